@@ -1,0 +1,59 @@
+// Package access says who is acting and what each role may do.
+package access
+
+import (
+	"slices"
+
+	"steward/internal/problem"
+)
+
+// Role is what an account or token is for.
+type Role string
+
+// The roles.
+const (
+	Admin     Role = "admin"
+	Marketing Role = "marketing"
+	Viewer    Role = "viewer"
+)
+
+// Right is the set of roles that may do something.
+type Right []Role
+
+// The rights.
+var (
+	Anyone    = Right{Admin, Marketing, Viewer}
+	Watch     = Right{Admin, Viewer}    // see the states and counts of every kind of work
+	Lotteries = Right{Admin, Marketing} // run lotteries and see their entrants
+	Manage    = Right{Admin}            // everything else
+)
+
+// Origin is the way by which a request came.
+type Origin string
+
+// The origins.
+const (
+	Web      Origin = "web"
+	API      Origin = "api"
+	Terminal Origin = "terminal"
+	Schedule Origin = "schedule"
+	Event    Origin = "event"
+)
+
+// Actor is a person, a token or a part of Steward.
+type Actor struct {
+	Name   string
+	Role   Role
+	Origin Origin
+}
+
+// Can reports whether the actor has the right.
+func (a Actor) Can(right Right) bool { return slices.Contains(right, a.Role) }
+
+// Need returns a Forbidden error unless the actor has the right.
+func (a Actor) Need(right Right) error {
+	if a.Can(right) {
+		return nil
+	}
+	return problem.New(problem.Forbidden, "The %s role may not do this. Ask an admin.", a.Role)
+}

@@ -1,0 +1,68 @@
+package store
+
+import (
+	"context"
+
+	"steward/internal/keyname"
+)
+
+// EntrantList is a file, a paste or the copy of a linked set, with its receipt.
+type EntrantList struct {
+	ID, LotteryID, Name string
+	FromSet             bool
+
+	Entrants, Tickets         int64 // of the list by itself
+	Added, Repeated, Rejected int64 // rows, given the entrants that the lottery had before
+
+	CreatedAt Time
+}
+
+// AddList makes a list's blobs count.
+func (s *Store) AddList(ctx context.Context, l EntrantList) error { return add(ctx, s, "lists", l) }
+
+// Lists returns a lottery's lists, oldest first.
+func (s *Store) Lists(ctx context.Context, lotteryID string) ([]EntrantList, error) {
+	return all[EntrantList](ctx, s, "SELECT * FROM lists WHERE lottery_id = $1 ORDER BY id", lotteryID)
+}
+
+// List returns one of a lottery's lists.
+func (s *Store) List(ctx context.Context, lotteryID, id string) (EntrantList, error) {
+	return one[EntrantList](ctx, s, "list", "SELECT * FROM lists WHERE lottery_id = $1 AND id = $2", lotteryID, id)
+}
+
+// DeleteList removes a list.
+func (s *Store) DeleteList(ctx context.Context, l EntrantList) error {
+	return s.exec(ctx, "DELETE FROM lists WHERE id = $1", l.ID)
+}
+
+// Join is an entrant who came through the API or an event.
+type Join struct {
+	LotteryID string
+	Entrant   keyname.Name
+	Name      string
+}
+
+// AddJoins stores the joins that are new to a locked lottery.
+func (s *Store) AddJoins(ctx context.Context, lotteryID string, joins []Join) error {
+	added, err := insert(ctx, s, "joins", "DO NOTHING", joins...)
+	if err != nil || added == 0 {
+		return err
+	}
+	return s.exec(ctx, "UPDATE lotteries SET joined = joined + $2 WHERE id = $1", lotteryID, added)
+}
+
+// EachJoin calls fn for a lottery's joins in byte order.
+func (s *Store) EachJoin(ctx context.Context, lotteryID string, fn func(Join)) error {
+	rows, err := s.reading(ctx).QueryContext(ctx, "SELECT entrant, name FROM joins WHERE lottery_id = $1 ORDER BY entrant", lotteryID)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for j := (Join{LotteryID: lotteryID}); rows.Next(); {
+		if err := rows.Scan(&j.Entrant, &j.Name); err != nil {
+			return err
+		}
+		fn(j)
+	}
+	return rows.Err()
+}

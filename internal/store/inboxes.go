@@ -1,0 +1,133 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+// Inbox is an ordered set of Redis lists that applications push to.
+type Inbox struct {
+	ID, Name string
+	Binding
+	Lists     List[string]
+	PopFrom   string
+	Batch     int
+	Hook      string // where batches are posted; empty when the items are Steward events
+	Enabled   bool
+	Trouble   string // why its consumer is stuck, if it is
+	CreatedAt Time
+}
+
+// SaveInbox makes or replaces an inbox.
+func (s *Store) SaveInbox(ctx context.Context, in Inbox) error {
+	return putNamed(ctx, s, "inboxes", in.ID, in.Name, in)
+}
+
+// Inbox finds an inbox by id or name.
+func (s *Store) Inbox(ctx context.Context, ref string) (Inbox, error) {
+	return named[Inbox](ctx, s, "inbox", "inboxes", ref, "")
+}
+
+// Inboxes lists all inboxes by name.
+func (s *Store) Inboxes(ctx context.Context) ([]Inbox, error) {
+	return all[Inbox](ctx, s, "SELECT * FROM inboxes ORDER BY name")
+}
+
+// DeleteInbox removes an inbox with its counts and dead letters.
+func (s *Store) DeleteInbox(ctx context.Context, id string) error {
+	return s.exec(ctx, "DELETE FROM inboxes WHERE id = $1", id)
+}
+
+// SetTrouble records why an inbox is stuck, or with an empty text that it is not.
+func (s *Store) SetTrouble(ctx context.Context, inboxID, trouble string) error {
+	return s.exec(ctx, "UPDATE inboxes SET trouble = $2 WHERE id = $1", inboxID, Text(trouble))
+}
+
+// Seen returns those of the marks that an inbox has recorded.
+func (s *Store) Seen(ctx context.Context, inboxID string, marks []string) (map[string]bool, error) {
+	seen := map[string]bool{}
+	for group := range slices.Chunk(marks, 100) {
+		a := arguments{inboxID}
+		found, err := all[string](ctx, s, "SELECT mark FROM inbox_seen WHERE inbox_id = $1 AND mark IN "+list(&a, group), a...)
+		if err != nil {
+			return nil, err
+		}
+		for _, mark := range found {
+			seen[mark] = true
+		}
+	}
+	return seen, nil
+}
+
+// MarkSeen records batches and event ids that have had their effect.
+func (s *Store) MarkSeen(ctx context.Context, inboxID string, marks []string) error {
+	type seen struct {
+		InboxID, Mark string
+		At            Time
+	}
+	rows, now := make([]seen, len(marks)), Now()
+	for i, mark := range marks {
+		rows[i] = seen{inboxID, mark, now}
+	}
+	_, err := insert(ctx, s, "inbox_seen", "DO NOTHING", rows...)
+	return err
+}
+
+// CountItems adds to this minute's throughput of a list.
+func (s *Store) CountItems(ctx context.Context, inboxID, list string, items int) error {
+	return s.exec(ctx, `INSERT INTO inbox_counts AS c VALUES ($1, $2, $3, $4)
+		ON CONFLICT (inbox_id, minute, list) DO UPDATE SET items = c.items + excluded.items`,
+		inboxID, At(time.Now().Truncate(time.Minute)), list, items)
+}
+
+// Throughput is how many items were taken from a list lately.
+type Throughput struct {
+	List              string
+	LastHour, LastDay int64
+}
+
+// Throughput returns a row for each list that was busy in the last day.
+func (s *Store) Throughput(ctx context.Context, inboxID string) ([]Throughput, error) {
+	return all[Throughput](ctx, s, `
+		SELECT list, CAST(sum(CASE WHEN minute > $2 THEN items ELSE 0 END) AS BIGINT) AS last_hour, CAST(sum(items) AS BIGINT) AS last_day
+		FROM inbox_counts WHERE inbox_id = $1 AND minute > $3 GROUP BY list`,
+		inboxID, At(time.Now().Add(-time.Hour)), At(time.Now().Add(-24*time.Hour)))
+}
+
+// DeadLetter is an item that could not be handled.
+type DeadLetter struct {
+	ID, InboxID string
+	Subject     string // the lottery whose entrant it names, if any
+	List        string
+	Reason      string
+	CreatedAt   Time
+	Item        []byte
+}
+
+// AddDeadLetters keeps items.
+func (s *Store) AddDeadLetters(ctx context.Context, letters []DeadLetter) error {
+	return add(ctx, s, "dead_letters", letters...)
+}
+
+// DeadLetters lists an inbox's dead letters, newest first, with only the start of each item.
+func (s *Store) DeadLetters(ctx context.Context, inboxID string, page Page) ([]DeadLetter, error) {
+	a := arguments{inboxID}
+	return all[DeadLetter](ctx, s, "SELECT "+columnsExcept[DeadLetter]("item")+
+		", substr(item, 1, 500) AS item FROM dead_letters WHERE inbox_id = $1"+page.newestFirst(&a), a...)
+}
+
+// DeadLetter returns a whole dead letter.
+func (s *Store) DeadLetter(ctx context.Context, inboxID, id string) (DeadLetter, error) {
+	return one[DeadLetter](ctx, s, "dead letter", "SELECT * FROM dead_letters WHERE inbox_id = $1 AND id = $2", inboxID, id)
+}
+
+// CountDeadLetters counts an inbox's dead letters as far as most.
+func (s *Store) CountDeadLetters(ctx context.Context, inboxID string, most int) (int, error) {
+	return s.countUpTo(ctx, most, "dead_letters WHERE inbox_id = $1", inboxID)
+}
+
+// DeleteDeadLetter removes a dead letter, and reports whether it was there.
+func (s *Store) DeleteDeadLetter(ctx context.Context, id string) (bool, error) {
+	return s.changed(ctx, "DELETE FROM dead_letters WHERE id = $1", id)
+}

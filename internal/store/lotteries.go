@@ -1,0 +1,142 @@
+package store
+
+import (
+	"context"
+
+	"steward/internal/keyname"
+)
+
+// LotteryState is how far a lottery has come.
+type LotteryState string
+
+// The states of a lottery.
+const (
+	Open   LotteryState = "open"
+	Closed LotteryState = "closed" // its draw has begun
+	Drawn  LotteryState = "drawn"
+)
+
+// Prize is a tier of equal prizes.
+type Prize struct {
+	Name     string `json:"name"`
+	Quantity int    `json:"quantity"`
+}
+
+// Lottery is a prize draw, before and after it takes place.
+type Lottery struct {
+	ID, Name         string
+	State            LotteryState
+	Prizes           List[Prize]
+	Reserves         int
+	ExcludeWinnersOf List[string]
+	SetKey           keyname.Name
+	Binding
+
+	DrawAt Time
+	Zone   string
+	Fired  bool   // the run for DrawAt has been made
+	Seed   string // in hex; secret until the draw
+	Joined int64
+
+	Entrants, Tickets    int64 // these and the hashes are set by the draw
+	ListHash, RecordHash string
+	Late                 bool
+
+	PublicToken string
+	Public      bool
+
+	PublishedAt, CreatedAt, DrawnAt, ErasedAt Time
+}
+
+// SaveLottery makes a lottery, or writes back one that LockLottery returned.
+func (s *Store) SaveLottery(ctx context.Context, l Lottery) error {
+	return putNamed(ctx, s, "lotteries", l.ID, l.Name, l)
+}
+
+// Lottery finds a lottery by id or name.
+func (s *Store) Lottery(ctx context.Context, ref string) (Lottery, error) {
+	return named[Lottery](ctx, s, "lottery", "lotteries", ref, "")
+}
+
+// LockLottery is Lottery for a transaction that will change it or its entrants.
+func (s *Store) LockLottery(ctx context.Context, ref string) (Lottery, error) {
+	return named[Lottery](ctx, s, "lottery", "lotteries", ref, s.forUpdate())
+}
+
+// PublicLottery finds a published lottery by the token in its address.
+func (s *Store) PublicLottery(ctx context.Context, token string) (Lottery, error) {
+	return one[Lottery](ctx, s, "page", "SELECT * FROM lotteries WHERE public_token = $1 AND public", token)
+}
+
+// Lotteries lists lotteries, newest first.
+func (s *Store) Lotteries(ctx context.Context, page Page) ([]Lottery, error) {
+	var a arguments
+	return all[Lottery](ctx, s, "SELECT * FROM lotteries WHERE TRUE"+page.newestFirst(&a), a...)
+}
+
+// UndrawnLotteries returns the lotteries that have no result yet.
+func (s *Store) UndrawnLotteries(ctx context.Context) ([]Lottery, error) {
+	return all[Lottery](ctx, s, "SELECT * FROM lotteries WHERE state <> 'drawn'")
+}
+
+// LinkedLotteries returns the undrawn lotteries that take entrants from a Redis set.
+func (s *Store) LinkedLotteries(ctx context.Context) ([]Lottery, error) {
+	return all[Lottery](ctx, s, "SELECT * FROM lotteries WHERE state <> 'drawn' AND target <> ''")
+}
+
+// NextLotteries returns those on these targets that wait for their time, soonest first.
+func (s *Store) NextLotteries(ctx context.Context, bindings []Binding, limit int) ([]Lottery, error) {
+	var a arguments
+	return all[Lottery](ctx, s, "SELECT * FROM lotteries WHERE state <> 'drawn' AND NOT fired AND draw_at > 0 AND "+
+		boundTo(&a, bindings)+" ORDER BY draw_at LIMIT "+a.add(limit), a...)
+}
+
+// EraseEntrants removes what identifies a lottery's entrants from every table, and keeps the counts.
+func (s *Store) EraseEntrants(ctx context.Context, id string) error {
+	return s.execEach(ctx, []string{
+		"DELETE FROM blobs WHERE owner = $1",
+		"DELETE FROM blobs WHERE owner IN (SELECT id FROM uploads WHERE subject = $1)",
+		"DELETE FROM uploads WHERE subject = $1",
+		"DELETE FROM joins WHERE lottery_id = $1",
+		"DELETE FROM dead_letters WHERE subject = $1",
+		"UPDATE places SET entrant = substr(entrant, 1, 0), name = '', reason = '' WHERE lottery_id = $1",
+	}, id)
+}
+
+// DeleteLottery removes a lottery and its entrants.
+func (s *Store) DeleteLottery(ctx context.Context, id string) error {
+	if err := s.EraseEntrants(ctx, id); err != nil {
+		return err
+	}
+	return s.exec(ctx, "DELETE FROM lotteries WHERE id = $1", id)
+}
+
+// Place is one entrant who was drawn.
+type Place struct {
+	LotteryID string
+	Position  int // from 1, in the order drawn
+	Ticket    int64
+	Entrant   keyname.Name
+	Name      string
+	Tier      int // from 1; 0 for a reserve who waits
+	Replaces  int // the position that a reserve took over
+
+	ForfeitedAt Time
+	ForfeitedBy string
+	Reason      string
+}
+
+// AddPlaces stores the result of a draw.
+func (s *Store) AddPlaces(ctx context.Context, places []Place) error {
+	return add(ctx, s, "places", places...)
+}
+
+// SavePlace writes back a place of a locked lottery.
+func (s *Store) SavePlace(ctx context.Context, p Place) error {
+	return put(ctx, s, "places", "lottery_id, position", p)
+}
+
+// Places returns everyone drawn in a lottery, in order.
+func (s *Store) Places(ctx context.Context, lotteryID string) ([]Place, error) {
+	return all[Place](ctx, s, "SELECT * FROM places WHERE lottery_id = $1 ORDER BY position", lotteryID)
+}

@@ -1,0 +1,68 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// BackupBlob is the name of the blob in which a purge keeps the values that it deleted.
+const BackupBlob = "backup"
+
+// BackupLife is how long after its run ends a backup is kept.
+const BackupLife = 7 * 24 * time.Hour
+
+// Prune removes, as of now, the history older than keep and whatever else has
+// expired. Lotteries, dead letters, unfinished runs and the audit log stay.
+func (s *Store) Prune(ctx context.Context, now time.Time, keep time.Duration) error {
+	before, yesterday := now.Add(-keep), At(now.Add(-24*time.Hour))
+	const idle = "NOT EXISTS (SELECT 1 FROM runs AS other WHERE other.subject = runs.id AND other.finished_at = 0)"
+	const backedUp = "EXISTS (SELECT 1 FROM blobs WHERE owner = runs.id AND name = '" + BackupBlob + "')"
+
+	expired, err := all[string](ctx, s, "SELECT id FROM runs WHERE kind = 'purge' AND id < $1 AND finished_at BETWEEN 1 AND $2 AND "+backedUp+" AND "+idle,
+		firstID(now.Add(-BackupLife)), At(now.Add(-BackupLife)))
+	if err != nil {
+		return err
+	}
+	for _, id := range expired {
+		if err := s.DeleteBlob(ctx, Blob{id, BackupBlob}); err != nil {
+			return err
+		}
+	}
+	for {
+		old, err := all[string](ctx, s, "SELECT id FROM runs WHERE id < $1 AND finished_at BETWEEN 1 AND $2 AND NOT "+backedUp+" LIMIT 100", firstID(before), At(before))
+		if err != nil {
+			return err
+		}
+		if len(old) == 0 {
+			break
+		}
+		var a arguments
+		ids := list(&a, old)
+		if err := s.execEach(ctx, []string{"DELETE FROM blobs WHERE owner IN " + ids, "DELETE FROM runs WHERE id IN " + ids}, a...); err != nil {
+			return err
+		}
+	}
+	uploads, err := all[Upload](ctx, s, `SELECT * FROM uploads WHERE created_at < $1
+		AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.subject = uploads.subject AND finished_at = 0)`, At(before))
+	if err != nil {
+		return err
+	}
+	for _, u := range uploads {
+		if err := s.DeleteUpload(ctx, u); err != nil {
+			return err
+		}
+	}
+	for query, limit := range map[string]Time{
+		"DELETE FROM ticks WHERE due_at < $1":                       At(before),
+		"DELETE FROM inbox_seen WHERE at < $1":                      At(before),
+		"DELETE FROM inbox_counts WHERE minute < $1":                yesterday,
+		"DELETE FROM workers WHERE seen_at < $1":                    yesterday,
+		"DELETE FROM sign_in_attempts WHERE since < $1":             yesterday,
+		"DELETE FROM credentials WHERE expires_at BETWEEN 1 AND $1": At(now),
+	} {
+		if err := s.exec(ctx, query, limit); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,238 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/jmoiron/sqlx/reflectx"
+
+	"steward/internal/problem"
+	"steward/internal/words"
+)
+
+// A struct's fields are its table's columns: JobID is job_id.
+var (
+	wordStart    = regexp.MustCompile(`([a-z])([A-Z])`)
+	columnMapper = reflectx.NewMapperFunc("db", func(field string) string {
+		return strings.ToLower(wordStart.ReplaceAllString(field, "${1}_${2}"))
+	})
+)
+
+func (s *Store) reading(ctx context.Context) sqlx.QueryerContext {
+	if tx := current(ctx); tx != nil {
+		return tx
+	}
+	return s.reader
+}
+
+func (s *Store) writing(ctx context.Context) sqlx.ExtContext {
+	if tx := current(ctx); tx != nil {
+		return tx
+	}
+	return s.writer
+}
+
+// one returns the query's only row, or a NotFound error that speaks of what.
+func one[T any](ctx context.Context, s *Store, what, query string, args ...any) (T, error) {
+	var row T
+	// Such text names no row, and PostgreSQL would fail on it.
+	if slices.ContainsFunc(args, func(arg any) bool { text, ok := arg.(string); return ok && !words.Plain(text) }) {
+		return row, notFound(what)
+	}
+	err := sqlx.GetContext(ctx, s.reading(ctx), &row, query, args...)
+	if errors.Is(err, sql.ErrNoRows) {
+		err = notFound(what)
+	}
+	return row, err
+}
+
+func notFound(what string) error { return problem.New(problem.NotFound, "There is no such %s.", what) }
+
+func all[T any](ctx context.Context, s *Store, query string, args ...any) ([]T, error) {
+	rows := []T{}
+	err := sqlx.SelectContext(ctx, s.reading(ctx), &rows, query, args...)
+	return rows, err
+}
+
+// returning is all for a statement that writes.
+func returning[T any](ctx context.Context, s *Store, query string, args ...any) ([]T, error) {
+	var rows []T
+	err := sqlx.SelectContext(ctx, s.writing(ctx), &rows, query, args...)
+	return rows, err
+}
+
+func (s *Store) exec(ctx context.Context, query string, args ...any) error {
+	_, err := s.affected(ctx, query, args...)
+	return err
+}
+
+// execEach runs several statements on the same arguments, in one transaction.
+func (s *Store) execEach(ctx context.Context, queries []string, args ...any) error {
+	return s.Tx(ctx, func(ctx context.Context) error {
+		for _, query := range queries {
+			if err := s.exec(ctx, query, args...); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (s *Store) affected(ctx context.Context, query string, args ...any) (int64, error) {
+	result, err := s.writing(ctx).ExecContext(ctx, query, args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+func (s *Store) changed(ctx context.Context, query string, args ...any) (bool, error) {
+	n, err := s.affected(ctx, query, args...)
+	return n > 0, err
+}
+
+// layout is where the columns of a row type are.
+type layout struct {
+	names  []string
+	fields [][]int
+}
+
+var layouts sync.Map // by reflect.Type
+
+func layoutOf[T any]() layout {
+	rowType := reflect.TypeFor[T]()
+	if known, ok := layouts.Load(rowType); ok {
+		return known.(layout)
+	}
+	var l layout
+	for _, field := range columnMapper.TypeMap(rowType).Index {
+		if !field.Embedded && !strings.Contains(field.Path, ".") {
+			l.names, l.fields = append(l.names, field.Path), append(l.fields, field.Index)
+		}
+	}
+	layouts.Store(rowType, l)
+	return l
+}
+
+// columnsExcept lists T's columns for a SELECT that leaves out the large ones.
+func columnsExcept[T any](left ...string) string {
+	names := slices.Clone(layoutOf[T]().names)
+	return strings.Join(slices.DeleteFunc(names, func(name string) bool { return slices.Contains(left, name) }), ", ")
+}
+
+// rowsPerInsert is a size at which both engines are near their best.
+const rowsPerInsert = 50
+
+// insert adds rows and returns how many were new. onConflict is what follows ON CONFLICT, if anything.
+func insert[T any](ctx context.Context, s *Store, table, onConflict string, rows ...T) (int64, error) {
+	l := layoutOf[T]()
+	if onConflict != "" {
+		onConflict = " ON CONFLICT " + onConflict
+	}
+	var added int64
+	for group := range slices.Chunk(rows, rowsPerInsert) {
+		var args arguments
+		tuples := make([]string, len(group))
+		for i := range group {
+			row, marks := reflect.ValueOf(&group[i]).Elem(), make([]string, len(l.fields))
+			for j, field := range l.fields {
+				marks[j] = args.add(row.FieldByIndex(field).Interface())
+			}
+			tuples[i] = "(" + strings.Join(marks, ", ") + ")"
+		}
+		n, err := s.affected(ctx, "INSERT INTO "+table+" ("+strings.Join(l.names, ", ")+") VALUES "+strings.Join(tuples, ", ")+onConflict, args...)
+		if err != nil {
+			return added, err
+		}
+		added += n
+	}
+	return added, nil
+}
+
+// add inserts rows that cannot conflict.
+func add[T any](ctx context.Context, s *Store, table string, rows ...T) error {
+	_, err := insert(ctx, s, table, "", rows...)
+	return err
+}
+
+// put inserts a row, or replaces the one with the same key.
+func put[T any](ctx context.Context, s *Store, table, key string, row T) error {
+	var sets []string
+	for _, name := range layoutOf[T]().names {
+		if !slices.Contains(strings.Split(key, ", "), name) {
+			sets = append(sets, name+" = excluded."+name)
+		}
+	}
+	_, err := insert(ctx, s, table, "("+key+") DO UPDATE SET "+strings.Join(sets, ", "), row)
+	return err
+}
+
+// putNamed is put for a table whose rows people tell apart by name.
+func putNamed[T any](ctx context.Context, s *Store, table, id, name string, row T) error {
+	return s.Tx(ctx, func(ctx context.Context) error {
+		if err := s.Lock(ctx, table); err != nil {
+			return err
+		}
+		others, err := all[string](ctx, s, "SELECT id FROM "+table+" WHERE name = $1 AND id <> $2", name, id)
+		if err != nil {
+			return err
+		}
+		if len(others) > 0 {
+			return &problem.Error{Code: problem.Conflict, Field: "name", Message: "The name " + strconv.Quote(name) + " is taken. Choose another."}
+		}
+		return put(ctx, s, table, "id", row)
+	})
+}
+
+// named finds a row by its id or else its name.
+func named[T any](ctx context.Context, s *Store, what, table, ref, suffix string) (T, error) {
+	return one[T](ctx, s, what, "SELECT * FROM "+table+" WHERE id = $1 OR name = $1 ORDER BY id = $1 DESC LIMIT 1"+suffix, ref)
+}
+
+// arguments numbers the values of a statement that is put together piece by piece.
+type arguments []any
+
+func (a *arguments) add(value any) string {
+	*a = append(*a, value)
+	return "$" + strconv.Itoa(len(*a))
+}
+
+// list returns "($1, $2)"; for no values, a list that holds nothing.
+func list[T any](a *arguments, values []T) string {
+	if len(values) == 0 {
+		return "(NULL)"
+	}
+	marks := make([]string, len(values))
+	for i, value := range values {
+		marks[i] = a.add(value)
+	}
+	return "(" + strings.Join(marks, ", ") + ")"
+}
+
+// Page asks for the rows that follow a cursor, in the order of their list.
+type Page struct {
+	After string // the id, or for lists in name order the name, of the last row already seen
+	Limit int
+}
+
+// newestFirst ends a query that has a WHERE clause.
+func (p Page) newestFirst(a *arguments) string {
+	tail := " ORDER BY id DESC LIMIT " + strconv.Itoa(p.Limit)
+	if p.After == "" {
+		return tail
+	}
+	return " AND id < " + a.add(Text(p.After)) + tail
+}
+
+// countUpTo counts the rows of "table WHERE …" as far as most, so that a long history costs no more than a short one.
+func (s *Store) countUpTo(ctx context.Context, most int, rows string, args ...any) (int, error) {
+	return one[int](ctx, s, "count", "SELECT count(*) FROM (SELECT 1 FROM "+rows+" LIMIT "+strconv.Itoa(most)+") AS few", args...)
+}

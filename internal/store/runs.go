@@ -1,0 +1,229 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"steward/internal/access"
+	"steward/internal/keyname"
+)
+
+// State is where a run stands. Package jobs holds the legal changes.
+type State string
+
+// The states of a run.
+const (
+	Queued    State = "queued"
+	Running   State = "running"
+	Paused    State = "paused"
+	Succeeded State = "succeeded"
+	Failed    State = "failed"
+	Cancelled State = "cancelled"
+)
+
+// States lists them all, in the order of a run's life.
+var States = []State{Queued, Running, Paused, Succeeded, Failed, Cancelled}
+
+// Run is one execution of a job.
+type Run struct {
+	ID      string
+	Kind    string
+	State   State
+	Request State  // Paused or Cancelled while a running run has been asked to stop
+	Title   string // safe for every role
+	Detail  string // may name keys
+	Binding
+	Protect List[keyname.Name]
+
+	Origin         access.Origin
+	Actor          string
+	IdempotencyKey string
+	JobID          string
+	Subject        string // the id of the lottery, index or run that it works on
+	Scope          string // two runs never run together if one's scope begins with the other's
+
+	Heavy      bool // counts against its target's limit
+	Foreground bool // belongs to a terminal; no worker takes it
+	Late       bool
+	Mergeable  bool // more events may join it until it starts
+	Committed  bool // has done something that pausing or cancelling cannot take back
+
+	Attempt    int // the fence: only the latest attempt may write
+	Failures   int // in a row, without progress
+	Worker     string
+	LeaseUntil Time // this time and the next two are on the database's clock
+	NotBefore  Time
+	DeliverAt  Time // when to put it on the queue again if it is still waiting
+
+	Halt      string // "cap" or "guard" when one of them paused it
+	Needs     *int64 // the allowance that would let it go on, if any would
+	Allowance *int64 // what an admin allowed
+
+	Progress
+	Error string
+
+	CreatedAt, StartedAt, FinishedAt Time
+
+	Checkpoint, Result Doc // not loaded in lists
+}
+
+// Progress is how far a run has come. It names no key or entrant.
+type Progress struct {
+	Fraction float64
+	Status   string
+	EndsAt   Time
+}
+
+// CreateRun stores a new run, unless another has its idempotency key.
+func (s *Store) CreateRun(ctx context.Context, run Run, params Doc) (created bool, err error) {
+	n, err := insert(ctx, s, "runs", "DO NOTHING", run)
+	if n == 0 {
+		return false, err
+	}
+	return true, s.exec(ctx, "INSERT INTO run_params VALUES ($1, $2)", run.ID, params)
+}
+
+// Run returns a run.
+func (s *Store) Run(ctx context.Context, id string) (Run, error) {
+	return one[Run](ctx, s, "run", "SELECT * FROM runs WHERE id = $1", id)
+}
+
+// LockRun returns a run that nobody else can change until the transaction ends.
+func (s *Store) LockRun(ctx context.Context, id string) (Run, error) {
+	return one[Run](ctx, s, "run", "SELECT * FROM runs WHERE id = $1"+s.forUpdate(), id)
+}
+
+// RunByKey returns the run that was made with an idempotency key.
+func (s *Store) RunByKey(ctx context.Context, key string) (Run, error) {
+	return one[Run](ctx, s, "run", "SELECT * FROM runs WHERE idempotency_key = $1 AND idempotency_key <> ''", key)
+}
+
+// SaveRun writes back a run that LockRun returned.
+func (s *Store) SaveRun(ctx context.Context, run Run) error { return put(ctx, s, "runs", "id", run) }
+
+// SetSubject names the subject that a run has made for itself.
+func (s *Store) SetSubject(ctx context.Context, runID, subject string) error {
+	return s.exec(ctx, "UPDATE runs SET subject = $2 WHERE id = $1", runID, subject)
+}
+
+// Params returns a run's parameters.
+func (s *Store) Params(ctx context.Context, runID string) (Doc, error) {
+	return one[Doc](ctx, s, "run", "SELECT params FROM run_params WHERE run_id = $1", runID)
+}
+
+// SetParams replaces the parameters of a locked run that has not started.
+func (s *Store) SetParams(ctx context.Context, runID string, params Doc) error {
+	return s.exec(ctx, "UPDATE run_params SET params = $2 WHERE run_id = $1", runID, params)
+}
+
+// Renewal is what an attempt writes while it runs. An empty Doc leaves the stored one.
+type Renewal struct {
+	Lease time.Duration
+	Progress
+	Checkpoint, Result Doc
+	Commit             bool
+}
+
+// Renew extends an attempt's lease and saves its work. It returns what has been
+// asked of the run, and whether the attempt still holds it.
+func (s *Store) Renew(ctx context.Context, runID string, attempt int, r Renewal) (request State, held bool, err error) {
+	requests, err := returning[State](ctx, s, `
+		UPDATE runs SET lease_until = `+s.now+` + $3, fraction = $4, status = $5, ends_at = $6,
+			checkpoint = coalesce(nullif($7, ''), checkpoint), result = coalesce(nullif($8, ''), result), committed = committed OR $9
+		WHERE id = $1 AND attempt = $2 AND state = 'running' RETURNING request`,
+		runID, attempt, r.Lease.Milliseconds(), r.Fraction, r.Status, r.EndsAt, r.Checkpoint, r.Result, r.Commit)
+	if len(requests) == 0 {
+		return "", false, err
+	}
+	return requests[0], true, err
+}
+
+// RunFilter selects runs; an empty field selects all.
+type RunFilter struct {
+	State   State
+	Kinds   []string
+	JobID   string
+	Subject string
+}
+
+func (f RunFilter) rows(a *arguments) string {
+	rows := "runs WHERE TRUE"
+	for _, equal := range [][2]string{{"state", string(f.State)}, {"job_id", f.JobID}, {"subject", f.Subject}} {
+		if equal[1] != "" {
+			rows += " AND " + equal[0] + " = " + a.add(Text(equal[1]))
+		}
+	}
+	if len(f.Kinds) > 0 {
+		// Joining an empty string keeps the planner on the narrower index, where there is one.
+		column := "kind"
+		if f.JobID != "" || f.Subject != "" {
+			column = "kind || ''"
+		}
+		rows += " AND " + column + " IN " + list(a, f.Kinds)
+	}
+	return rows
+}
+
+var runSummary = columnsExcept[Run]("checkpoint", "result")
+
+// Runs lists runs, newest first, without their checkpoints and results.
+func (s *Store) Runs(ctx context.Context, f RunFilter, page Page) ([]Run, error) {
+	var a arguments
+	return all[Run](ctx, s, "SELECT "+runSummary+" FROM "+f.rows(&a)+page.newestFirst(&a), a...)
+}
+
+// CountRuns counts runs as far as most.
+func (s *Store) CountRuns(ctx context.Context, f RunFilter, most int) (int, error) {
+	var a arguments
+	return s.countUpTo(ctx, most, f.rows(&a), a...)
+}
+
+// UnfinishedRuns returns a job's runs that may still run, oldest first.
+func (s *Store) UnfinishedRuns(ctx context.Context, jobID string) ([]Run, error) {
+	return all[Run](ctx, s, "SELECT "+runSummary+" FROM runs WHERE job_id = $1 AND state IN ('queued', 'running', 'paused') ORDER BY id || ''", jobID)
+}
+
+// LiveRuns returns the runs that some process is working on.
+func (s *Store) LiveRuns(ctx context.Context) ([]Run, error) {
+	return all[Run](ctx, s, "SELECT "+runSummary+" FROM runs WHERE state = 'running' AND lease_until > "+s.now)
+}
+
+// LapsedRuns returns the ids of runs whose process has stopped renewing them.
+func (s *Store) LapsedRuns(ctx context.Context) ([]string, error) {
+	return all[string](ctx, s, "SELECT id FROM runs WHERE state IN ('running', 'queued') AND (state = 'running' OR foreground) AND lease_until <= "+s.now)
+}
+
+// TakeDeliveries returns waiting runs on these targets that are due on the queue, oldest first, and
+// makes them due again after a while. With an address it ignores the wait for that Redis's runs.
+func (s *Store) TakeDeliveries(ctx context.Context, bindings []Binding, freed string, again time.Duration) ([]string, error) {
+	var a arguments
+	due := "deliver_at <= " + s.now
+	if freed != "" {
+		due = "address = " + a.add(freed)
+	}
+	ids, err := all[string](ctx, s, "SELECT id FROM runs WHERE state = 'queued' AND NOT foreground AND not_before <= "+s.now+
+		" AND "+due+" AND "+boundTo(&a, bindings)+" ORDER BY deliver_at, id LIMIT 100", a...)
+	if len(ids) == 0 || freed != "" {
+		return ids, err
+	}
+	a = arguments{again.Milliseconds()}
+	return ids, s.exec(ctx, "UPDATE runs SET deliver_at = "+s.now+" + $1 WHERE id IN "+list(&a, ids), a...)
+}
+
+// LogLine is an entry in a run's timeline.
+type LogLine struct {
+	RunID string
+	ID    string
+	At    Time
+	Text  string
+}
+
+// Log adds to a run's timeline.
+func (s *Store) Log(ctx context.Context, runID, text string) error {
+	return add(ctx, s, "run_log", LogLine{RunID: runID, ID: NewID(), At: Now(), Text: Text(text)})
+}
+
+// Timeline returns the latest entries of a run's timeline, oldest first.
+func (s *Store) Timeline(ctx context.Context, runID string) ([]LogLine, error) {
+	return all[LogLine](ctx, s, "SELECT * FROM (SELECT * FROM run_log WHERE run_id = $1 ORDER BY id DESC LIMIT 100) AS latest ORDER BY id", runID)
+}

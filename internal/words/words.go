@@ -1,0 +1,64 @@
+// Package words writes counts for people to read, and checks the names they give to things.
+package words
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+
+	"steward/internal/problem"
+)
+
+// MaxName is the length of the longest name, in characters.
+const MaxName = 200
+
+// Number writes n with thousands separators.
+func Number[N int | int64](n N) string { return humanize.Comma(int64(n)) }
+
+// Count writes n and a noun whose plural ends in s: "1 key", "1,200 keys".
+func Count[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return Number(n) + " " + noun
+}
+
+// Some joins the first few items and counts the rest.
+func Some(items []string, most int) string {
+	if len(items) <= most {
+		return strings.Join(items, ", ")
+	}
+	return strings.Join(items[:most], ", ") + " and " + Number(len(items)-most) + " more"
+}
+
+// Plain reports whether s is valid UTF-8 without control characters.
+func Plain(s string) bool {
+	return utf8.ValidString(s) && !strings.ContainsFunc(s, unicode.IsControl)
+}
+
+// Name trims a name in place, and refuses one that is empty, long or not a line of text.
+func Name(field string, name *string) error {
+	*name = strings.TrimSpace(*name)
+	switch {
+	case *name == "":
+		return problem.Field(field, "This cannot be empty: fill in the %s.", field)
+	case utf8.RuneCountInString(*name) > MaxName:
+		return problem.Field(field, "Shorten the %s to %d characters.", field, MaxName)
+	case !Plain(*name):
+		return problem.Field(field, "Write the %s as one line of plain text.", field)
+	}
+	return nil
+}
+
+// Lines returns the lines of typed text that are not blank, otherwise unchanged.
+func Lines(text string) []string {
+	var lines []string
+	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
+		if strings.TrimSpace(line) != "" {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
