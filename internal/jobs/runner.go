@@ -1,0 +1,210 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"steward/internal/loop"
+	"steward/internal/problem"
+	"steward/internal/redisops"
+	"steward/internal/store"
+)
+
+// A run fails for good after this many attempts in a row that got no further: about five minutes of trying.
+const (
+	maxFailures  = 15
+	longestRetry = 30 * time.Second
+)
+
+// Execute gives a delivered run one attempt, if it is this worker's to take. When ctx
+// ends, the attempt saves its work and the run goes back to the queue.
+func (s *Service) Execute(ctx context.Context, runID string) {
+	if ctx.Err() != nil {
+		return
+	}
+	if _, err := s.attempt(ctx, runID, false); err != nil && !problem.Is(err, problem.NotFound) {
+		slog.Warn("cannot work on a run", "run", runID, "error", err)
+	}
+}
+
+// Attend carries out a foreground run in this process, with its retries, and
+// returns it once it is no longer active. When ctx ends, the run pauses.
+func (s *Service) Attend(ctx context.Context, runID string) (store.Run, error) {
+	for {
+		run, err := s.attempt(ctx, runID, true)
+		if err != nil || run.State != store.Queued || !run.Foreground {
+			return run, err
+		}
+		if loop.Sleep(ctx, 50*time.Millisecond) != nil {
+			return s.change(ctx, runID, func(ctx context.Context, run *store.Run, _ time.Time) error {
+				return s.move(ctx, run, Pause, "Paused: its command was interrupted.")
+			})
+		}
+	}
+}
+
+// attempt claims a run if it can, works on it and records the outcome.
+func (s *Service) attempt(ctx context.Context, runID string, foreground bool) (store.Run, error) {
+	var deadline time.Time
+	claimed := false
+	run, err := s.change(ctx, runID, func(ctx context.Context, run *store.Run, now time.Time) (err error) {
+		deadline = time.Now().Add(s.Lease)
+		claimed, err = s.claim(ctx, run, now, foreground)
+		return err
+	})
+	if err != nil || !claimed {
+		return run, err
+	}
+	slog.Info("run started", "run", run.ID, "kind", run.Kind, "attempt", run.Attempt)
+
+	workCtx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	a := &Attempt{Run: run, service: s, stop: stop, deadline: deadline, progress: run.Progress}
+	var keeper sync.WaitGroup
+	keepCtx, stopKeeping := context.WithCancel(context.WithoutCancel(ctx))
+	keeper.Go(func() { a.keep(keepCtx) })
+	failure := s.work(workCtx, a)
+	stopKeeping()
+	keeper.Wait()
+
+	run, err = s.change(ctx, runID, func(txCtx context.Context, run *store.Run, now time.Time) error {
+		if run.State != store.Running || run.Attempt != a.Run.Attempt {
+			return nil // it has passed to another attempt, or was stopped while this one was silent
+		}
+		return s.conclude(txCtx, a, run, now, failure, ctx.Err() != nil)
+	})
+	slog.Info("run stopped", "run", run.ID, "kind", run.Kind, "attempt", a.Run.Attempt, "state", run.State, "reason", run.Error)
+	if err == nil && !foreground && run.Address != "" {
+		err = s.redeliver(context.WithoutCancel(ctx), run.Address) // whatever waited for this one's place
+	}
+	return run, err
+}
+
+// claim starts the next attempt at a locked run, unless the run is not for this process or must wait.
+func (s *Service) claim(ctx context.Context, run *store.Run, now time.Time, foreground bool) (bool, error) {
+	if run.State != store.Queued || run.Foreground != foreground {
+		return false, nil
+	}
+	if err := s.Targets.Serve(run.Binding); err != nil {
+		return false, err
+	}
+	if run.NotBefore.After(now) {
+		return false, nil
+	}
+	if err := s.Store.Lock(ctx, "claim"); err != nil {
+		return false, err
+	}
+	live, err := s.Store.LiveRuns(ctx)
+	if err != nil {
+		return false, err
+	}
+	run.LeaseUntil = store.At(now.Add(s.Lease))
+	if wait := s.obstacle(*run, live); wait != "" {
+		if wait == run.Status && !foreground {
+			return false, nil
+		}
+		run.Status = wait
+		return false, s.Store.SaveRun(ctx, *run)
+	}
+	run.Attempt, run.Worker, run.Error = run.Attempt+1, s.Worker, ""
+	if strings.HasPrefix(run.Status, waiting) {
+		run.Status = ""
+	}
+	if run.StartedAt.IsZero() {
+		run.StartedAt = store.Now()
+	}
+	return true, s.move(ctx, run, claim, fmt.Sprintf("Attempt %d began on %s.", run.Attempt, s.Worker))
+}
+
+const waiting = "Waiting for "
+
+// obstacle says what a run must wait for, if anything.
+func (s *Service) obstacle(run store.Run, live []store.Run) string {
+	for _, other := range live {
+		if run.JobID != "" && run.JobID == other.JobID {
+			return waiting + "the previous run of this job."
+		}
+		if run.Scope != "" && other.Scope != "" && (strings.HasPrefix(run.Scope, other.Scope) || strings.HasPrefix(other.Scope, run.Scope)) {
+			return waiting + "another run on the same data."
+		}
+	}
+	rivals := slices.DeleteFunc(live, func(other store.Run) bool { return !other.Heavy || other.Address != run.Address })
+	if run.Heavy && len(rivals) >= s.HeavyLimit {
+		return waiting + "other heavy runs on this Redis."
+	}
+	return ""
+}
+
+// work calls the kind. A panic in it fails the run and spares the process.
+func (s *Service) work(ctx context.Context, a *Attempt) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			slog.Error("a run panicked", "run", a.Run.ID, "panic", cause, "stack", string(debug.Stack()))
+			err = problem.New(problem.Conflict, "Steward has a fault, which is in the worker's log: %v", cause)
+		}
+	}()
+	kind, err := s.kind(system, a.Run.Kind)
+	if err != nil {
+		return err
+	}
+	params, err := s.Store.Params(ctx, a.Run.ID)
+	if err != nil {
+		return err
+	}
+	return redisops.Explain(kind.work(ctx, a, params))
+}
+
+// conclude moves a locked run on from an attempt that ended with failure, or with none.
+func (s *Service) conclude(ctx context.Context, a *Attempt, run *store.Run, now time.Time, failure error, leaving bool) error {
+	run.Progress = a.reported()
+	if run.Fraction > a.Run.Fraction {
+		run.Failures = 0
+	}
+	halt, halted := errors.AsType[*Halt](failure)
+	switch {
+	case failure == nil:
+		run.Fraction = 1
+		return s.move(ctx, run, succeed, "Finished.")
+	case run.Request != "":
+		return s.grant(ctx, run)
+	case halted:
+		run.Halt, run.Needs, run.Error = halt.By, halt.Needs, store.Text(halt.Reason)
+		return s.move(ctx, run, Pause, "Paused by its "+halt.By+". "+halt.Reason)
+	case leaving && run.Foreground:
+		return s.move(ctx, run, Pause, "Paused: its command was interrupted.")
+	case leaving:
+		s.await(ctx, run, now, 0)
+		return s.move(ctx, run, release, "Its worker is stopping, and handed it on.")
+	case problem.Lasting(failure):
+		run.Error = store.Text(failure.Error())
+		return s.move(ctx, run, fail, "Failed. "+run.Error)
+	case redisops.Loading(failure): // that takes as long as it takes
+		run.Failures = min(run.Failures, 3)
+	}
+	return s.retry(ctx, run, now, failure.Error(), loop.Backoff(run.Failures+1, longestRetry))
+}
+
+// grant makes the change that was asked of a running run.
+func (s *Service) grant(ctx context.Context, run *store.Run) error {
+	if run.Request == store.Cancelled {
+		return s.move(ctx, run, Cancel, "Cancelled.")
+	}
+	return s.move(ctx, run, Pause, "Paused.")
+}
+
+// retry queues a locked run again after a failure that may pass, unless there have been too many.
+func (s *Service) retry(ctx context.Context, run *store.Run, now time.Time, reason string, delay time.Duration) error {
+	run.Failures, run.Error = run.Failures+1, store.Text(reason)
+	if run.Failures >= maxFailures {
+		return s.move(ctx, run, fail, fmt.Sprintf("Failed %d times in a row. %s", run.Failures, reason))
+	}
+	s.await(ctx, run, now, delay)
+	return s.move(ctx, run, release, fmt.Sprintf("Interrupted; it goes on in %s. %s", delay, reason))
+}

@@ -1,0 +1,63 @@
+package redisops
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+
+	"steward/internal/problem"
+)
+
+// passing are the refusals of a server that is starting, failing over or resharding.
+var passing = []string{"LOADING", "READONLY", "CLUSTERDOWN", "TRYAGAIN", "MASTERDOWN", "MOVED", "ASK", "BUSY", "NOREPLICAS", "UNBLOCKED"}
+
+// Explain turns a refusal by Redis into a problem, lasting or not. It leaves other errors as they are.
+func Explain(err error) error {
+	switch code := refusal(err); {
+	case code == "" || problem.As(err) != nil:
+		return err
+	case slices.Contains(passing, code) || redis.IsMaxClientsError(err):
+		return problem.New(problem.Unavailable, "Redis is not ready: %v", err)
+	default:
+		return problem.New(problem.Conflict, "Redis refused: %v", err)
+	}
+}
+
+// Loading reports whether err is from a server that is still reading its data.
+func Loading(err error) bool { return err != nil && strings.Contains(err.Error(), "LOADING ") }
+
+// refusal returns the first word of an error reply, and "" for any other error.
+func refusal(err error) string {
+	reply, ok := errors.AsType[redis.Error](err)
+	if !ok || errors.Is(err, redis.Nil) {
+		return ""
+	}
+	code, _, _ := strings.Cut(reply.Error(), " ")
+	return code
+}
+
+// optional drops the error of a command that the server may deny or lack.
+func optional(err error) error {
+	if problem.Lasting(Explain(err)) {
+		return nil
+	}
+	return err
+}
+
+// redirected reports whether a command was not run because its slot is moving.
+func redirected(err error) bool {
+	code := refusal(err)
+	return code == "MOVED" || code == "ASK" || code == "TRYAGAIN"
+}
+
+// firstError returns the first failure in a pipeline, other than a nil reply or a tolerated refusal.
+func firstError[C redis.Cmder](cmds []C, tolerated ...string) error {
+	for _, cmd := range cmds {
+		if err := cmd.Err(); err != nil && !errors.Is(err, redis.Nil) && !slices.Contains(tolerated, refusal(err)) {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,222 @@
+package redisops
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"steward/internal/problem"
+)
+
+// Node is one connection to one master. It never reconnects, because a cursor
+// means nothing to another server process: after an error, get the nodes again.
+type Node struct {
+	// ID is the node's name in a cluster, and empty elsewhere.
+	ID string
+	// Process is the server's run_id, or empty where INFO is not allowed.
+	Process string
+	// Layout changes when the node gains or loses a slot.
+	Layout string
+	// Migrating is set while keys of a slot are moving to or from the node.
+	Migrating bool
+	// Replica is set when the target's address is not a master's.
+	Replica bool
+
+	client    *Client
+	conn      *redis.Conn
+	slots     [][2]int
+	roundTrip time.Duration
+	offsets   []offsetSample
+	lagging   bool
+}
+
+// Nodes are all the masters of a target.
+type Nodes []*Node
+
+// Nodes connects to every master. It fails while a failover leaves it unclear which those are.
+func (c *Client) Nodes(ctx context.Context) (Nodes, error) {
+	var (
+		nodes Nodes
+		mu    sync.Mutex
+		err   error
+	)
+	connect := func(ctx context.Context, server *redis.Client) error {
+		n := &Node{client: c, conn: server.Conn()}
+		mu.Lock()
+		nodes = append(nodes, n)
+		mu.Unlock()
+		return n.identify(ctx)
+	}
+	switch server := c.redis.(type) {
+	case *redis.ClusterClient:
+		if err = server.ForEachMaster(ctx, connect); err == nil && nodes.slots() < slotCount {
+			err = errors.New("some slots of the cluster have no master")
+		}
+	case *redis.Client:
+		if err = connect(ctx, server); err == nil && c.target.failover != nil {
+			err = confirmMaster(ctx, c.target.failover, nodes[0])
+		}
+	}
+	if err != nil {
+		nodes.Close()
+		return nil, c.target.unreachable(err)
+	}
+	slices.SortFunc(nodes, func(a, b *Node) int { return strings.Compare(a.ID, b.ID) })
+	return nodes, nil
+}
+
+func (n *Node) identify(ctx context.Context) error {
+	n.roundTrip = time.Hour
+	for range 3 { // the first also connects
+		start := time.Now()
+		greeting, err := hello(ctx, n.conn)
+		if err != nil {
+			return err
+		}
+		n.Replica, n.roundTrip = greeting.role != "master", min(n.roundTrip, time.Since(start))
+	}
+	info, err := n.info(ctx, "server")
+	if n.Process = info["run_id"]; err != nil || !n.client.Cluster() {
+		return err
+	}
+	table, err := n.conn.ClusterNodes(ctx).Result()
+	for line := range strings.Lines(table) {
+		// id address flags master ping pong epoch link slot...
+		if fields := strings.Fields(line); len(fields) >= 8 && strings.Contains(fields[2], "myself") {
+			n.ID, n.Layout = fields[0], fields[6]
+			n.readSlots(fields[8:])
+		}
+	}
+	return err
+}
+
+func (n *Node) readSlots(spans []string) {
+	for _, span := range spans {
+		if span[0] == '[' {
+			n.Migrating = true
+			continue
+		}
+		first, last, isRange := strings.Cut(span, "-")
+		if !isRange {
+			last = first
+		}
+		from, _ := strconv.Atoi(first)
+		to, _ := strconv.Atoi(last)
+		n.slots, n.Layout = append(n.slots, [2]int{from, to}), n.Layout+" "+span
+	}
+}
+
+// info returns a section of INFO, or nothing where that is not allowed.
+func (n *Node) info(ctx context.Context, section string) (map[string]string, error) {
+	text, err := n.conn.Info(ctx, section).Result()
+	fields := map[string]string{}
+	for line := range strings.Lines(text) {
+		name, value, _ := strings.Cut(strings.TrimSpace(line), ":")
+		fields[name] = value
+	}
+	return fields, optional(err)
+}
+
+// confirmMaster asks the sentinels whether the node is the master and will stay so.
+// During a failover the old master still takes writes, and they are lost.
+func confirmMaster(ctx context.Context, f *redis.FailoverOptions, n *Node) error {
+	changing := n.Replica
+	for _, address := range f.SentinelAddrs {
+		sentinel := redis.NewSentinelClient(&redis.Options{
+			Addr: address, Username: f.SentinelUsername, Password: f.SentinelPassword, TLSConfig: f.TLSConfig,
+			Protocol: 2, MaxRetries: -1, DialerRetries: 1, DialTimeout: time.Second, DisableIdentity: true,
+		})
+		master := sentinel.Master(ctx, f.MasterName).Val() // a sentinel that is down has no say
+		_ = sentinel.Close()
+		changing = changing || strings.Contains(master["flags"], "failover_in_progress") ||
+			master["runid"] != "" && n.Process != "" && master["runid"] != n.Process
+	}
+	if changing {
+		return errors.New("a failover is in progress")
+	}
+	return nil
+}
+
+// Keys returns how many keys the node holds, or 0 where it will not say.
+func (n *Node) Keys(ctx context.Context) (int64, error) {
+	keys, err := n.conn.DBSize(ctx).Result()
+	return keys, optional(err)
+}
+
+// Holds reports whether the key belongs on this node.
+func (n *Node) Holds(key string) bool {
+	slot := slotOf(key)
+	return !n.client.Cluster() || slices.ContainsFunc(n.slots, func(span [2]int) bool { return span[0] <= slot && slot <= span[1] })
+}
+
+func (nodes Nodes) slots() (total int) {
+	for _, n := range nodes {
+		for _, span := range n.slots {
+			total += span[1] - span[0] + 1
+		}
+	}
+	return total
+}
+
+// Layout changes when keys may have moved between nodes, by resharding or failover.
+func (nodes Nodes) Layout() (layout string) {
+	for _, n := range nodes {
+		layout += n.ID + " " + n.Layout + ";"
+	}
+	return layout
+}
+
+// Same reports whether other is the same server processes holding the same slots.
+func (nodes Nodes) Same(other Nodes) bool {
+	return nodes.Layout() == other.Layout() && slices.EqualFunc(nodes, other, func(a, b *Node) bool { return a.Process == b.Process })
+}
+
+// Settled fails while a slot is half moved, when a scan could miss its keys on both sides.
+func (nodes Nodes) Settled() error {
+	if slices.ContainsFunc(nodes, func(n *Node) bool { return n.Migrating }) {
+		return problem.New(problem.Unavailable, "A slot of the cluster is still being moved. If no resharding is running, use redis-cli --cluster fix.")
+	}
+	return nil
+}
+
+// Writable refuses a target whose address is a replica's.
+func (nodes Nodes) Writable() error {
+	if len(nodes) == 1 && nodes[0].Replica {
+		return problem.New(problem.Conflict, "Redis %q is a read-only replica. Point the target at its master.", nodes[0].client.target.Name)
+	}
+	return nil
+}
+
+// Close releases the connections.
+func (nodes Nodes) Close() {
+	for _, n := range nodes {
+		_ = n.conn.Close()
+	}
+}
+
+// Steadily calls read with the masters, and fails if they changed meanwhile, since a cursor may then have skipped names.
+func (c *Client) Steadily(ctx context.Context, read func(Nodes) error) error {
+	before, err := c.Nodes(ctx)
+	if err != nil {
+		return err
+	}
+	defer before.Close()
+	if err := read(before); err != nil {
+		return err
+	}
+	after, err := c.Nodes(ctx)
+	if err != nil {
+		return err
+	}
+	defer after.Close()
+	if !before.Same(after) {
+		return problem.New(problem.Unavailable, "Redis restarted, failed over or moved slots while it was being read.")
+	}
+	return nil
+}

@@ -1,0 +1,165 @@
+package redisops
+
+import (
+	"context"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// Removal is some keys to delete or, when the scan is of one key, some of its members. It is safe to repeat.
+type Removal struct {
+	Scan
+	NoTTL bool
+	Names []string
+	Dumps []Dump // if set, a key goes only while it still equals its dump
+}
+
+// Checked reports whether keys are tested as they are deleted, which takes Lua.
+func (r Removal) Checked() bool { return r.Key == "" && (r.Type != "" || r.NoTTL || r.Dumps != nil) }
+
+// Fate is what a checked removal did with a key.
+type Fate int
+
+// The fates, as unlink_if.lua numbers them.
+const (
+	Deleted Fate = iota
+	Missing
+	Ineligible
+	Changed
+)
+
+// Removed is the server's account of a removal.
+type Removed struct {
+	Deleted int
+	Fates   []Fate // one for each name of a checked removal
+}
+
+// A removeCall is one command of a removal, on the names at these positions.
+type removeCall struct {
+	positions []int
+	cmd       *redis.Cmd
+}
+
+// queue adds a command for each group of names.
+func (r Removal) queue(ctx context.Context, pipe redis.Pipeliner, groups [][]int) []removeCall {
+	calls := make([]removeCall, len(groups))
+	for i, positions := range groups {
+		args := make([]any, 0, len(positions)+2)
+		switch {
+		case r.Checked():
+			args = append(args, "EVAL", unlinkIfScript, len(positions))
+		case r.Key != "":
+			args = append(args, collections[r.Type].remove, r.Key)
+		default:
+			args = append(args, "UNLINK")
+		}
+		for _, p := range positions {
+			args = append(args, &r.Names[p]) // a pointer goes into an interface without being copied
+		}
+		if r.Checked() {
+			args = append(args, r.Type, r.NoTTL)
+		}
+		if r.Dumps != nil {
+			for _, p := range positions {
+				args = append(args, r.Dumps[p].fingerprint())
+			}
+		}
+		calls[i] = removeCall{positions, pipe.Do(ctx, args...)}
+	}
+	return calls
+}
+
+// groups splits the names into as few commands as the target allows.
+func (c *Client) groups(r Removal) [][]int {
+	var groups [][]int
+	bySlot := map[int]int{}
+	if len(r.Names) > 0 && (!c.Cluster() || r.Key != "") {
+		groups = [][]int{make([]int, len(r.Names))}
+		for p := range r.Names {
+			groups[0][p] = p
+		}
+		return groups
+	}
+	for p, name := range r.Names {
+		slot := slotOf(name)
+		if _, known := bySlot[slot]; !known {
+			bySlot[slot], groups = len(groups), append(groups, nil)
+		}
+		groups[bySlot[slot]] = append(groups[bySlot[slot]], p)
+	}
+	return groups
+}
+
+// read adds the replies to removed. Names whose slot was moving are returned, each in a group of its own.
+func (r Removal) read(calls []removeCall, removed *Removed) (moved [][]int, err error) {
+	for _, call := range calls {
+		if redirected(call.cmd.Err()) {
+			for _, p := range call.positions {
+				moved = append(moved, []int{p})
+			}
+			continue
+		}
+		if !r.Checked() {
+			n, err := call.cmd.Int()
+			if err != nil {
+				return nil, err
+			}
+			removed.Deleted += n
+			continue
+		}
+		fates, err := call.cmd.Int64Slice()
+		if err != nil {
+			return nil, err
+		}
+		if removed.Fates == nil {
+			removed.Fates = make([]Fate, len(r.Names))
+		}
+		for i, fate := range fates {
+			if removed.Fates[call.positions[i]] = Fate(fate); Fate(fate) == Deleted {
+				removed.Deleted++
+			}
+		}
+	}
+	return moved, nil
+}
+
+// finish reads the replies to a removal, and follows the names that have moved to their new node.
+func (c *Client) finish(ctx context.Context, r Removal, calls []removeCall) (Removed, error) {
+	var removed Removed
+	moved, err := r.read(calls, &removed)
+	if err != nil || len(moved) == 0 {
+		return removed, err
+	}
+	pipe := c.redis.Pipeline()
+	calls = r.queue(ctx, pipe, moved)
+	if _, err := pipe.Exec(ctx); err != nil {
+		return removed, err
+	}
+	_, err = r.read(calls, &removed)
+	return removed, err
+}
+
+// Remove carries out a removal, wherever its keys are.
+func (c *Client) Remove(ctx context.Context, r Removal) (Removed, error) {
+	pipe := c.redis.Pipeline()
+	calls := r.queue(ctx, pipe, c.groups(r))
+	_, _ = pipe.Exec(ctx) // each command holds its own error
+	return c.finish(ctx, r, calls)
+}
+
+// Step carries out a removal and, if count is not 0, reads the next page of its scan, in one round trip.
+func (n *Node) Step(ctx context.Context, r Removal, from Cursor, count int) (Removed, Page, error) {
+	pipe := n.conn.Pipeline()
+	calls := r.queue(ctx, pipe, n.client.groups(r))
+	scan := r.command(ctx, from, count)
+	if count > 0 {
+		_ = pipe.Process(ctx, scan)
+	}
+	_, _ = pipe.Exec(ctx) // each command holds its own error
+	removed, err := n.client.finish(ctx, r, calls)
+	if err != nil || count == 0 {
+		return removed, Page{Next: from}, err
+	}
+	page, err := r.page(scan)
+	return removed, page, err
+}

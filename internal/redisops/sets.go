@@ -1,0 +1,172 @@
+package redisops
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/errgroup"
+)
+
+// SmallSet is how many members one call can read or write in about CallTime.
+const SmallSet = 2000
+
+// NotASet is what SetSizes returns for a key of another type.
+const NotASet = -1
+
+// SetSizes returns how many members each set has.
+func (c *Client) SetSizes(ctx context.Context, keys ...string) ([]int64, error) {
+	cmds, err := each(ctx, c, keys, func(p redis.Pipeliner, key string) *redis.IntCmd { return p.SCard(ctx, key) }, "WRONGTYPE")
+	return values(cmds, func(cmd *redis.IntCmd) int64 {
+		if cmd.Err() != nil {
+			return NotASet
+		}
+		return cmd.Val()
+	}), err
+}
+
+// ScanSet returns one page of a set.
+func (c *Client) ScanSet(ctx context.Context, key string, from Cursor, count int) (Page, error) {
+	scan := Scan{Key: key, Type: "set"}
+	cmd := scan.command(ctx, from, count)
+	_ = c.redis.Process(ctx, cmd)
+	return scan.page(cmd)
+}
+
+// ReadSets passes all members of the sets, whose sizes are known, to visit: a part at a time and
+// perhaps more than once. Two connections take turns, so the server works while a reply is being read.
+func (c *Client) ReadSets(ctx context.Context, keys []string, sizes []int64, visit func(set int, members []string)) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(2)
+	var visiting sync.Mutex
+	deliver := func(set int, members []string) {
+		visiting.Lock()
+		defer visiting.Unlock()
+		visit(set, members)
+	}
+	readWhole := func(sets []int) {
+		group.Go(func() error {
+			cmds, err := each(ctx, c, sets, func(p redis.Pipeliner, set int) *redis.StringSliceCmd { return p.SMembers(ctx, keys[set]) })
+			for i, cmd := range cmds {
+				deliver(sets[i], cmd.Val())
+			}
+			return err
+		})
+	}
+	var small []int
+	var members int64
+	for set, size := range sizes {
+		if size > SmallSet {
+			group.Go(func() (err error) {
+				for page := (Page{}); err == nil && !page.Next.Done(); {
+					page, err = c.ScanSet(ctx, keys[set], page.Next, SmallSet)
+					deliver(set, page.Names)
+				}
+				return err
+			})
+		} else if size > 0 {
+			if small, members = append(small, set), members+size+2; members >= SmallSet {
+				readWhole(small)
+				small, members = nil, 0
+			}
+		}
+	}
+	readWhole(small)
+	return group.Wait()
+}
+
+// Contain reports, for each set, which of the members it has.
+func (c *Client) Contain(ctx context.Context, keys, members []string) ([][]bool, error) {
+	has := make([][]bool, len(keys))
+	for some := range slices.Chunk(members, SmallSet) {
+		args, done := pointers(some), 0
+		for group := range slices.Chunk(keys, SmallSet/len(some)) {
+			cmds, err := each(ctx, c, group, func(p redis.Pipeliner, key string) *redis.BoolSliceCmd { return p.SMIsMember(ctx, key, args...) })
+			if err != nil {
+				return nil, err
+			}
+			for _, cmd := range cmds {
+				has[done] = append(has[done], cmd.Val()...)
+				done++
+			}
+		}
+	}
+	return has, nil
+}
+
+func pointers(names []string) []any {
+	args := make([]any, len(names))
+	for i := range names {
+		args[i] = &names[i]
+	}
+	return args
+}
+
+// SetCommand combines whole sets in one call.
+type SetCommand string
+
+// The set commands.
+const (
+	Intersection SetCommand = "SINTER"
+	Union        SetCommand = "SUNION"
+	Difference   SetCommand = "SDIFF"
+)
+
+// Combine runs a set command. It is for small sets on one server.
+func (c *Client) Combine(ctx context.Context, command SetCommand, keys []string) ([]string, error) {
+	return c.redis.Do(ctx, append([]any{string(command)}, pointers(keys)...)...).StringSlice()
+}
+
+// SetChange is members to add to a set, or to remove from it.
+type SetChange struct {
+	Key     string
+	Members []string
+	Remove  bool
+}
+
+// Always is the may of a caller that holds no lease.
+func Always() error { return nil }
+
+// ChangeSets makes the changes in short calls, and returns how many members each really
+// added or removed. It asks may before each round trip, and stops with the error that it gives.
+func (c *Client) ChangeSets(ctx context.Context, changes []SetChange, may func() error) ([]int64, error) {
+	type call struct {
+		change  int
+		members []string
+	}
+	var trips [][]call
+	room := 0
+	for i, change := range changes {
+		for members := range slices.Chunk(change.Members, SmallSet/2) {
+			if room < len(members) {
+				trips, room = append(trips, nil), SmallSet
+			}
+			trips[len(trips)-1], room = append(trips[len(trips)-1], call{i, members}), room-len(members)-2
+		}
+	}
+	changed := make([]int64, len(changes))
+	var counting sync.Mutex
+	var group errgroup.Group
+	group.SetLimit(2)
+	for _, trip := range trips {
+		group.Go(func() error {
+			if err := may(); err != nil {
+				return err
+			}
+			cmds, err := each(ctx, c, trip, func(p redis.Pipeliner, k call) *redis.IntCmd {
+				if changes[k.change].Remove {
+					return p.SRem(ctx, changes[k.change].Key, pointers(k.members)...)
+				}
+				return p.SAdd(ctx, changes[k.change].Key, pointers(k.members)...)
+			})
+			counting.Lock()
+			defer counting.Unlock()
+			for i, cmd := range cmds {
+				changed[trip[i].change] += cmd.Val()
+			}
+			return err
+		})
+	}
+	return changed, group.Wait()
+}
