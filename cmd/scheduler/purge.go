@@ -1,0 +1,161 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"steward/internal/app"
+	"steward/internal/command"
+	"steward/internal/jobs"
+	"steward/internal/jobs/purge"
+	"steward/internal/keyname"
+	"steward/internal/problem"
+	"steward/internal/table"
+	"steward/internal/words"
+)
+
+type purgeCommand struct {
+	Patterns     app.Verbatim `arg:"" optional:"" name:"pattern" help:"Redis globs, in quotes."`
+	Prefix       app.Verbatim `placeholder:"TEXT" help:"A literal prefix. Repeatable."`
+	PatternsFrom string       `placeholder:"FILE" help:"More patterns, one a line; a line in double quotes may use escapes."`
+	PrefixesFrom string       `placeholder:"FILE" help:"More prefixes, likewise."`
+	Exclude      app.Verbatim `placeholder:"GLOB" help:"Names to leave. Repeatable."`
+	Regex        string       `placeholder:"RE" help:"Only names that also match this."`
+	Type         string       `help:"Only keys of this type."`
+	NoTTL        bool         `name:"no-ttl" help:"Only keys that have no expiry at the moment of deletion."`
+	MembersOf    app.Verbatim `placeholder:"KEY" help:"Remove matching members of this set, hash or sorted set instead of keys."`
+	Rate         int          `placeholder:"N" help:"The most deletions a second."`
+	Max          *int64       `placeholder:"N" help:"Pause before deleting more than this."`
+	Backup       bool         `help:"Save each key first, so that the purge can be undone for 7 days."`
+	DryRun       bool         `help:"Delete nothing, and list what would go."`
+	AllKeys      bool         `help:"Confirm a pattern that could match everything."`
+	Yes          bool         `short:"y" help:"Skip the preview and the question."`
+	onTarget
+	output
+}
+
+// single returns the value of a flag that is Verbatim only to keep its bytes.
+func single(flag string, values app.Verbatim) (keyname.Name, error) {
+	switch {
+	case len(values) == 0:
+		return "", nil
+	case len(values) > 1 || values[0] == "":
+		return "", problem.Field(flag, "Give --%s once, and not empty.", flag)
+	}
+	return keyname.Name(values[0]), nil
+}
+
+func readNames(path string) ([]keyname.Name, error) {
+	if path == "" {
+		return nil, nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(transform.NewReader(table.Limit(file), unicode.BOMOverride(transform.Nop)))
+	if err != nil {
+		return nil, err
+	}
+	return keyname.ParseAll(words.Lines(string(text)))
+}
+
+func (c purgeCommand) Run(ctx context.Context, a *app.App) error {
+	patterns, patternsErr := readNames(c.PatternsFrom)
+	prefixes, prefixesErr := readNames(c.PrefixesFrom)
+	key, keyErr := single("members-of", c.MembersOf)
+	if err := errors.Join(patternsErr, prefixesErr, keyErr); err != nil {
+		return err
+	}
+	p := purge.Params{
+		Target: c.On, Patterns: append(c.Patterns.Names(), patterns...), Prefixes: append(c.Prefix.Names(), prefixes...), Excludes: c.Exclude.Names(),
+		Regex: c.Regex, Type: c.Type, NoTTL: c.NoTTL, MembersOf: key, Rate: c.Rate, Max: c.Max, Backup: c.Backup, DryRun: c.DryRun, AllKeys: c.AllKeys,
+	}
+	if !c.Yes && !c.DryRun {
+		if err := confirm(ctx, a, &p); err != nil {
+			return err
+		}
+	}
+	run, err := start(ctx, a, c.output, purge.Name, p)
+	var result purge.Result
+	if err == nil && run.Result.Decode(&result) == nil && result.Matched == 0 {
+		fmt.Fprintln(os.Stderr, "Nothing matched.", p.Hint(result.Protected))
+	}
+	return err
+}
+
+// confirm shows the preview, gives the purge its cap, and asks.
+func confirm(ctx context.Context, a *app.App, p *purge.Params) error {
+	preview, err := jobs.Preview(ctx, a.Purge, command.Operator(), *p)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(os.Stderr, "On %s (%s): %s %s\n", preview.Target, preview.Address, preview.Summary, preview.Hint)
+	if preview.Bytes > 0 {
+		fmt.Fprintf(os.Stderr, "That frees about %s.\n", humanize.Bytes(uint64(preview.Bytes)))
+	}
+	mention(preview.Protected, "Protected, and so skipped: %s.")
+	for _, group := range preview.Groups {
+		fmt.Fprintf(os.Stderr, "%12s  %s…\n", words.Number(group.Count), group.Prefix)
+	}
+	if len(preview.Samples) > 0 {
+		fmt.Fprintln(os.Stderr, "For example:", strings.Join(keyname.Texts(preview.Samples), "  "))
+	}
+	if p.Max == nil {
+		p.Max = &preview.Cap
+	}
+	undo := "This cannot be undone."
+	if p.Backup {
+		undo = "This can be undone for 7 days."
+	}
+	fmt.Fprintf(os.Stderr, "%s Delete them, pausing at %s? [y/N] ", undo, words.Number(*p.Max))
+
+	answers := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+		answers <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case answer := <-answers:
+		if answer == "y" || answer == "yes" {
+			return nil
+		}
+	case <-ctx.Done():
+	}
+	fmt.Fprintln(os.Stderr)
+	return errors.New("nothing was deleted. Answer y, or in a script give --yes")
+}
+
+type undoCommand struct {
+	ID string `arg:"" name:"run" help:"The id of the purge."`
+	output
+}
+
+func (c undoCommand) Run(ctx context.Context, a *app.App) error {
+	if err := a.Runs.Reap(ctx); err != nil {
+		return err
+	}
+	_, err := start(ctx, a, c.output, purge.UndoName, purge.UndoParams{Run: c.ID})
+	return err
+}
+
+type reportCommand struct {
+	ID string `arg:"" name:"run"`
+}
+
+func (c reportCommand) Run(ctx context.Context, a *app.App) error {
+	if _, err := a.Store.Run(ctx, c.ID); err != nil {
+		return err
+	}
+	return purge.WriteReport(ctx, a.Store, c.ID, os.Stdout)
+}

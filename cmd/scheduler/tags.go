@@ -1,0 +1,129 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"steward/internal/app"
+	"steward/internal/keyname"
+	"steward/internal/problem"
+	"steward/internal/store"
+	"steward/internal/table"
+	"steward/internal/tagindex"
+)
+
+type reindexCommand struct {
+	Hashes     string  `xor:"source" placeholder:"KEYS" help:"The items' hashes, with * for the id: 'product:*'."`
+	Field      string  `help:"The field that holds their tags."`
+	File       string  `placeholder:"F" help:"A shop's CSV or xlsx export."`
+	IDColumn   string  `placeholder:"C" help:"Its column of ids."`
+	TagsColumn string  `placeholder:"C" help:"Its column of tags."`
+	Query      string  `xor:"source" placeholder:"SQL" help:"A SELECT of ids and tags."`
+	Database   string  `placeholder:"NAME" help:"The --source to run it on."`
+	Prune      string  `xor:"source" placeholder:"KEYS" help:"Only remove ids whose key, such as 'product:*', is gone."`
+	Index      string  `xor:"source" placeholder:"NAME" help:"A saved index."`
+	Separator  string  `help:"Between tags (default: a comma)."`
+	FoldCase   bool    `help:"Put all tags in lower case."`
+	Prefix     *string `help:"Begins the sets' keys (default: tag:)."`
+	DryRun     bool    `help:"Write nothing, and report what would change."`
+	fileOptions
+	onTarget
+	output
+}
+
+func (c reindexCommand) Run(ctx context.Context, a *app.App) error {
+	if given := c.Hashes + c.Query + c.Prune; given+c.File+c.Index == "" || given != "" && c.File != "" {
+		return problem.Field("source", "Give one source: --hashes, --file, --query, --prune or --index.")
+	}
+	p := tagindex.Params{Index: c.Index, Options: c.options(), DryRun: c.DryRun, Layout: tagindex.Layout{Target: c.On, Prefix: c.Prefix, Source: tagindex.Source{
+		Hashes: c.Hashes, Field: c.Field, Database: c.Database, Query: c.Query, Items: c.Prune,
+		IDColumn: c.IDColumn, TagsColumn: c.TagsColumn, Separator: c.Separator, FoldCase: c.FoldCase,
+	}}}
+	if c.File == "" {
+		_, err := start(ctx, a, c.output, tagindex.Kind, p)
+		return err
+	}
+	upload, err := c.upload(ctx, a)
+	if err != nil {
+		return err
+	}
+	p.Upload = upload.ID
+	run, err := start(ctx, a, c.output, tagindex.Kind, p)
+	if run.ID == "" || c.DryRun { // otherwise a run that stopped still needs it
+		err = errors.Join(err, a.Store.DeleteUpload(context.WithoutCancel(ctx), upload))
+	}
+	return err
+}
+
+// upload copies the file into the database, so that a resumed run reads the same bytes.
+func (c reindexCommand) upload(ctx context.Context, a *app.App) (store.Upload, error) {
+	file, err := openTable(c.File)
+	if err != nil {
+		return store.Upload{}, err
+	}
+	defer file.Close()
+	var index store.Index
+	if c.Index != "" {
+		if index, err = a.Store.Index(ctx, c.Index); err != nil {
+			return store.Upload{}, err
+		}
+	}
+	return a.Store.SaveUpload(ctx, index.ID, filepath.Base(c.File), table.Limit(file))
+}
+
+type tagsCommand struct {
+	All    []string `placeholder:"A,B" help:"Items must have all of these."`
+	Any    []string `placeholder:"C,D" help:"And at least one of these."`
+	None   []string `placeholder:"E" help:"And none of these."`
+	Limit  int      `default:"100" placeholder:"N" help:"The most items to print (default: ${default})."`
+	Cursor string   `help:"Go on from an earlier call."`
+	Prefix string   `default:"tag:" help:"Begins the sets' keys."`
+	Index  string   `placeholder:"NAME" help:"A saved index, in place of --prefix and --on."`
+	onTarget
+	output
+}
+
+func (c tagsCommand) index(ctx context.Context, a *app.App) (*tagindex.Index, error) {
+	if c.Index != "" {
+		return a.Indexes.Connect(ctx, c.Index)
+	}
+	binding, err := a.Runs.Targets.Bind(c.On)
+	if err != nil {
+		return nil, err
+	}
+	client, err := a.Runs.Targets.Client(ctx, binding)
+	if err != nil {
+		return nil, err
+	}
+	return a.Indexes.Open(client, c.Prefix, tagindex.Source{}, nil, table.Options{})
+}
+
+func (c tagsCommand) Run(ctx context.Context, a *app.App) error {
+	index, err := c.index(ctx, a)
+	if err != nil {
+		return err
+	}
+	found := tagindex.Found{Items: []keyname.Name{}, Next: c.Cursor}
+	for first := true; first || found.Next != "" && len(found.Items) < c.Limit; first = false {
+		page, err := index.Search(ctx, tagindex.Query{All: c.All, Any: c.Any, None: c.None, Limit: min(c.Limit-len(found.Items), tagindex.MaxPage), Cursor: found.Next})
+		if err != nil {
+			return err
+		}
+		found = tagindex.Found{Items: append(found.Items, page.Items...), Count: page.Count, Next: page.Next}
+	}
+	if c.JSON {
+		return printJSON(found)
+	}
+	if len(found.Items) > 0 {
+		fmt.Println(strings.Join(keyname.Texts(found.Items), "\n"))
+	}
+	fmt.Fprintln(os.Stderr, "Matches:", found.Count)
+	if found.Next != "" {
+		fmt.Fprintln(os.Stderr, "For more, raise --limit or add --cursor="+found.Next)
+	}
+	return nil
+}

@@ -1,0 +1,133 @@
+// Package account knows who people are: users, their sessions, API tokens and one-time links.
+package account
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/crypto/bcrypt"
+
+	"steward/internal/access"
+	"steward/internal/problem"
+	"steward/internal/store"
+	"steward/internal/words"
+)
+
+// The length of a password: in characters at least, and in bytes at most, which is all that bcrypt reads.
+const (
+	MinPassword = 8
+	MaxPassword = 72
+)
+
+// Service is all that can be done with accounts.
+type Service struct {
+	Store *store.Store
+
+	tokens tokenCache
+}
+
+// canonical makes "Ana" and "ana" one user.
+func canonical(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
+
+func checkRole(role access.Role) error {
+	if !slices.Contains(access.Anyone, role) {
+		return problem.Field("role", "The role must be admin, marketing or viewer.")
+	}
+	return nil
+}
+
+func hashPassword(password string) (string, error) {
+	if utf8.RuneCountInString(password) < MinPassword || len(password) > MaxPassword {
+		return "", problem.Field("password", "A password needs at least %d characters, and at most %d bytes.", MinPassword, MaxPassword)
+	}
+	hash, err := bcrypt.GenerateFromPassword([]byte(password), bcrypt.DefaultCost)
+	return string(hash), err
+}
+
+func newUser(name string, role access.Role, password string) (u store.User, err error) {
+	u = store.User{ID: store.NewID(), Name: canonical(name), Role: role, CreatedAt: store.Now()}
+	if err := cmp.Or(words.Name("name", &u.Name), checkRole(role)); err != nil {
+		return u, err
+	}
+	u.PasswordHash, err = hashPassword(password)
+	return u, err
+}
+
+// AddUser makes a user.
+func (s *Service) AddUser(ctx context.Context, by access.Actor, name string, role access.Role, password string) (store.User, error) {
+	u, err := newUser(name, role, password)
+	if err != nil {
+		return u, err
+	}
+	return u, s.add(ctx, by, u)
+}
+
+func (s *Service) add(ctx context.Context, by access.Actor, u store.User) error {
+	return s.Store.Audited(ctx, by, "", fmt.Sprintf("Added user %q as %s", u.Name, u.Role), func(ctx context.Context) error {
+		if err := s.Store.SaveUser(ctx, u); err != nil || u.Role != access.Admin {
+			return err
+		}
+		_, err := s.Store.DeleteCredentials(ctx, store.SetupLink, "")
+		return err
+	})
+}
+
+// change edits a user and ends their sessions. It refuses to take away the last admin.
+func (s *Service) change(ctx context.Context, by access.Actor, name, audit string, edit func(context.Context, store.User) error) error {
+	return s.Store.Audited(ctx, by, "", audit, func(ctx context.Context) error {
+		if err := s.Store.Lock(ctx, "users"); err != nil {
+			return err
+		}
+		u, err := s.Store.User(ctx, canonical(name))
+		if err != nil {
+			return err
+		}
+		if err := edit(ctx, u); err != nil {
+			return err
+		}
+		if has, err := s.hasAdmin(ctx); err != nil || !has && u.Role == access.Admin {
+			return cmp.Or(err, problem.New(problem.Conflict, "That would leave no admin. Make another first."))
+		}
+		_, err = s.Store.DeleteCredentials(ctx, store.Session, u.Name)
+		return err
+	})
+}
+
+func (s *Service) hasAdmin(ctx context.Context) (bool, error) {
+	users, err := s.Store.Users(ctx)
+	return slices.ContainsFunc(users, func(u store.User) bool { return u.Role == access.Admin }), err
+}
+
+// SetRole changes a user's role.
+func (s *Service) SetRole(ctx context.Context, by access.Actor, name string, role access.Role) error {
+	if err := checkRole(role); err != nil {
+		return err
+	}
+	return s.change(ctx, by, name, fmt.Sprintf("Made user %q %s", name, role), func(ctx context.Context, u store.User) error {
+		u.Role = role
+		return s.Store.SaveUser(ctx, u)
+	})
+}
+
+// SetPassword gives a user a new password.
+func (s *Service) SetPassword(ctx context.Context, by access.Actor, name, password string) error {
+	hash, err := hashPassword(password)
+	if err != nil {
+		return err
+	}
+	return s.change(ctx, by, name, fmt.Sprintf("Set the password of %q", name), func(ctx context.Context, u store.User) error {
+		u.PasswordHash = hash
+		return s.Store.SaveUser(ctx, u)
+	})
+}
+
+// DeleteUser removes a user.
+func (s *Service) DeleteUser(ctx context.Context, by access.Actor, name string) error {
+	return s.change(ctx, by, name, fmt.Sprintf("Deleted user %q", name), func(ctx context.Context, u store.User) error {
+		return s.Store.DeleteUser(ctx, u.Name)
+	})
+}

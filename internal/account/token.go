@@ -1,0 +1,71 @@
+package account
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"steward/internal/access"
+	"steward/internal/problem"
+	"steward/internal/store"
+	"steward/internal/words"
+)
+
+// tokenCache spares a busy API a query for each call. A token revoked on another machine works for up to tokenMemory more.
+type tokenCache struct{ sync.Map } // by hash
+
+const tokenMemory = time.Second
+
+type cachedToken struct {
+	actor access.Actor
+	read  time.Time
+}
+
+// AddToken makes an API token and returns its secret.
+func (s *Service) AddToken(ctx context.Context, by access.Actor, name string, role access.Role) (secret string, err error) {
+	if err := cmp.Or(words.Name("name", &name), checkRole(role)); err != nil {
+		return "", err
+	}
+	err = s.Store.Audited(ctx, by, "", fmt.Sprintf("Added token %q as %s", name, role), func(ctx context.Context) error {
+		if err := s.Store.Lock(ctx, "tokens"); err != nil {
+			return err
+		}
+		tokens, err := s.Store.Tokens(ctx)
+		if err != nil || slices.ContainsFunc(tokens, func(c store.Credential) bool { return c.Name == name }) {
+			return cmp.Or(err, problem.Field("name", "There is a token called %q already.", name))
+		}
+		secret, err = s.issue(ctx, store.Token, name, role, 0)
+		return err
+	})
+	return secret, err
+}
+
+// RevokeToken removes an API token.
+func (s *Service) RevokeToken(ctx context.Context, by access.Actor, name string) error {
+	defer s.tokens.Clear()
+	return s.Store.Audited(ctx, by, "", fmt.Sprintf("Revoked token %q", name), func(ctx context.Context) error {
+		if found, err := s.Store.DeleteCredentials(ctx, store.Token, name); err != nil || !found {
+			return cmp.Or(err, problem.New(problem.NotFound, "There is no such token."))
+		}
+		return nil
+	})
+}
+
+// Token returns who an API token stands for.
+func (s *Service) Token(ctx context.Context, secret string) (access.Actor, error) {
+	hash := hashSecret(secret)
+	if known, ok := s.tokens.Load(hash); ok && time.Since(known.(cachedToken).read) < tokenMemory {
+		return known.(cachedToken).actor, nil
+	}
+	read := time.Now()
+	c, err := s.find(ctx, store.Token, secret, "Send a valid token as Authorization: Bearer TOKEN. An admin makes one with: admin token add NAME --role ROLE")
+	if err != nil {
+		return access.Actor{}, err
+	}
+	actor := access.Actor{Name: "token " + c.Name, Role: c.Role, Origin: access.API}
+	s.tokens.Store(hash, cachedToken{actor, read})
+	return actor, nil
+}

@@ -1,0 +1,127 @@
+package app
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/alecthomas/kong"
+
+	"steward/internal/keyname"
+	"steward/internal/problem"
+)
+
+// Settings are the flags of every command.
+type Settings struct {
+	Data          string        `env:"STEWARD_DATA" placeholder:"DIR" help:"Folder of the SQLite file and the private queue (default: steward in your data folder)."`
+	DB            string        `env:"STEWARD_DB" placeholder:"URL" help:"PostgreSQL to use instead of SQLite."`
+	Queue         string        `env:"STEWARD_QUEUE" placeholder:"URL" help:"Redis for the queue, instead of a private one."`
+	Target        Verbatim      `env:"STEWARD_TARGET" placeholder:"[NAME=]URL" help:"A Redis to work on. Repeatable."`
+	Protect       Verbatim      `env:"STEWARD_PROTECT" placeholder:"GLOB" help:"Keys that no purge touches. Repeatable."`
+	LotteryPrefix string        `env:"STEWARD_LOTTERY_PREFIX" default:"lottery:" placeholder:"TEXT" help:"Begins the only sets that marketing users may link (default: ${default})."`
+	Source        Verbatim      `env:"STEWARD_SOURCE" placeholder:"NAME=URL" help:"A SQL database that tag indexes may read. Repeatable."`
+	Hook          Verbatim      `env:"STEWARD_HOOK" placeholder:"NAME=URL" help:"Where notifications and inbox batches may be sent. Repeatable."`
+	PublicURL     string        `env:"STEWARD_PUBLIC_URL" placeholder:"URL" help:"The address at which people reach the admin."`
+	KeepDays      int           `env:"STEWARD_KEEP_DAYS" default:"90" placeholder:"N" help:"Days to keep finished runs, reports and uploads (default: ${default})."`
+	HeavyLimit    int           `env:"STEWARD_HEAVY_LIMIT" default:"2" placeholder:"N" help:"Purges, undos and rebuilds at once on one target (default: ${default})."`
+	Lease         time.Duration `env:"STEWARD_LEASE" default:"10s" placeholder:"TIME" help:"How long a silent process keeps its runs (default: ${default})."`
+}
+
+// Verbatim is a repeatable flag or argument whose values stay byte for byte; kong's own would split them at commas and mend their UTF-8.
+type Verbatim []string
+
+// Decode implements kong.MapperValue.
+func (v *Verbatim) Decode(ctx *kong.DecodeContext) error {
+	for {
+		token, err := ctx.Scan.PopValue("value")
+		if err != nil {
+			return err
+		}
+		if *v = append(*v, fmt.Sprint(token.Value)); ctx.Value.Flag != nil || !ctx.Scan.Peek().IsValue() {
+			return nil
+		}
+	}
+}
+
+// Names returns the values as Redis names.
+func (v Verbatim) Names() []keyname.Name { return keyname.Convert[keyname.Name](v) }
+
+// Validate is called by kong.
+func (s *Settings) Validate() error {
+	s.PublicURL = strings.TrimRight(s.PublicURL, "/")
+	public, err := url.Parse(s.PublicURL)
+	switch {
+	case s.PublicURL != "" && (err != nil || public.Host == "" || public.Path != "" || public.Scheme != "http" && public.Scheme != "https"):
+		return problem.New(problem.Invalid, "--public-url must be a scheme and a host, such as https://steward.example.com")
+	case s.KeepDays < 1 || s.KeepDays > 36500 || s.HeavyLimit < 1 || s.Lease < time.Second:
+		return problem.New(problem.Invalid, "--keep-days (up to 36500) and --heavy-limit must be at least 1, and --lease at least 1s")
+	}
+	return nil
+}
+
+// protected returns the --protect globs. Those in the environment count even when there are flags
+// too, both whole and split at commas and spaces: protecting too much is the safe mistake.
+func (s Settings) protected() []keyname.Name {
+	inherited := os.Getenv("STEWARD_PROTECT")
+	globs := slices.Concat(s.Protect, []string{inherited}, strings.FieldsFunc(inherited, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }))
+	slices.Sort(globs)
+	return Verbatim(slices.DeleteFunc(slices.Compact(globs), func(glob string) bool { return glob == "" })).Names()
+}
+
+// DataDir returns the data folder, made if need be for its owner alone.
+func (s Settings) DataDir() (string, error) {
+	dir := s.Data
+	if dir == "" {
+		home, err := os.UserHomeDir()
+		base := filepath.Join(home, ".local", "share")
+		if runtime.GOOS == "darwin" {
+			base = filepath.Join(home, "Library", "Application Support")
+		}
+		if xdg := os.Getenv("XDG_DATA_HOME"); xdg != "" {
+			base = xdg
+		} else if err != nil {
+			return "", problem.New(problem.Invalid, "There is no home folder to keep data in. Name a folder with --data.")
+		}
+		dir = filepath.Join(base, "steward")
+	}
+	dir, err := filepath.Abs(dir)
+	return dir, cmp.Or(err, os.MkdirAll(dir, 0o700))
+}
+
+var (
+	// Several addresses in one value, as an environment variable needs, are separated by spaces or commas.
+	nextAddress = regexp.MustCompile(`[,\s]+((?:[\w.-]+=)?(?:[a-z]+://|sqlite:))`)
+	addressName = regexp.MustCompile(`^([\w.-]+)=(.*)$`)
+)
+
+// eachNamed passes the NAME=URL values of a flag to use. A value without a name gets the fallback, if there is one.
+func eachNamed(flag string, values []string, fallback string, use func(name, address string) error) error {
+	var names []string
+	for entry := range strings.Lines(nextAddress.ReplaceAllString(strings.Join(values, "\n"), "\n$1")) {
+		name, address := fallback, strings.TrimSpace(entry)
+		if match := addressName.FindStringSubmatch(address); match != nil {
+			name, address = match[1], match[2]
+		}
+		switch {
+		case address == "":
+			continue
+		case name == "":
+			return problem.Field(flag, "Write --%s as NAME=URL.", flag)
+		case slices.Contains(names, name):
+			return problem.Field(flag, "Two values of --%s are called %q. Name each: --%s NAME=URL.", flag, name, flag)
+		}
+		if err := use(name, address); err != nil {
+			return problem.Field(flag, "%v", err)
+		}
+		names = append(names, name)
+	}
+	return nil
+}

@@ -1,0 +1,95 @@
+package calendar
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"steward/internal/problem"
+)
+
+// Choice is a schedule as a form's picker holds it.
+type Choice struct {
+	Repeat  string // never, hourly, daily, weekly, monthly or cron
+	At      string // 15:04; hourly uses only its minutes
+	Weekday string // 0 for Sunday
+	Day     string // 1 to 28, so that no month is missed
+	Cron    string
+}
+
+// Expression returns the cron expression for a choice, or "" for never.
+func (c Choice) Expression() (string, error) {
+	if c.Repeat == "never" || c.Repeat == "" {
+		return "", nil
+	}
+	if c.Repeat == "cron" {
+		_, err := Parse(c.Cron, "")
+		return strings.TrimSpace(c.Cron), err
+	}
+	at, err := time.Parse("15:04", c.At)
+	if err != nil {
+		return "", problem.Field("at", "Give a time of day, such as 03:00.")
+	}
+	hour, day, weekday := strconv.Itoa(at.Hour()), "*", "*"
+	switch c.Repeat {
+	case "hourly":
+		hour = "*"
+	case "weekly":
+		weekday = c.Weekday
+	case "monthly":
+		if day = c.Day; !within(day, 1, 28) {
+			return "", problem.Field("day", "Choose a day from 1 to 28, which every month has.")
+		}
+	}
+	return fmt.Sprintf("%d %s %s * %s", at.Minute(), hour, day, weekday), nil
+}
+
+func within(text string, least, most int) bool {
+	n, err := strconv.Atoi(text)
+	return err == nil && least <= n && n <= most
+}
+
+// Choose is the inverse of Expression.
+func Choose(expression string) Choice {
+	c := Choice{Repeat: "cron", At: "03:00", Weekday: "1", Day: "1", Cron: expression}
+	f := strings.Fields(expression)
+	if len(f) == 0 {
+		c.Repeat = "never"
+	}
+	if len(f) != 5 || !within(f[0], 0, 59) || f[3] != "*" {
+		return c
+	}
+	switch fixed := within(f[1], 0, 23); {
+	case f[1]+f[2]+f[4] == "***":
+		c.Repeat, f[1] = "hourly", "0"
+	case fixed && f[2]+f[4] == "**":
+		c.Repeat = "daily"
+	case fixed && f[2] == "*" && within(f[4], 0, 6):
+		c.Repeat, c.Weekday = "weekly", f[4]
+	case fixed && within(f[2], 1, 28) && f[4] == "*":
+		c.Repeat, c.Day = "monthly", f[2]
+	default:
+		return c
+	}
+	c.At = fmt.Sprintf("%02s:%02s", f[1], f[0])
+	return c
+}
+
+// Describe puts a schedule into words where the picker could have made it.
+func Describe(expression, zone string) string {
+	switch c := Choose(expression); c.Repeat {
+	case "never":
+		return "No schedule"
+	case "hourly":
+		return "Hourly at :" + c.At[len(c.At)-2:] + ", " + zone
+	case "daily":
+		return "Daily at " + c.At + ", " + zone
+	case "weekly":
+		weekday, _ := strconv.Atoi(c.Weekday)
+		return time.Weekday(weekday).String() + "s at " + c.At + ", " + zone
+	case "monthly":
+		return "Monthly on day " + c.Day + " at " + c.At + ", " + zone
+	}
+	return expression + ", " + zone
+}

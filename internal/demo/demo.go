@@ -1,0 +1,120 @@
+// Package demo sets up a sample shop to try Steward on. It uses only a private Redis and a data folder of its own.
+package demo
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"steward/internal/access"
+	"steward/internal/app"
+	"steward/internal/inbox"
+	"steward/internal/jobs/purge"
+	"steward/internal/keyname"
+	"steward/internal/lottery"
+	"steward/internal/queue"
+	"steward/internal/schedule"
+	"steward/internal/store"
+	"steward/internal/tagindex"
+)
+
+// Demo is a Steward that is thrown away when it is closed.
+type Demo struct {
+	*app.App
+	// Link is the secret of a link that signs in as the demo's admin.
+	Link string
+
+	dir string
+}
+
+// Open makes the demo. Of the settings it takes nothing that could lead to the user's own data.
+func Open(ctx context.Context, given app.Settings) (*Demo, error) {
+	dir, err := os.MkdirTemp("", "steward-demo-")
+	if err != nil {
+		return nil, err
+	}
+	d := &Demo{dir: dir}
+	d.App, err = app.Open(ctx, app.Settings{
+		Data: dir, Target: app.Verbatim{"shop=" + queue.PrivateURL(dir)}, LotteryPrefix: "lottery:",
+		PublicURL: given.PublicURL, KeepDays: given.KeepDays, HeavyLimit: given.HeavyLimit, Lease: given.Lease,
+	})
+	if err != nil {
+		return nil, errors.Join(err, os.RemoveAll(dir))
+	}
+	if err = d.Queue.Check(ctx); err == nil {
+		err = cmp.Or(d.stock(ctx), d.setUp(ctx))
+	}
+	if err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	return d, nil
+}
+
+// Close removes the demo.
+func (d *Demo) Close() error { return errors.Join(d.App.Close(), os.RemoveAll(d.dir)) }
+
+var tags = []string{"summer", "sale", "kitchen", "linen", "gift", "new", "outdoor", "特價", "organic", "kids", "SALE"}
+
+// stock fills the private Redis with sessions, cached pages, products whose tag sets have drifted, and entrants.
+func (d *Demo) stock(ctx context.Context) error {
+	pipe := d.Queue.Scratch().Pipeline()
+	for i := range 20_000 {
+		if i%5 == 0 {
+			pipe.Set(ctx, fmt.Sprintf("session:live:%06d", i), `{"cart":[]}`, 24*time.Hour)
+		} else {
+			pipe.Set(ctx, fmt.Sprintf("session:stale:%06d", i), `{"cart":[]}`, 0)
+		}
+	}
+	for i := range 2000 {
+		id, first, second := fmt.Sprint("p", i), tags[i%3], tags[3+i*i%17%8]
+		pipe.HSet(ctx, "product:"+id, "title", fmt.Sprint("Product ", i), "tags", first+", "+second)
+		pipe.Set(ctx, "cache:page:"+id, "<html>…</html>", 0)
+		pipe.Set(ctx, fmt.Sprintf("user:%d:profile", i), "{}", 0)
+		if pipe.SAdd(ctx, "tag:"+first, id); i%25 != 0 {
+			pipe.SAdd(ctx, "tag:"+second, id)
+		}
+		if i%40 == 0 {
+			pipe.SAdd(ctx, "tag:winter", id)
+		}
+		if i < 500 {
+			pipe.SAdd(ctx, "lottery:spring", fmt.Sprintf("customer%d@example.com", i))
+		}
+	}
+	_, err := pipe.Exec(ctx)
+	return err
+}
+
+func (d *Demo) setUp(ctx context.Context) error {
+	by := access.Actor{Name: "demo", Role: access.Admin, Origin: access.Terminal}
+	user, err := d.Accounts.AddUser(ctx, by, by.Name, by.Role, rand.Text())
+	if err != nil {
+		return err
+	}
+	if d.Link, err = d.Accounts.SignInLink(ctx, user); err != nil {
+		return err
+	}
+	job := func(spec schedule.Spec, p purge.Params) (err error) {
+		if spec.Params, err = store.NewDoc(p); err == nil {
+			spec.Kind = purge.Name
+			_, err = d.Jobs.Save(ctx, by, "", spec)
+		}
+		return err
+	}
+	_, lotteryErr := d.Lotteries.Create(ctx, by, lottery.Rules{
+		Name: "Spring giveaway", Set: "lottery:spring", Reserves: 3, DrawAt: time.Now().Add(72 * time.Hour).Truncate(time.Hour),
+		Prizes: []store.Prize{{Name: "Weekend for two", Quantity: 1}, {Name: "Linen set", Quantity: 3}, {Name: "Gift card", Quantity: 8}},
+	})
+	_, indexErr := d.Indexes.Save(ctx, by, "", tagindex.Definition{
+		Name: "products", Cron: "0 3 * * *", Layout: tagindex.Layout{Source: tagindex.Source{Hashes: "product:*", Field: "tags"}},
+	})
+	_, inboxErr := d.Inboxes.Save(ctx, by, "", inbox.Spec{Name: "events", Lists: []string{"queue:urgent", "queue:normal", "queue:slow"}})
+	return errors.Join(lotteryErr, indexErr, inboxErr,
+		job(schedule.Spec{Name: "Clear stale sessions", Cron: "30 2 * * *"},
+			purge.Params{Patterns: []keyname.Name{"session:*"}, NoTTL: true, Max: new(int64(50_000)), Backup: true}),
+		job(schedule.Spec{Name: "forget-user", Events: true}, purge.Params{Patterns: []keyname.Name{"user:${id}:*"}}),
+	)
+}

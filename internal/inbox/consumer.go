@@ -1,0 +1,202 @@
+package inbox
+
+import (
+	"context"
+	"log/slog"
+	"reflect"
+	"sync"
+	"time"
+
+	"steward/internal/loop"
+	"steward/internal/redisops"
+	"steward/internal/store"
+)
+
+// The lease keeps one consumer to an inbox, for order and to save work. Nothing is lost or doubled without it.
+func leaseName(in store.Inbox) string { return "inbox " + in.ID }
+
+const (
+	lookAgain = 500 * time.Millisecond // for inboxes that were made or changed
+	idleWait  = 5 * time.Second
+	fullPoll  = 200 * time.Millisecond // where Redis refuses to wait, as when it is full
+)
+
+// Consume takes from every enabled inbox that this process can serve, until ctx ends.
+func (s *Service) Consume(ctx context.Context, worker string) {
+	type running struct {
+		inbox   store.Inbox
+		stop    context.CancelFunc
+		stopped chan struct{}
+	}
+	consumers := map[string]running{}
+	var all sync.WaitGroup
+	defer all.Wait()
+	loop.Every(ctx, lookAgain, "list the inboxes", func(ctx context.Context) error {
+		inboxes, err := s.Store.Inboxes(ctx)
+		if err != nil {
+			return err
+		}
+		wanted := map[string]store.Inbox{}
+		for _, in := range inboxes {
+			_, missingHook := s.Hooks.Find(in.Hook)
+			if in.Trouble = ""; in.Enabled && s.Runs.Targets.Serve(in.Binding) == nil && (in.Hook == "" || missingHook == nil) {
+				wanted[in.ID] = in
+			}
+		}
+		for id, c := range consumers {
+			if !reflect.DeepEqual(c.inbox, wanted[id]) {
+				c.stop()
+				<-c.stopped
+				delete(consumers, id)
+			}
+		}
+		for id, in := range wanted {
+			if _, has := consumers[id]; !has {
+				ctx, stop := context.WithCancel(ctx)
+				c := running{in, stop, make(chan struct{})}
+				consumers[id] = c
+				all.Go(func() {
+					defer close(c.stopped)
+					s.lead(ctx, in, worker)
+				})
+			}
+		}
+		return nil
+	})
+}
+
+// lead consumes an inbox whenever this worker holds its lease.
+func (s *Service) lead(ctx context.Context, in store.Inbox, worker string) {
+	hold := func(ctx context.Context, length time.Duration) bool {
+		held, err := s.Store.Lease(ctx, leaseName(in), worker, length)
+		return held && err == nil
+	}
+	defer hold(context.WithoutCancel(ctx), 0)
+	for ; ctx.Err() == nil; _ = loop.Sleep(ctx, s.Runs.Lease/10) {
+		if !hold(ctx, s.Runs.Lease) {
+			continue
+		}
+		term, resign := context.WithCancel(ctx)
+		var renewing sync.WaitGroup
+		renewing.Go(func() {
+			defer resign()
+			for loop.Sleep(term, s.Runs.Lease/4) == nil && hold(term, s.Runs.Lease) {
+				continue
+			}
+		})
+		(&consumer{Service: s, inbox: in, trouble: "unknown"}).run(term)
+		renewing.Wait()
+	}
+}
+
+// A consumer claims a batch, commits its effect, and releases it with the next claim.
+type consumer struct {
+	*Service
+	inbox    store.Inbox
+	done     string // the id of the batch to release
+	failures int
+	trouble  string
+
+	wake    chan struct{}
+	watches []chan struct{} // one for each list: asks its watcher to wait for an item
+}
+
+func (c *consumer) run(ctx context.Context) {
+	for ctx.Err() == nil {
+		err := redisops.Explain(c.step(ctx))
+		if ctx.Err() != nil {
+			break
+		}
+		if c.report(ctx, err); err != nil {
+			c.failures++
+			_ = loop.Sleep(ctx, loop.Backoff(c.failures, 10*time.Second))
+		} else {
+			c.failures = 0
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	if client, err := c.Runs.Targets.Client(ctx, c.inbox.Binding); err == nil && c.done != "" {
+		_, _ = client.Claim(ctx, listsOf(c.inbox), c.done, "", 0) // otherwise the next consumer finds it done
+	}
+}
+
+func (c *consumer) step(ctx context.Context) error {
+	client, err := c.Runs.Targets.Client(ctx, c.inbox.Binding)
+	if err != nil {
+		return err
+	}
+	batch, err := client.Claim(context.WithoutCancel(ctx), listsOf(c.inbox), c.done, store.NewID(), c.inbox.Batch)
+	if err != nil {
+		return err
+	}
+	if c.done = ""; batch.ID == "" {
+		c.report(ctx, nil)
+		c.idle(ctx, client)
+		return nil
+	}
+	err = c.handle(ctx, c.inbox, batch, c.failures, func(ctx context.Context) error {
+		return c.Store.CountItems(ctx, c.inbox.ID, batch.List, len(batch.Items))
+	})
+	if err == nil {
+		c.done = batch.ID
+	}
+	return err
+}
+
+// idle returns as soon as any list has an item. Redis can wait on only one list without taking from it, so each has a watcher.
+func (c *consumer) idle(ctx context.Context, client *redisops.Client) {
+	if c.wake == nil {
+		c.wake = make(chan struct{}, 1)
+		for _, list := range c.inbox.Lists {
+			asked := make(chan struct{}, 1)
+			c.watches = append(c.watches, asked)
+			go c.watch(ctx, client, list, asked) // it outlasts ctx by one idleWait at most, and changes nothing
+		}
+	}
+	for _, asked := range c.watches {
+		signal(asked)
+	}
+	select {
+	case <-c.wake:
+	case <-ctx.Done():
+	}
+}
+
+func (c *consumer) watch(ctx context.Context, client *redisops.Client, list string, asked chan struct{}) {
+	for {
+		select {
+		case <-asked:
+		case <-ctx.Done():
+			return
+		}
+		if _, err := client.AwaitItem(ctx, list, idleWait); err != nil {
+			_ = loop.Sleep(ctx, fullPoll)
+		}
+		signal(c.wake)
+	}
+}
+
+func signal(to chan struct{}) {
+	select {
+	case to <- struct{}{}:
+	default:
+	}
+}
+
+// report shows on the inbox's page why it is stuck, or that it no longer is.
+func (c *consumer) report(ctx context.Context, err error) {
+	trouble := ""
+	if err != nil {
+		trouble = err.Error()
+	}
+	if trouble == c.trouble {
+		return
+	}
+	if err != nil {
+		slog.Warn("an inbox is stuck", "inbox", c.inbox.Name, "error", err)
+	}
+	if c.Store.SetTrouble(ctx, c.inbox.ID, trouble) == nil {
+		c.trouble = trouble
+	}
+}

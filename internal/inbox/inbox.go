@@ -1,0 +1,214 @@
+// Package inbox takes work from Redis lists that applications push to.
+package inbox
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"steward/internal/access"
+	"steward/internal/jobs"
+	"steward/internal/lottery"
+	"steward/internal/notify"
+	"steward/internal/problem"
+	"steward/internal/redisops"
+	"steward/internal/store"
+	"steward/internal/tagindex"
+	"steward/internal/words"
+)
+
+// Limits on an inbox.
+const (
+	MaxLists     = 16
+	MaxBatch     = 5000 // well below the 8,000 values that Lua can unpack
+	MaxItemBytes = 64 << 10
+
+	defaultEventBatch, defaultHookBatch = 1000, 100
+)
+
+// Service keeps inboxes and consumes them.
+type Service struct {
+	Store     *store.Store
+	Runs      *jobs.Service
+	Lotteries *lottery.Service
+	Indexes   *tagindex.Service
+	Hooks     *notify.Service
+	// Taken, if set, is told of each batch that has had its effect.
+	Taken func(items, dead int)
+}
+
+// Spec is an inbox as people give it.
+type Spec struct {
+	Name     string   `json:"name"`
+	Target   string   `json:"target,omitempty"`
+	Lists    []string `json:"lists" doc:"Most urgent first."`
+	PopFrom  string   `json:"pop_from,omitempty" enum:"left,right" doc:"right by default, which suits LPUSH."`
+	Batch    int      `json:"batch,omitempty" doc:"By default 1000 events, or 100 items for a hook."`
+	Hook     string   `json:"hook,omitempty" doc:"Post the items here instead of reading them as Steward events."`
+	Disabled bool     `json:"disabled,omitempty"`
+}
+
+// SpecOf returns what Save was given for an inbox.
+func SpecOf(in store.Inbox) Spec {
+	return Spec{Name: in.Name, Target: in.Target, Lists: in.Lists, PopFrom: in.PopFrom, Batch: in.Batch, Hook: in.Hook, Disabled: !in.Enabled}
+}
+
+func listsOf(in store.Inbox) redisops.Lists {
+	return redisops.Lists{Inbox: in.ID, Keys: in.Lists, PopFrom: in.PopFrom}
+}
+
+// Save makes an inbox, or with a ref changes one.
+func (s *Service) Save(ctx context.Context, by access.Actor, ref string, spec Spec) (in store.Inbox, err error) {
+	var old store.Inbox
+	if ref != "" {
+		if old, err = s.Store.Inbox(ctx, ref); err != nil {
+			return in, err
+		}
+	}
+	in = store.Inbox{
+		ID: cmp.Or(old.ID, store.NewID()), Name: spec.Name, Lists: spec.Lists, PopFrom: cmp.Or(strings.ToLower(spec.PopFrom), "right"),
+		Batch: cmp.Or(spec.Batch, defaultEventBatch), Hook: spec.Hook, Enabled: !spec.Disabled, CreatedAt: cmp.Or(old.CreatedAt, store.Now()),
+	}
+	if spec.Hook != "" {
+		in.Batch = cmp.Or(spec.Batch, defaultHookBatch)
+	}
+	if in.Binding, err = s.Runs.Targets.Bind(spec.Target); err != nil {
+		return in, err
+	}
+	if err := cmp.Or(s.Runs.Targets.Serve(old.Binding), s.check(&in)); err != nil {
+		return in, err
+	}
+	if in.Enabled || !slices.Equal(in.Lists, old.Lists) { // an inbox can be turned off while its Redis is down
+		if err := s.checkLists(ctx, in); err != nil {
+			return in, err
+		}
+	}
+	if old.ID != "" && (old.Binding != in.Binding || old.Lists[0] != in.Lists[0] || old.Hook != in.Hook) {
+		if err := s.holdsNothing(ctx, old); err != nil {
+			return in, err
+		}
+	}
+	audit := fmt.Sprintf("Saved inbox %q: lists %s; hook %q; enabled: %t", in.Name, strings.Join(in.Lists, ", "), in.Hook, in.Enabled)
+	return in, s.Store.Audited(ctx, by, in.ID, audit, func(ctx context.Context) error {
+		return cmp.Or(s.Store.Lock(ctx, "inboxes"), s.unshared(ctx, in), s.Store.SaveInbox(ctx, in))
+	})
+}
+
+func (s *Service) check(in *store.Inbox) error {
+	if err := words.Name("name", &in.Name); err != nil {
+		return err
+	}
+	if len(in.Lists) == 0 || len(in.Lists) > MaxLists {
+		return problem.Field("lists", "Give from 1 to %d lists, most urgent first.", MaxLists)
+	}
+	for i, list := range in.Lists {
+		if list == "" || strings.TrimSpace(list) != list || !words.Plain(list) || len(list) > words.MaxName || slices.Contains(in.Lists[:i], list) ||
+			strings.HasPrefix(list, redisops.OwnPrefix) || strings.HasPrefix(list, "asynq:") {
+			return problem.Field("lists", "The list %q is repeated, empty, too long or Steward's own, or has spaces around it.", list)
+		}
+	}
+	switch {
+	case in.PopFrom != "left" && in.PopFrom != "right":
+		return problem.Field("pop_from", "Pop from the left or the right.")
+	case in.Batch < 1 || in.Batch > MaxBatch:
+		return problem.Field("batch", "A batch holds from 1 to %s items.", words.Number(MaxBatch))
+	case in.Hook != "":
+		_, err := s.Hooks.Find(in.Hook)
+		return err
+	}
+	return nil
+}
+
+func (s *Service) checkLists(ctx context.Context, in store.Inbox) error {
+	client, err := s.Runs.Targets.Client(ctx, in.Binding)
+	if err != nil {
+		return err
+	}
+	tag := redisops.HashTag(in.Lists[0])
+	if client.Cluster() && (strings.Contains(tag, "}") || slices.ContainsFunc(in.Lists, func(list string) bool { return redisops.HashTag(list) != tag })) {
+		shared, _, _ := strings.Cut(strings.NewReplacer("{", "", "}", "").Replace(in.Lists[0]), ":")
+		names := make([]string, len(in.Lists))
+		for i, list := range in.Lists {
+			names[i] = "{" + shared + "}:" + strings.TrimPrefix(list, shared+":")
+		}
+		return problem.Field("lists", "On a cluster the lists must share a hash tag. Use %s.", strings.Join(names, ", "))
+	}
+	if _, err = client.Lengths(ctx, in.Lists); problem.Lasting(redisops.Explain(err)) {
+		return problem.Field("lists", "One of the keys cannot be read as a list: %v", err)
+	}
+	return err
+}
+
+func (s *Service) unshared(ctx context.Context, in store.Inbox) error {
+	others, err := s.Store.Inboxes(ctx)
+	for _, other := range others {
+		if other.ID != in.ID && other.Address == in.Address && slices.ContainsFunc(in.Lists, func(list string) bool { return slices.Contains(other.Lists, list) }) {
+			return problem.Field("lists", "The inbox %q already takes from one of those lists.", other.Name)
+		}
+	}
+	return err
+}
+
+// holdsNothing refuses an inbox that has, or at any moment may have, a claimed batch that nobody would come back for.
+func (s *Service) holdsNothing(ctx context.Context, in store.Inbox) error {
+	// The consumer of a disabled inbox finishes its batch and then gives up its lease.
+	free, err := s.Store.Lease(ctx, leaseName(in), "editor", 0)
+	if err != nil {
+		return err
+	}
+	client, err := s.Runs.Targets.Client(ctx, in.Binding)
+	if err != nil {
+		return err
+	}
+	held, err := client.Claim(ctx, listsOf(in), "", "", 0)
+	switch {
+	case err != nil:
+		return redisops.Explain(err)
+	case !free:
+		return problem.New(problem.Conflict, "A worker is taking items from this inbox. Disable it first, and give it a moment to finish.")
+	case held.ID != "":
+		return problem.New(problem.Conflict, "The inbox holds %s that it has not handled yet. Enable it until they are.", words.Count(len(held.Items), "item"))
+	}
+	return nil
+}
+
+// Delete removes an inbox and its dead letters. What waits in its lists stays there.
+func (s *Service) Delete(ctx context.Context, by access.Actor, ref string) error {
+	in, err := s.Store.Inbox(ctx, ref)
+	if err != nil {
+		return err
+	}
+	if err := s.holdsNothing(ctx, in); err != nil {
+		return err
+	}
+	return s.Store.Audited(ctx, by, in.ID, fmt.Sprintf("Deleted inbox %q", in.Name), func(ctx context.Context) error { return s.Store.DeleteInbox(ctx, in.ID) })
+}
+
+// Flow is how one list is doing.
+type Flow struct {
+	List     string `json:"list"`
+	Waiting  int64  `json:"waiting" doc:"-1 if Redis cannot be asked."`
+	LastHour int64  `json:"last_hour"`
+	LastDay  int64  `json:"last_day"`
+}
+
+// Flows returns the depth and throughput of each list.
+func (s *Service) Flows(ctx context.Context, in store.Inbox) ([]Flow, error) {
+	taken, err := s.Store.Throughput(ctx, in.ID)
+	var lengths []int64
+	if client, err := s.Runs.Targets.Client(ctx, in.Binding); err == nil {
+		lengths, _ = client.Lengths(ctx, in.Lists) // the consumer reports what is wrong
+	}
+	flows := make([]Flow, len(in.Lists))
+	for i, list := range in.Lists {
+		if flows[i] = (Flow{List: list, Waiting: -1}); len(lengths) > 0 {
+			flows[i].Waiting = lengths[i]
+		}
+		if at := slices.IndexFunc(taken, func(t store.Throughput) bool { return t.List == list }); at >= 0 {
+			flows[i].LastHour, flows[i].LastDay = taken[at].LastHour, taken[at].LastDay
+		}
+	}
+	return flows, err
+}

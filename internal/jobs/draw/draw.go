@@ -1,0 +1,120 @@
+// Package draw holds the kinds of job that work on a lottery: its draw, and the import of a file of entrants.
+package draw
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"steward/internal/access"
+	"steward/internal/jobs"
+	"steward/internal/lottery"
+	"steward/internal/problem"
+	"steward/internal/store"
+	"steward/internal/words"
+)
+
+// Kind draws a lottery.
+type Kind struct{ Lotteries *lottery.Service }
+
+// Traits implements jobs.Kind. A draw is not heavy, so it never waits behind purges.
+func (Kind) Traits() jobs.Traits { return jobs.Traits{Name: lottery.DrawKind, Right: access.Lotteries} }
+
+// Plan implements jobs.Kind.
+func (k Kind) Plan(ctx context.Context, by access.Actor, p *lottery.DrawParams) (jobs.Plan, error) {
+	if p.Lottery != "" {
+		if p.Set != "" || p.Winners != 0 || p.Prizes != nil || p.Reserves != 0 {
+			return jobs.Plan{}, problem.Field("lottery", "A lottery has its own entrants and prizes. Give a lottery, or a set with prizes, but not both.")
+		}
+		l, err := k.Lotteries.Store.Lottery(ctx, p.Lottery)
+		p.Lottery = l.ID
+		return jobs.Plan{
+			Title: "Draw: " + l.Name, Binding: l.Binding, Subject: l.ID, Scope: "lottery " + l.ID,
+			Once: "A lottery is drawn once: give it a draw time instead. A saved draw takes a set and prizes.",
+		}, cmp.Or(err, lottery.Undrawn(l))
+	}
+	if p.Set == "" {
+		return jobs.Plan{}, problem.Field("set", "Give a lottery, or a set with prizes.")
+	}
+	if p.Winners != 0 && p.Prizes == nil {
+		p.Winners, p.Prizes = 0, Prizes(p.Winners)
+	} else if p.Winners != 0 {
+		return jobs.Plan{}, problem.Field("winners", "Give a number of winners or a list of prizes, but not both.")
+	}
+	rules := rulesFor(*p, "Draw")
+	binding, err := k.Lotteries.Check(ctx, by, store.Lottery{}, &rules)
+	p.Target = binding.Target
+	return jobs.Plan{Title: "Draw", Detail: "from " + p.Set.String(), Binding: binding, Scope: fmt.Sprintf("set %q", p.Set)}, err
+}
+
+// Prizes is one tier for that many winners.
+func Prizes(winners int) []store.Prize { return []store.Prize{{Name: "Winner", Quantity: winners}} }
+
+// OneOffName names a lottery that nobody has named.
+func OneOffName(title string) string {
+	id := store.NewID()
+	return fmt.Sprintf("%.150s, %s UTC (%s)", title, time.Now().UTC().Format("2 Jan 2006 15:04"), id[len(id)-5:])
+}
+
+func rulesFor(p lottery.DrawParams, title string) lottery.Rules {
+	return lottery.Rules{Name: OneOffName(title), Prizes: p.Prizes, Reserves: p.Reserves, Set: p.Set, Target: p.Target}
+}
+
+// Work implements jobs.Kind. Each stage leaves its mark on the lottery, so the run needs no checkpoint of its own.
+func (k Kind) Work(ctx context.Context, a *jobs.Attempt, p lottery.DrawParams) (err error) {
+	id := a.Run.Subject
+	if id == "" {
+		if id, err = k.create(ctx, a, p); err != nil {
+			return err
+		}
+	}
+	if !a.Run.Committed {
+		a.Report(0.1, "Closing the entries.")
+		l, list, err := k.Lotteries.Freeze(ctx, id, saving(a, false))
+		if err != nil {
+			return err
+		}
+		a.Report(0.6, "Drawing from %s.", words.Count(len(list.Entrants), "entrant"))
+		if err := k.Lotteries.Decide(ctx, l, list, saving(a, true)); err != nil {
+			return err
+		}
+	}
+	result, err := k.Lotteries.Settle(ctx, id, a.Held)
+	if err != nil {
+		return err
+	}
+	a.Report(1, "Drew %s from %s; %s left.", words.Count(len(result.Winners), "winner"), words.Count(result.Entrants, "entrant"), words.Number(result.Left))
+	return a.Save(ctx, jobs.Step{Result: result})
+}
+
+func saving(a *jobs.Attempt, final bool) lottery.Commit {
+	return func(ctx context.Context, write func(context.Context) error) error {
+		return a.Save(ctx, jobs.Step{Write: write, Final: final})
+	}
+}
+
+// create makes the lottery for a draw from a set. An empty set makes none, which would stand in the way of the next draw.
+func (k Kind) create(ctx context.Context, a *jobs.Attempt, p lottery.DrawParams) (id string, err error) {
+	size, err := k.Lotteries.SetSize(ctx, store.Lottery{SetKey: p.Set, Binding: a.Run.Binding})
+	if err != nil {
+		return "", err
+	}
+	if size == 0 {
+		return "", problem.New(problem.Conflict, "There are no entrants: the set %s is empty or does not exist. Nothing was drawn.", p.Set)
+	}
+	p.Target = a.Run.Target
+	err = a.Save(ctx, jobs.Step{Write: func(ctx context.Context) error {
+		l, err := k.Lotteries.Create(ctx, starter(a), rulesFor(p, a.Run.Title))
+		if id = l.ID; err != nil {
+			return err
+		}
+		return k.Lotteries.Store.SetSubject(ctx, a.Run.ID, id)
+	}})
+	return id, err
+}
+
+// starter is whoever started the run. Their rights were checked then.
+func starter(a *jobs.Attempt) access.Actor {
+	return access.Actor{Name: a.Run.Actor, Role: access.Admin, Origin: a.Run.Origin}
+}

@@ -1,0 +1,101 @@
+package draw
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"iter"
+
+	"steward/internal/access"
+	"steward/internal/jobs"
+	"steward/internal/lottery"
+	"steward/internal/store"
+	"steward/internal/words"
+)
+
+// ImportParams name an uploaded file and where its entrants are.
+type ImportParams struct {
+	Lottery string `json:"lottery"`
+	Upload  string `json:"upload"`
+	lottery.Columns
+}
+
+// ImportResult is the head of the receipt.
+type ImportResult struct {
+	List     string `json:"list"`
+	Added    int64  `json:"added"`
+	Repeated int64  `json:"repeated"`
+	Rejected int64  `json:"rejected"`
+}
+
+// Import adds an uploaded file's entrants to a lottery.
+type Import struct{ Lotteries *lottery.Service }
+
+// Traits implements jobs.Kind.
+func (Import) Traits() jobs.Traits {
+	return jobs.Traits{Name: lottery.ImportKind, Right: access.Lotteries}
+}
+
+func (k Import) find(ctx context.Context, p ImportParams) (store.Lottery, store.Upload, error) {
+	l, err := k.Lotteries.Store.Lottery(ctx, p.Lottery)
+	if err != nil {
+		return l, store.Upload{}, err
+	}
+	upload, err := k.Lotteries.Store.Upload(ctx, l.ID, p.Upload)
+	return l, upload, cmp.Or(lottery.TakesEntries(l), err)
+}
+
+// Plan implements jobs.Kind.
+func (k Import) Plan(ctx context.Context, _ access.Actor, p *ImportParams) (jobs.Plan, error) {
+	l, upload, err := k.find(ctx, *p)
+	p.Lottery = l.ID
+	return jobs.Plan{Title: "Import: " + l.Name, Detail: upload.Filename, Subject: l.ID, Scope: "import " + l.ID, Once: "A file is imported once."}, err
+}
+
+// Work implements jobs.Kind. An import that is stopped has added nobody, and starts again.
+func (k Import) Work(ctx context.Context, a *jobs.Attempt, p ImportParams) error {
+	if a.Run.Committed {
+		return nil
+	}
+	l, upload, err := k.find(ctx, p)
+	if err != nil {
+		return err
+	}
+	content := k.Lotteries.Store.ReadBlob(ctx, upload.Content())
+	defer content.Close()
+	file := &counted{Reader: content}
+	return p.ReadFile(file, func(entries iter.Seq2[lottery.Entry, error]) error {
+		watched := func(yield func(lottery.Entry, error) bool) {
+			for e, err := range entries {
+				if e.Row%4096 == 0 {
+					a.Report(0.7*float64(file.bytes)/float64(upload.Size), "Read %s.", words.Count(e.Row, "row"))
+					err = cmp.Or(err, context.Cause(ctx))
+				}
+				if !yield(e, err) {
+					return
+				}
+			}
+		}
+		_, err := k.Lotteries.Import(ctx, starter(a), l, upload.Filename, watched,
+			func(ctx context.Context, list store.EntrantList, write func(context.Context) error) error {
+				a.Report(0.99, "%s", lottery.Summary(list))
+				result := ImportResult{List: list.ID, Added: list.Added, Repeated: list.Repeated, Rejected: list.Rejected}
+				return a.Save(ctx, jobs.Step{Result: result, Write: write, Final: true})
+			})
+		if err != nil {
+			return err
+		}
+		return k.Lotteries.Store.DeleteUpload(ctx, upload)
+	})
+}
+
+type counted struct {
+	io.Reader
+	bytes int
+}
+
+func (c *counted) Read(p []byte) (int, error) {
+	n, err := c.Reader.Read(p)
+	c.bytes += n
+	return n, err
+}

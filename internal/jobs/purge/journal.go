@@ -1,0 +1,180 @@
+package purge
+
+import (
+	"context"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"steward/internal/jobs"
+	"steward/internal/keyname"
+	"steward/internal/redisops"
+	"steward/internal/store"
+	"steward/internal/words"
+)
+
+// Result is what a purge did.
+type Result struct {
+	Matched   int64 `json:"matched"`
+	Deleted   int64 `json:"deleted"`
+	Protected int64 `json:"protected" doc:"Keys that matched but must stay. They are not in matched."`
+	TooLarge  int64 `json:"too_large,omitempty" doc:"Left in place: too large to back up."`
+	Changing  int64 `json:"changing,omitempty" doc:"Left in place: changed too often to back up."`
+	// Unsettled is above 0 only while a run works, or if it was cut off and never resumed.
+	Unsettled int64          `json:"unsettled,omitempty" doc:"In the report and perhaps deleted, but not yet counted."`
+	Left      []keyname.Name `json:"left,omitempty" doc:"Some of the keys left in place."`
+}
+
+const leftShown = 100
+
+// position is how far one node's scan has come, and what it passed over on the way.
+// The counts start again with the scan, so nothing is counted twice.
+type position struct {
+	Process   string          `json:"process"`
+	Cursor    redisops.Cursor `json:"cursor"`
+	Size      int64           `json:"size"`
+	Examined  int64           `json:"examined"`
+	Protected int64           `json:"protected"`
+	TooLarge  int64           `json:"too_large,omitempty"`
+	Left      []keyname.Name  `json:"left,omitempty"`
+}
+
+type checkpoint struct {
+	Layout  string              `json:"layout"`
+	Nodes   map[string]position `json:"nodes"`
+	Chunks  int64               `json:"chunks"`
+	Open    map[int64]int       `json:"open"` // the sizes of chunks that are committed but not counted
+	Settled Result              `json:"settled"`
+}
+
+// journal is the purge's durable state, shared by the sweeps of all nodes.
+type journal struct {
+	attempt *jobs.Attempt
+	store   *store.Store
+	params  Params
+	room    atomic.Int64 // how many more the cap allows, less what chunks have reserved
+
+	mu     sync.Mutex
+	state  checkpoint
+	broken error // after a failed commit the state is ahead of the database, and must never be saved
+}
+
+func openJournal(db *store.Store, a *jobs.Attempt, p Params) (*journal, error) {
+	j := &journal{attempt: a, store: db, params: p, state: checkpoint{Nodes: map[string]position{}, Open: map[int64]int{}}}
+	err := a.Run.Checkpoint.Decode(&j.state)
+	j.room.Store(j.limit() - j.state.Settled.Deleted)
+	return j, err
+}
+
+// limit is the cap: the one that an admin raised it to, or else the one given.
+func (j *journal) limit() int64 {
+	switch {
+	case j.params.DryRun:
+	case j.attempt.Run.Allowance != nil:
+		return *j.attempt.Run.Allowance
+	case j.params.Max != nil:
+		return *j.params.Max
+	}
+	return math.MaxInt64
+}
+
+// reserve takes up to n from what the cap allows.
+func (j *journal) reserve(n int) int {
+	for {
+		room := j.room.Load()
+		if taken := max(min(room, int64(n)), 0); j.room.CompareAndSwap(room, room-taken) {
+			return int(taken)
+		}
+	}
+}
+
+// entry is one commit. Any part may be empty.
+type entry struct {
+	node    string
+	at      *position
+	added   *chunk   // about to be deleted
+	amended *chunk   // open, with newer dumps
+	settled []*chunk // dealt with
+}
+
+func (j *journal) commit(ctx context.Context, e entry) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.broken != nil {
+		return j.broken
+	}
+	var writes []*chunk
+	if e.at != nil {
+		j.state.Nodes[e.node] = *e.at
+	}
+	if c := e.added; c != nil && len(c.names) > 0 {
+		j.state.Chunks++
+		c.seq, writes = j.state.Chunks, append(writes, c)
+		if j.params.DryRun {
+			j.state.Settled.Matched += int64(len(c.names))
+		} else {
+			j.state.Open[c.seq] = len(c.names)
+		}
+	}
+	if e.amended != nil {
+		// Should this attempt die, the next must find every name of the chunk, spared or not.
+		writes = append(writes, &chunk{seq: e.amended.seq, names: e.amended.names, dumps: e.amended.dumps})
+	}
+	for _, c := range e.settled {
+		if j.settle(c); c.edited && c.seq > 0 {
+			writes = append(writes, c)
+		}
+	}
+	result := j.result()
+	j.report(result)
+	j.broken = j.attempt.Save(ctx, jobs.Step{Checkpoint: j.state, Result: result, Write: func(ctx context.Context) error {
+		for _, c := range writes {
+			if err := c.write(ctx, j.store, j.attempt.Run.ID); err != nil {
+				return err
+			}
+		}
+		return nil
+	}})
+	return j.broken
+}
+
+func (j *journal) settle(c *chunk) {
+	delete(j.state.Open, c.seq)
+	j.room.Add(c.reserved - c.deleted)
+	total := &j.state.Settled
+	total.Matched, total.Deleted = total.Matched+int64(c.done), total.Deleted+c.deleted
+	for _, i := range slices.Sorted(maps.Keys(c.spared)) {
+		if c.spared[i] != redisops.Changed {
+			total.Matched--
+		} else if total.Changing++; len(total.Left) < leftShown {
+			total.Left = append(total.Left, keyname.Name(c.names[i]))
+		}
+	}
+}
+
+func (j *journal) result() Result {
+	r := j.state.Settled
+	for _, at := range j.state.Nodes {
+		r.Matched, r.Protected, r.TooLarge = r.Matched+at.TooLarge, r.Protected+at.Protected, r.TooLarge+at.TooLarge
+		r.Left = slices.Concat(r.Left, at.Left)
+	}
+	for _, size := range j.state.Open {
+		r.Unsettled += int64(size)
+	}
+	return r
+}
+
+func (j *journal) report(r Result) {
+	var examined, size int64
+	for _, at := range j.state.Nodes {
+		examined, size = examined+min(at.Examined, at.Size), size+at.Size
+	}
+	fraction := 0.99 * float64(examined) / float64(max(size, 1))
+	if j.params.DryRun {
+		j.attempt.Report(fraction, "Found %s; deleted nothing.", words.Count(r.Matched, j.params.Noun()))
+	} else {
+		j.attempt.Report(fraction, "Deleted %s.", words.Count(r.Deleted, j.params.Noun()))
+	}
+}

@@ -1,0 +1,137 @@
+// Package purge deletes keys, or members of one key, from a live Redis; and undoes that from a backup.
+package purge
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"steward/internal/access"
+	"steward/internal/glob"
+	"steward/internal/jobs"
+	"steward/internal/keyname"
+	"steward/internal/problem"
+	"steward/internal/words"
+)
+
+// Name is the kind's name.
+const Name = "purge"
+
+// Limits on what one purge may ask for.
+const (
+	MaxPatterns      = 100_000
+	MaxPatternLength = 4096
+)
+
+// Types are the key types that a purge can be limited to.
+var Types = []string{"string", "hash", "list", "set", "zset", "stream"}
+
+// Params choose what to delete, and how carefully.
+type Params struct {
+	Target    string         `json:"target,omitempty"`
+	Patterns  []keyname.Name `json:"patterns,omitempty" doc:"Redis globs."`
+	Prefixes  []keyname.Name `json:"prefixes,omitempty" doc:"Literal text."`
+	Excludes  []keyname.Name `json:"excludes,omitempty" doc:"Globs of names to leave."`
+	Regex     string         `json:"regex,omitempty" doc:"A second filter, in RE2 syntax."`
+	Type      string         `json:"type,omitempty"`
+	NoTTL     bool           `json:"no_ttl,omitempty"`
+	MembersOf keyname.Name   `json:"members_of,omitempty" doc:"Remove matching members of this key instead of keys."`
+	Rate      int            `json:"rate,omitempty" doc:"The most deletions a second."`
+	Max       *int64         `json:"max,omitempty" doc:"Pause before deleting more than this."`
+	Backup    bool           `json:"backup,omitempty"`
+	DryRun    bool           `json:"dry_run,omitempty"`
+	AllKeys   bool           `json:"all_keys,omitempty" doc:"Confirms a pattern that could match everything."`
+}
+
+// Noun is what the purge deletes: "key" or "member".
+func (p Params) Noun() string {
+	if p.MembersOf != "" {
+		return "member"
+	}
+	return "key"
+}
+
+// Kind is the purge.
+type Kind struct{ Runs *jobs.Service }
+
+// Traits implements jobs.Kind.
+func (Kind) Traits() jobs.Traits { return jobs.Traits{Name: Name, Right: access.Manage, Heavy: true} }
+
+// Plan implements jobs.Kind.
+func (k Kind) Plan(_ context.Context, _ access.Actor, p *Params) (jobs.Plan, error) {
+	if err := p.checkNames(); err != nil {
+		return jobs.Plan{}, err
+	}
+	if err := p.checkOptions(); err != nil {
+		return jobs.Plan{}, err
+	}
+	binding, err := k.Runs.Targets.Bind(p.Target)
+	p.Target = binding.Target
+
+	const shown = 3
+	var names []string
+	for _, pattern := range p.Patterns[:min(shown, len(p.Patterns))] {
+		names = append(names, pattern.String())
+	}
+	for _, prefix := range p.Prefixes[:min(shown-len(names), len(p.Prefixes))] {
+		names = append(names, prefix.String()+"…")
+	}
+	plan := jobs.Plan{Title: "Purge", Detail: strings.Join(names, ", "), Binding: binding}
+	if more := len(p.Patterns) + len(p.Prefixes) - len(names); more > 0 {
+		plan.Detail += " and " + words.Number(more) + " more"
+	}
+	if p.MembersOf != "" {
+		plan.Detail = fmt.Sprintf("%s in %s", plan.Detail, p.MembersOf)
+	}
+	if p.DryRun {
+		plan.Title = "Dry run of a purge"
+	}
+	return plan, err
+}
+
+func (p Params) checkNames() error {
+	if count := len(p.Patterns) + len(p.Prefixes); count == 0 {
+		return problem.Field("patterns", "Give at least one pattern or prefix.")
+	} else if count > MaxPatterns || len(p.Excludes) > MaxPatterns {
+		return problem.Field("patterns", "One purge takes up to %s patterns and prefixes, and as many excludes. Split the list.", words.Number(MaxPatterns))
+	}
+	for field, names := range map[string][]keyname.Name{"patterns": p.Patterns, "prefixes": p.Prefixes, "excludes": p.Excludes} {
+		if slices.Contains(names, "") {
+			return problem.Field(field, "One of the %s is empty. Is a variable unset?", field)
+		}
+		if slices.ContainsFunc(names, func(name keyname.Name) bool { return len(name) > MaxPatternLength }) {
+			return problem.Field(field, "One of the %s is longer than %s bytes.", field, words.Number(MaxPatternLength))
+		}
+	}
+	for _, pattern := range p.Patterns {
+		if !p.AllKeys && glob.Compile(string(pattern)).Unbounded() {
+			return problem.Field("all_keys", "The pattern %s has no literal character, so it could match every %s. "+
+				"If you mean that, confirm it with --all-keys (all_keys in the API, or the box in the form).", pattern, p.Noun())
+		}
+	}
+	return nil
+}
+
+func (p Params) checkOptions() error {
+	if len(p.Regex) > MaxPatternLength {
+		return problem.Field("regex", "The regular expression is longer than %s bytes.", words.Number(MaxPatternLength))
+	}
+	_, err := regexp.Compile(p.Regex)
+	switch {
+	case err != nil:
+		return problem.Field("regex", "The regular expression is wrong: %s.", strings.TrimPrefix(err.Error(), "error parsing regexp: "))
+	case p.Type != "" && !slices.Contains(Types, p.Type):
+		return problem.Field("type", "The type must be one of %s.", strings.Join(Types, ", "))
+	case p.Rate < 0:
+		return problem.Field("rate", "The rate cannot be negative.")
+	case p.Max != nil && *p.Max < 1:
+		return problem.Field("max", "The cap must be at least 1. For no cap, leave it out.")
+	case p.MembersOf != "" && p.Backup:
+		return problem.Field("backup", "Members cannot be backed up; only whole keys can.")
+	case p.MembersOf != "" && (p.Type != "" || p.NoTTL):
+		return problem.Field("members_of", "Members have no type or expiry to filter by.")
+	}
+	return nil
+}

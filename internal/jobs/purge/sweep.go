@@ -1,0 +1,261 @@
+package purge
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"steward/internal/loop"
+	"steward/internal/redisops"
+)
+
+// A sweep purges one node. A name is found, put in the chunk that is filling, committed,
+// and then deleted in the same round trip that scans the next page. One commit is
+// in flight while the server works, and a slow disk only makes the chunks larger.
+type sweep struct {
+	*purge
+	node  *redisops.Node
+	pacer *redisops.Pacer
+
+	at    position // every name before it is in a chunk
+	ahead position // the end of the page that found holds the rest of
+	found []string
+	sizes []int64 // of found, with a backup
+
+	filling    *chunk
+	committing *chunk
+	committed  chan error // non-nil while a commit is in flight
+	lastCommit time.Time
+	ready      []*chunk // committed, oldest first
+	finished   []*chunk // deleted, but not yet counted in the journal
+	repeats    repeats
+
+	doubtful bool // a call failed, and may have deleted some of ready
+	lagNoted bool
+}
+
+const (
+	// stepTime allows a round trip about a millisecond for each of its two calls, less a margin.
+	stepTime = 2 * redisops.CallTime * 4 / 5
+	// backlogPages bounds how far the scan runs ahead of the deletions.
+	backlogPages = 6
+	// idleCommit is how often the cursor is saved while nothing matches.
+	idleCommit = 200 * time.Millisecond
+)
+
+func newSweep(p *purge, node *redisops.Node, at position) *sweep {
+	return &sweep{purge: p, node: node, pacer: node.Pacer(stepTime), at: at, ahead: at, filling: &chunk{}, lastCommit: time.Now()}
+}
+
+func (s *sweep) run(ctx context.Context) error {
+	var err error
+	for err == nil && (s.scanning() || s.backlog() > 0) {
+		err = s.advance(ctx)
+	}
+	return cmp.Or(err, s.close(ctx))
+}
+
+func (s *sweep) scanning() bool { return !s.at.Cursor.Done() && !s.capped.Load() }
+
+// backlog is how many names are in chunks and not yet deleted.
+func (s *sweep) backlog() int {
+	n := len(s.filling.names)
+	if s.committing != nil {
+		n += int(s.committing.reserved)
+	}
+	for _, c := range s.ready {
+		n += c.pending()
+	}
+	return n
+}
+
+// advance makes one round trip, or else waits for the commit that stands in its way.
+func (s *sweep) advance(ctx context.Context) error {
+	if err := s.attempt.Proceed(ctx); err != nil {
+		return err
+	}
+	// A call is never cut short by a pause or a shutdown: its outcome would be unknown.
+	whole := context.WithoutCancel(ctx)
+	if err := s.admit(whole); err != nil {
+		return err
+	}
+	select {
+	case err := <-s.committed:
+		if err := s.endCommit(err); err != nil {
+			return err
+		}
+	default:
+	}
+	if s.committed == nil && len(s.ready) < backlogPages && (len(s.filling.names) > 0 || time.Since(s.lastCommit) > idleCommit) {
+		s.beginCommit(whole)
+	}
+
+	count := s.pacer.Size()
+	if !s.scanning() || len(s.found) > 0 || s.backlog() >= s.backlogLimit() {
+		count = 0
+	}
+	if count > 0 || len(s.ready) > 0 {
+		return s.step(ctx, count)
+	}
+	if s.committed != nil {
+		return s.endCommit(<-s.committed)
+	}
+	return nil
+}
+
+// backlogLimit is low under a rate, so that a crash leaves few names in doubt.
+func (s *sweep) backlogLimit() int {
+	if s.limiter != nil && !s.params.DryRun {
+		return min(2*s.limiter.Burst(), backlogPages*s.pacer.Size())
+	}
+	return backlogPages * s.pacer.Size()
+}
+
+// step deletes some of the oldest committed chunk and, unless count is 0, scans a page.
+func (s *sweep) step(ctx context.Context, count int) (err error) {
+	whole, removal := context.WithoutCancel(ctx), redisops.Removal{Scan: s.scan}
+	if len(s.ready) > 0 {
+		if err := s.awaitReplicas(ctx); err != nil {
+			return err
+		}
+		if removal, err = s.nextRemoval(ctx, s.ready[0], s.pacer.Size()); err != nil {
+			return err
+		}
+	}
+	if err := s.attempt.Held(); err != nil {
+		return err
+	}
+	start := time.Now()
+	removed, page, err := s.node.Step(whole, removal, s.at.Cursor, count)
+	if count > 0 || len(removal.Names) == s.pacer.Size() {
+		s.pacer.Observe(time.Since(start))
+	}
+	if err == nil && len(s.ready) > 0 {
+		err = s.account(whole, s.ready[0], removal, removed)
+	}
+	if s.doubtful = err != nil; s.doubtful {
+		return err
+	}
+	if len(s.ready) > 0 && s.ready[0].pending() == 0 {
+		s.finished, s.ready = append(s.finished, s.ready[0]), s.ready[1:]
+	}
+	if count == 0 {
+		return nil
+	}
+	return s.take(whole, page, count)
+}
+
+// take chooses from a page.
+func (s *sweep) take(ctx context.Context, page redisops.Page, examined int) error {
+	protected, err := s.protected(ctx)
+	if err != nil {
+		return err
+	}
+	var spared int64
+	if s.found, spared, err = s.choose(ctx, page.Names, protected); err != nil {
+		return err
+	}
+	if s.filling.protected == nil {
+		s.filling.protected = protected
+	}
+	s.ahead = s.at
+	s.ahead.Cursor, s.ahead.Examined, s.ahead.Protected = page.Next, s.at.Examined+int64(examined), s.at.Protected+spared
+	if s.params.Backup {
+		if err := s.dumpable(ctx); err != nil {
+			return err
+		}
+	}
+	if len(s.found) == 0 {
+		s.at = s.ahead
+	}
+	return nil
+}
+
+// admit moves found names into the filling chunk, as far as the cap and the chunk's size allow.
+func (s *sweep) admit(ctx context.Context) error {
+	for c := s.filling; len(s.found) > 0 && c.bytes < chunkBytes && !s.capped.Load(); {
+		backup, n := s.params.Backup && !s.params.DryRun, len(s.found)
+		if backup {
+			n = fitting(s.sizes, func(size int64) int64 { return size })
+		}
+		if n = s.journal.reserve(n); n == 0 {
+			s.capped.Store(true)
+			break
+		}
+		if c.reserved == 0 {
+			c.from = s.at
+		}
+		c.reserved += int64(n)
+		if !backup {
+			c.names = append(c.names, s.found[:n]...)
+		} else if err := s.dump(ctx, c, s.found[:n]); err != nil {
+			return err
+		} else {
+			s.sizes = s.sizes[n:]
+		}
+		if s.found = s.found[n:]; len(s.found) == 0 {
+			s.at = s.ahead
+		}
+	}
+	return nil
+}
+
+func (s *sweep) beginCommit(ctx context.Context) {
+	e := entry{node: s.node.ID, at: new(s.at), added: s.filling, settled: s.finished}
+	committed := make(chan error, 1)
+	s.committing, s.committed, s.filling, s.finished, s.lastCommit = s.filling, committed, &chunk{}, nil, time.Now()
+	go func() {
+		e.added.retain(func(name string) bool { return !s.repeats.seen(name) })
+		committed <- s.journal.commit(ctx, e)
+	}()
+}
+
+func (s *sweep) endCommit(err error) error {
+	c := s.committing
+	s.committing, s.committed = nil, nil
+	if len(c.names) > 0 && !s.params.DryRun {
+		s.ready = append(s.ready, c)
+	} else {
+		s.journal.room.Add(c.reserved)
+	}
+	return err
+}
+
+// close saves where the sweep stands. Names that were not deleted leave the report, and the
+// cursor goes back to find them again; but after a failed call they stay for the next attempt to finish.
+func (s *sweep) close(ctx context.Context) error {
+	if s.committed != nil {
+		if err := s.endCommit(<-s.committed); err != nil {
+			return err
+		}
+	}
+	s.journal.room.Add(s.filling.reserved)
+	if s.filling.reserved > 0 {
+		s.at = s.filling.from
+	}
+	if len(s.ready) > 0 && !s.doubtful {
+		s.at = s.ready[0].from
+		for _, c := range s.ready {
+			c.retain(func(string) bool { return false })
+		}
+		s.finished = append(s.finished, s.ready...)
+	}
+	return s.journal.commit(ctx, entry{node: s.node.ID, at: &s.at, settled: s.finished})
+}
+
+// awaitReplicas holds back deletions while a replica is behind.
+func (s *sweep) awaitReplicas(ctx context.Context) error {
+	for {
+		lagging, err := s.node.Lagging(context.WithoutCancel(ctx))
+		if err != nil || !lagging {
+			return err
+		}
+		if !s.lagNoted {
+			s.lagNoted = true
+			s.attempt.Note(ctx, "Waiting for a replica that has fallen behind.")
+		}
+		if err := loop.Sleep(ctx, 100*time.Millisecond); err != nil {
+			return err
+		}
+	}
+}

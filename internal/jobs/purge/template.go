@@ -1,0 +1,100 @@
+package purge
+
+import (
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"steward/internal/glob"
+	"steward/internal/keyname"
+	"steward/internal/problem"
+)
+
+var placeholder = regexp.MustCompile(`\$\{([A-Za-z_][A-Za-z0-9_]*)\}`)
+
+// mergeLimit keeps the cost of adding one more event to a waiting run small.
+const mergeLimit = 10_000
+
+// Placeholders implements jobs.Template.
+func (Kind) Placeholders(p Params) ([]string, error) {
+	var names []string
+	for field, globs := range map[string][]string{"patterns": keyname.Convert[string](p.Patterns), "prefixes": p.prefixTemplates()} {
+		for _, source := range globs {
+			if !strings.Contains(source, "${") {
+				continue
+			}
+			found := placeholder.FindAllStringSubmatch(source, -1)
+			if len(found) != strings.Count(source, "${") {
+				return nil, problem.Field(field, "Write a placeholder as ${name}, with letters, digits and underscores in the name.")
+			}
+			if !fenced(source, len(found)) {
+				return nil, problem.Field(field, "A placeholder may not touch a wildcard or another placeholder, or end a prefix: "+
+					"with user:${id}*, id 1 would also take user 12. Put a separator after it, as in user:${id}:*.")
+			}
+			for _, match := range found {
+				names = append(names, match[1])
+			}
+		}
+	}
+	if placeholder.MatchString(strings.Join(append(keyname.Convert[string](p.Excludes), p.Regex, string(p.MembersOf)), " ")) {
+		return nil, problem.Field("excludes", "Placeholders can stand only in patterns and prefixes.")
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
+}
+
+// prefixTemplates returns the prefixes as globs. Escaping leaves their placeholders as they are.
+func (p Params) prefixTemplates() []string {
+	globs := make([]string, len(p.Prefixes))
+	for i, prefix := range p.Prefixes {
+		globs[i] = glob.Escape(string(prefix)) + "*"
+	}
+	return globs
+}
+
+// fenced reports whether all of a glob's placeholders are in literal text, each between literal bytes or an end of the glob.
+func fenced(source string, count int) bool {
+	if strings.Contains(source, `\${`) {
+		return false
+	}
+	literals := glob.Compile(source).Literals()
+	for i, literal := range literals {
+		previousEnd := -1
+		for _, span := range placeholder.FindAllStringIndex(literal, -1) {
+			if span[0] == 0 && i > 0 || span[1] == len(literal) && i < len(literals)-1 || span[0] == previousEnd {
+				return false
+			}
+			count, previousEnd = count-1, span[1]
+		}
+	}
+	return count == 0 // the others were inside brackets
+}
+
+// Fill implements jobs.Template.
+func (Kind) Fill(p Params, args map[string]string) (Params, error) {
+	fill := func(names []keyname.Name, escape func(string) string) []keyname.Name {
+		filled := make([]keyname.Name, len(names))
+		for i, name := range names {
+			filled[i] = keyname.Name(placeholder.ReplaceAllStringFunc(string(name), func(match string) string {
+				return escape(args[match[2:len(match)-1]])
+			}))
+		}
+		return filled
+	}
+	p.Patterns, p.Prefixes = fill(p.Patterns, glob.Escape), fill(p.Prefixes, func(s string) string { return s })
+	return p, nil
+}
+
+// Merge implements jobs.Template. Purges that differ only in their patterns share one scan.
+func (Kind) Merge(into *Params, more Params) bool {
+	options := func(p Params) Params {
+		p.Patterns, p.Prefixes = nil, nil
+		return p
+	}
+	if len(into.Patterns)+len(into.Prefixes)+len(more.Patterns)+len(more.Prefixes) > mergeLimit || !reflect.DeepEqual(options(*into), options(more)) {
+		return false
+	}
+	into.Patterns, into.Prefixes = append(into.Patterns, more.Patterns...), append(into.Prefixes, more.Prefixes...)
+	return true
+}

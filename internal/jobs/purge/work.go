@@ -1,0 +1,217 @@
+package purge
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
+
+	"steward/internal/jobs"
+	"steward/internal/redisops"
+	"steward/internal/words"
+)
+
+// purge is one attempt's work.
+type purge struct {
+	*selector
+	attempt *jobs.Attempt
+	journal *journal
+	limiter *rate.Limiter // nil without a rate
+	capped  atomic.Bool   // a sweep found more than the cap allows
+}
+
+// Work implements jobs.Kind. Any fault ends the attempt, so that a dropped
+// connection, a failover and a crash are all recovered from in the same way.
+func (k Kind) Work(ctx context.Context, a *jobs.Attempt, params Params) error {
+	client, err := a.Client(ctx)
+	if err != nil {
+		return err
+	}
+	p := &purge{attempt: a}
+	if p.selector, err = newSelector(ctx, k.Runs.Store, client, params, a.Protected()); err != nil {
+		return err
+	}
+	if p.journal, err = openJournal(k.Runs.Store, a, params); err != nil {
+		return err
+	}
+	if params.Rate > 0 {
+		const callsASecond = 20
+		p.limiter = rate.NewLimiter(rate.Limit(params.Rate), max(params.Rate/callsASecond, 1))
+	}
+	// The last round only confirms that the servers are still the ones that were scanned.
+	for first, finished := true, false; !finished; first = false {
+		if finished, err = p.round(ctx, first); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// round sweeps every node whose scan is not complete, and reports whether there was none.
+func (p *purge) round(ctx context.Context, first bool) (finished bool, err error) {
+	all, err := p.client.Nodes(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer all.Close()
+	if !p.params.DryRun {
+		if err := all.Writable(); err != nil {
+			return false, err
+		}
+	}
+	if err := p.finishOpenChunks(ctx); err != nil {
+		return false, err
+	}
+	nodes := p.nodes(all)
+	if err := p.align(ctx, nodes, first); err != nil {
+		return false, err
+	}
+	var sweeps []*sweep
+	for _, node := range nodes {
+		if at := p.journal.state.Nodes[node.ID]; !at.Cursor.Done() {
+			sweeps = append(sweeps, newSweep(p, node, at))
+		}
+	}
+	if len(sweeps) == 0 {
+		return true, nodes.Settled()
+	}
+
+	// Reaching the cap is not enough to stop: some of what was reserved may not have been deleted.
+	exhausted := p.journal.room.Load() <= 0
+	p.capped.Store(false)
+	group, groupCtx := errgroup.WithContext(ctx)
+	for _, s := range sweeps {
+		group.Go(func() error { return s.run(groupCtx) })
+	}
+	if err := group.Wait(); err != nil || !exhausted || !p.capped.Load() {
+		return false, err
+	}
+	limit := p.journal.limit()
+	return false, &jobs.Halt{By: "cap", Needs: new(2 * max(limit, p.journal.state.Settled.Deleted)), Reason: fmt.Sprintf(
+		"It has reached its cap of %s, and more match. Check what it deleted, then raise the cap or cancel.", words.Count(limit, p.params.Noun()))}
+}
+
+// align starts again the scan of every node whose stored cursor cannot be trusted.
+func (p *purge) align(ctx context.Context, nodes redisops.Nodes, reconnected bool) error {
+	state := &p.journal.state
+	stale := func(n *redisops.Node) bool {
+		return state.Nodes[n.ID].Process != n.Process || reconnected && n.Process == ""
+	}
+	moved, restarted := state.Layout != nodes.Layout(), slices.ContainsFunc(nodes, stale)
+	if !moved && !restarted {
+		return nil
+	}
+	if len(state.Nodes) > 0 {
+		p.attempt.Note(ctx, "Scanning again from the start: Redis restarted, failed over or moved slots, or cannot show that it did not.")
+	}
+	if p.params.DryRun { // nothing was deleted, so all would be found twice
+		*state = checkpoint{Nodes: map[string]position{}, Open: map[int64]int{}}
+		forget := func(ctx context.Context) error { return p.journal.store.DeleteBlob(ctx, reportOf(p.attempt.Run.ID)) }
+		if err := p.attempt.Save(ctx, jobs.Step{Checkpoint: state, Write: forget}); err != nil {
+			return err
+		}
+	} else if moved {
+		clear(state.Nodes)
+	}
+	state.Layout = nodes.Layout()
+	for _, n := range nodes {
+		if _, known := state.Nodes[n.ID]; known && !stale(n) {
+			continue
+		}
+		size, err := p.size(ctx, n)
+		if err != nil {
+			return err
+		}
+		state.Nodes[n.ID] = position{Process: n.Process, Size: size}
+	}
+	return nil
+}
+
+// finishOpenChunks deletes what an earlier attempt committed to and may not have finished.
+func (p *purge) finishOpenChunks(ctx context.Context) error {
+	const callSize = 250
+	counted := map[string]bool{} // after a rescan, one name can be in two of them
+	for _, seq := range slices.Sorted(maps.Keys(p.journal.state.Open)) {
+		c, err := readChunk(ctx, p.journal.store, p.attempt.Run.ID, seq, p.params.Backup)
+		if err != nil {
+			return err
+		}
+		c.retain(func(name string) bool {
+			defer func() { counted[name] = true }()
+			return !counted[name]
+		})
+		for c.pending() > 0 {
+			removal, err := p.nextRemoval(ctx, c, callSize)
+			if err := cmp.Or(err, p.attempt.Proceed(ctx)); err != nil {
+				return err
+			}
+			removed, err := p.client.Remove(ctx, removal)
+			if err != nil {
+				return err
+			}
+			if err := p.account(ctx, c, removal, removed); err != nil {
+				return err
+			}
+		}
+		if err := p.journal.commit(ctx, entry{settled: []*chunk{c}}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// nextRemoval returns the next call's worth of a chunk, once the rate allows it.
+func (p *purge) nextRemoval(ctx context.Context, c *chunk, most int) (redisops.Removal, error) {
+	removal := redisops.Removal{Scan: p.scan, NoTTL: p.params.NoTTL}
+	protected, err := p.protected(ctx)
+	if err != nil {
+		return removal, err
+	}
+	if protected != c.protected {
+		c.protected = protected
+		c.retain(func(name string) bool { return !protected.Match(name) })
+	}
+	n := min(most, c.pending())
+	if p.limiter != nil {
+		n = min(n, p.limiter.Burst())
+	}
+	if c.dumps != nil {
+		n = fitting(c.dumps[c.done:c.done+n], func(d redisops.Dump) int64 { return int64(len(d.Value)) })
+		removal.Dumps = c.dumps[c.done : c.done+n]
+	}
+	removal.Names = c.names[c.done : c.done+n]
+	if p.limiter != nil {
+		err = p.limiter.WaitN(ctx, n)
+	}
+	return removal, err
+}
+
+// account records the server's reply to a removal. Where an earlier reply
+// may have been lost, every committed name that is gone counts as deleted.
+func (p *purge) account(ctx context.Context, c *chunk, removal redisops.Removal, removed redisops.Removed) error {
+	first := c.done
+	if !removal.Checked() {
+		if c.doubtful {
+			removed.Deleted = len(removal.Names)
+		}
+		c.done, c.deleted = c.done+len(removal.Names), c.deleted+int64(removed.Deleted)
+		return nil
+	}
+	if err := p.retryChanged(ctx, c, removal, removed.Fates); err != nil {
+		return err
+	}
+	for i, fate := range removed.Fates {
+		if fate == redisops.Deleted || fate == redisops.Missing && c.doubtful {
+			c.deleted++
+		} else {
+			c.spare(first+i, fate)
+		}
+	}
+	c.done += len(removal.Names)
+	return nil
+}

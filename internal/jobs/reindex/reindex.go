@@ -1,0 +1,210 @@
+// Package reindex is the kind of job that repairs a tag index in place.
+package reindex
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	"steward/internal/access"
+	"steward/internal/jobs"
+	"steward/internal/problem"
+	"steward/internal/store"
+	"steward/internal/tagindex"
+	"steward/internal/words"
+)
+
+// The guard stops a run that would remove more than this share of the pairs, and more than this many.
+const (
+	guardPercent = 20
+	guardPairs   = 100
+)
+
+// tagsShown is how many tags a result lists the changes of.
+const tagsShown = 200
+
+// Result is what a rebuild found and did.
+type Result struct {
+	tagindex.Survey
+	Added   int64             `json:"added" doc:"In a dry run, what would be added."`
+	Removed int64             `json:"removed"`
+	Changes []tagindex.Change `json:"changes,omitempty" doc:"The tags that changed most or, before any write, that would."`
+	DryRun  bool              `json:"dry_run,omitempty"`
+	Guard   string            `json:"guard,omitempty" doc:"Why the guard stopped it, or would."`
+}
+
+// Kind is the rebuild.
+type Kind struct{ Indexes *tagindex.Service }
+
+// Traits implements jobs.Kind.
+func (Kind) Traits() jobs.Traits {
+	return jobs.Traits{Name: tagindex.Kind, Right: access.Manage, Heavy: true}
+}
+
+// Plan implements jobs.Kind.
+func (k Kind) Plan(ctx context.Context, _ access.Actor, p *tagindex.Params) (plan jobs.Plan, err error) {
+	plan.Title = "Tag rebuild"
+	if p.Index != "" {
+		x, err := k.Indexes.Store.Index(ctx, p.Index)
+		if err == nil {
+			p.Layout, err = tagindex.LayoutOf(x)
+		}
+		if err := cmp.Or(err, k.Indexes.Runs.Targets.Serve(x.Binding)); err != nil {
+			return plan, err
+		}
+		p.Index, plan.Subject, plan.Title = x.ID, x.ID, "Rebuild "+x.Name
+	} else if p.Upload != "" {
+		p.Type = cmp.Or(p.Type, tagindex.File)
+	}
+	if plan.Binding, err = k.Indexes.Check(ctx, p.Index, &p.Layout); err != nil {
+		return plan, err
+	}
+	plan.Detail, plan.Scope = *p.Prefix+"* from "+p.Describe(), "tags "+*p.Prefix
+	if p.DryRun {
+		plan.Title = "Dry run: " + plan.Title
+	}
+	if p.Type == tagindex.File {
+		plan.Once = tagindex.FileRunsOnce
+		if p.Upload == "" {
+			return plan, problem.Field("file", "Upload the file to rebuild from. %s", tagindex.FileRunsOnce)
+		}
+		_, err = k.Indexes.Store.Upload(ctx, p.Index, p.Upload)
+	}
+	return plan, err
+}
+
+// checkpoint holds only counts. A run that goes on compares afresh, since all else would be out of date.
+type checkpoint struct {
+	Done    tagindex.Change   `json:"done"`
+	Changes []tagindex.Change `json:"changes"`
+	// While a batch is being written: the drift before it, and its size.
+	Before  tagindex.Change `json:"before"`
+	Writing tagindex.Change `json:"writing"`
+	Over    bool            `json:"over"`
+}
+
+// Work implements jobs.Kind.
+func (k Kind) Work(ctx context.Context, a *jobs.Attempt, p tagindex.Params) error {
+	var state checkpoint
+	if err := a.Run.Checkpoint.Decode(&state); err != nil || state.Over {
+		return err
+	}
+	drift, err := k.compare(ctx, a, p)
+	if unreadable, ok := errors.AsType[tagindex.UnreadableSource](err); ok && !p.DryRun {
+		return &jobs.Halt{By: "guard", Reason: unreadable.Error() + " Nothing was changed."}
+	} else if ok {
+		return problem.New(problem.Invalid, "%v", unreadable)
+	} else if err != nil {
+		return err
+	}
+	// What an interrupted batch did shows in how far the drift has shrunk.
+	state.Done.Added += min(max(state.Before.Added-drift.ToAdd, 0), state.Writing.Added)
+	state.Done.Removed += min(max(state.Before.Removed-drift.ToRemove, 0), state.Writing.Removed)
+	state.Writing = tagindex.Change{}
+
+	result := Result{Survey: drift.Survey, DryRun: p.DryRun, Guard: guard(drift.Survey, state.Done, a.Run.Allowance)}
+	if !p.DryRun && result.Guard == "" {
+		return k.repair(ctx, a, p, drift, state)
+	}
+	result.Added, result.Removed, result.Changes = state.Done.Added, state.Done.Removed, drift.Planned.Largest(tagsShown)
+	a.Report(0, "Would add %s and remove %s.", words.Count(drift.ToAdd, "pair"), words.Number(drift.ToRemove))
+	if p.DryRun {
+		result.Added, result.Removed = drift.ToAdd, drift.ToRemove
+		return a.Save(ctx, jobs.Step{Result: result})
+	}
+	if err := a.Save(ctx, jobs.Step{Checkpoint: state, Result: result}); err != nil {
+		return err
+	}
+	return &jobs.Halt{By: "guard", Reason: result.Guard, Needs: new(state.Done.Removed + drift.ToRemove)}
+}
+
+func (k Kind) compare(ctx context.Context, a *jobs.Attempt, p tagindex.Params) (*tagindex.Drift, error) {
+	client, err := a.Client(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !p.DryRun {
+		nodes, err := client.Nodes(ctx)
+		defer nodes.Close()
+		if err := cmp.Or(err, nodes.Writable()); err != nil {
+			return nil, err
+		}
+	}
+	var file io.ReadCloser
+	if p.Type == tagindex.File {
+		upload, err := k.Indexes.Store.Upload(ctx, p.Index, p.Upload)
+		if err != nil {
+			return nil, err
+		}
+		file = k.Indexes.Store.ReadBlob(ctx, upload.Content())
+		defer file.Close()
+	}
+	index, err := k.Indexes.Open(client, *p.Prefix, p.Source, file, p.Options)
+	if err != nil {
+		return nil, err
+	}
+	return index.Compare(ctx, func(stage tagindex.Stage, done, total int64) {
+		a.Report(0.35*(float64(stage)+min(float64(done)/float64(max(total, done+1)), 1)), "Reading %s: %s so far.", stage, words.Number(done))
+	})
+}
+
+// guard says why a run must not write, if it must not.
+func guard(s tagindex.Survey, done tagindex.Change, allowance *int64) string {
+	removals, pairs := done.Removed+s.ToRemove, s.Indexed+done.Removed-done.Added
+	switch {
+	case allowance != nil && removals <= *allowance:
+		return ""
+	case s.Pairs == 0:
+		return fmt.Sprintf("The source is empty: no item in it has a tag. Going on would remove %s. Check the source's keys, field or columns.", words.Count(s.ToRemove, "pair"))
+	case allowance != nil:
+		return fmt.Sprintf("It would now remove %s, and %s were approved.", words.Count(removals, "pair"), words.Number(*allowance))
+	case removals > guardPairs && 100*removals > guardPercent*pairs:
+		return fmt.Sprintf("It would remove %s of %s, which is more than %d%%. Check that the source is complete.", words.Number(removals), words.Count(pairs, "pair"), guardPercent)
+	}
+	return ""
+}
+
+// batchSize is how many differences are repaired between checkpoints: a tenth of them, within bounds.
+func batchSize(differences int64) int { return int(min(max(differences/10, 1000), 200_000)) }
+
+func (k Kind) repair(ctx context.Context, a *jobs.Attempt, p tagindex.Params, drift *tagindex.Drift, state checkpoint) error {
+	changes := tagindex.Changes{}
+	changes.Include(state.Changes...)
+	state.Before = tagindex.Change{Added: drift.ToAdd, Removed: drift.ToRemove}
+	save := func(write func(context.Context) error) error {
+		left := float64(state.Before.Added+state.Before.Removed) / float64(max(drift.ToAdd+drift.ToRemove, 1))
+		a.Report(1-0.3*left, "Added %s and removed %s.", words.Count(state.Done.Added, "pair"), words.Number(state.Done.Removed))
+		state.Changes = changes.Largest(tagsShown)
+		result := Result{Survey: drift.Survey, Added: state.Done.Added, Removed: state.Done.Removed, Changes: state.Changes}
+		return a.Save(ctx, jobs.Step{Checkpoint: state, Result: result, Write: write})
+	}
+	for batch := range drift.Batches(batchSize(drift.ToAdd + drift.ToRemove)) {
+		if state.Writing = batch.Change; ctx.Err() != nil {
+			state.Writing = tagindex.Change{}
+			return cmp.Or(save(nil), context.Cause(ctx))
+		}
+		if err := save(nil); err != nil {
+			return err
+		}
+		// A batch is not cut short by a pause: its writes must be checked against the source.
+		made, err := batch.Repair(context.WithoutCancel(ctx), a.Held)
+		if err != nil {
+			return err
+		}
+		changes.Include(slices.Collect(maps.Values(made))...)
+		total := made.Total()
+		state.Done = tagindex.Change{Added: state.Done.Added + total.Added, Removed: state.Done.Removed + total.Removed}
+		state.Before = tagindex.Change{Added: state.Before.Added - batch.Added, Removed: state.Before.Removed - batch.Removed}
+	}
+	state.Writing, state.Over = tagindex.Change{}, true
+	return save(func(ctx context.Context) error {
+		if p.Type != tagindex.File {
+			return nil
+		}
+		return k.Indexes.Store.DeleteUpload(ctx, store.Upload{ID: p.Upload})
+	})
+}

@@ -1,0 +1,167 @@
+package lottery
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strconv"
+	"time"
+
+	"steward/internal/fair"
+	"steward/internal/problem"
+	"steward/internal/redisops"
+	"steward/internal/store"
+)
+
+// LateAfter is how long after its time something may start without being late.
+const LateAfter = 5 * time.Second
+
+// Commit runs write in a transaction, or fails without running it.
+type Commit func(ctx context.Context, write func(context.Context) error) error
+
+// Freeze closes the entries and copies the linked set, once, and returns the lottery with the list to draw from.
+// A lottery without entrants is opened again.
+func (s *Service) Freeze(ctx context.Context, id string, commit Commit) (store.Lottery, fair.List, error) {
+	l, err := s.Store.Lottery(ctx, id)
+	if err = cmp.Or(err, Undrawn(l)); err != nil {
+		return l, fair.List{}, err
+	}
+	for _, earlier := range l.ExcludeWinnersOf {
+		if other, err := s.Store.Lottery(ctx, earlier); err != nil || other.State != store.Drawn {
+			return l, fair.List{}, cmp.Or(err, problem.New(problem.Unavailable, "It excludes the winners of %q, which has not been drawn yet.", other.Name))
+		}
+	}
+	if l.State == store.Open {
+		if l, err = s.close(ctx, l, commit); err != nil {
+			return l, fair.List{}, err
+		}
+	}
+	list, err := s.Current(ctx, l)
+	if err != nil || len(list.Entrants) > 0 {
+		return l, list, err
+	}
+	return l, list, cmp.Or(commit(ctx, func(ctx context.Context) error {
+		_, err := s.edit(ctx, l.ID, func(ctx context.Context, l *store.Lottery) error {
+			l.DrawAt = store.Time{}
+			return cmp.Or(Undrawn(*l), s.reopen(ctx, l), s.Store.SaveLottery(ctx, *l))
+		})
+		return err
+	}), ErrNoEntrants)
+}
+
+// ErrNoEntrants is why a lottery with nobody who may win has no result.
+var ErrNoEntrants = problem.New(problem.Conflict, "There are no entrants who may win, so nothing was drawn. Add entrants, then draw again or set a new time.")
+
+func (s *Service) close(ctx context.Context, l store.Lottery, commit Commit) (store.Lottery, error) {
+	members, err := s.readSet(ctx, l)
+	if err != nil {
+		return l, err
+	}
+	copied := store.EntrantList{ID: store.NewID(), LotteryID: l.ID, Name: l.SetKey.String(), FromSet: true, Added: int64(len(members)), CreatedAt: store.Now()}
+	if err := s.writeEntrants(ctx, &copied, members); err != nil {
+		return l, err
+	}
+	read := l.SetKey
+	err = commit(ctx, func(ctx context.Context) (err error) {
+		l, err = s.edit(ctx, l.ID, func(ctx context.Context, l *store.Lottery) error {
+			if l.State != store.Open || l.SetKey != read {
+				return errors.New("the lottery changed while its set was being read")
+			}
+			l.State, l.Late = store.Closed, !l.DrawAt.IsZero() && time.Since(l.DrawAt.Time) > LateAfter
+			if err := s.Store.SaveLottery(ctx, *l); err != nil || read == "" {
+				return err
+			}
+			return s.Store.AddList(ctx, copied)
+		})
+		return err
+	})
+	return l, err
+}
+
+// reopen undoes close for a locked lottery, which the caller saves.
+func (s *Service) reopen(ctx context.Context, l *store.Lottery) error {
+	l.State, l.Late = store.Open, false
+	lists, err := s.Store.Lists(ctx, l.ID)
+	if at := slices.IndexFunc(lists, func(list store.EntrantList) bool { return list.FromSet }); at >= 0 {
+		return s.dropList(ctx, lists[at])
+	}
+	return err
+}
+
+func (s *Service) draw(ctx context.Context, seed string, list fair.List) (fair.Record, error) {
+	hat := s.NewHat(store.NewID())
+	defer hat.Empty(ctx)
+	record, err := fair.Draw(ctx, hat, seed, list)
+	return record, redisops.Explain(err)
+}
+
+// Rehearse draws from the entrants so far with a seed of its own, and records nothing.
+func (s *Service) Rehearse(ctx context.Context, l store.Lottery) (fair.Record, error) {
+	if err := Undrawn(l); err != nil {
+		return fair.Record{}, err
+	}
+	list, err := s.Current(ctx, l)
+	if err != nil {
+		return fair.Record{}, err
+	}
+	if len(list.Entrants) == 0 {
+		return fair.Record{}, ErrNoEntrants
+	}
+	return s.draw(ctx, fair.NewSeed(), list)
+}
+
+// Each try writes its record under its own time, and the one that commits makes that time the lottery's.
+func recordOf(l store.Lottery) store.Blob {
+	return store.Blob{Owner: l.ID, Name: "record " + strconv.FormatInt(l.DrawnAt.UnixMilli(), 10)}
+}
+
+// Decide draws a frozen lottery and commits its one result. Nothing shows the winners before that.
+func (s *Service) Decide(ctx context.Context, l store.Lottery, list fair.List, commit Commit) error {
+	record, err := s.draw(ctx, l.Seed, list)
+	if err != nil {
+		return err
+	}
+	l.DrawnAt = store.Now()
+	record.Lottery, record.DrawnAt = l.Name, l.DrawnAt.Time
+	stored := s.Store.WriteBlob(ctx, recordOf(l))
+	recordHash, err := record.Write(stored)
+	if err = cmp.Or(err, stored.Flush()); err != nil {
+		return err
+	}
+	places := make([]store.Place, len(record.Places))
+	for i, p := range record.Places {
+		places[i] = store.Place{LotteryID: l.ID, Position: i + 1, Ticket: int64(p.Ticket), Entrant: p.Entrant, Name: p.Name, Tier: list.Tier(i)}
+	}
+	return commit(ctx, func(ctx context.Context) error {
+		_, err := s.edit(ctx, l.ID, func(ctx context.Context, locked *store.Lottery) error {
+			if locked.State != store.Closed {
+				return cmp.Or(Undrawn(*locked), errors.New("the lottery was opened again during its draw"))
+			}
+			locked.State, locked.DrawnAt, locked.ListHash, locked.RecordHash = store.Drawn, l.DrawnAt, record.ListHash, recordHash
+			locked.Entrants, locked.Tickets = int64(len(list.Entrants)), list.Tickets()
+			return cmp.Or(s.Store.SaveLottery(ctx, *locked), s.Store.AddPlaces(ctx, places))
+		})
+		return err
+	})
+}
+
+// HasRecord refuses a lottery whose record does not exist, yet or any more.
+func HasRecord(l store.Lottery) error {
+	if l.State != store.Drawn {
+		return problem.New(problem.Conflict, "The lottery has not been drawn yet.")
+	}
+	if !l.ErasedAt.IsZero() {
+		return problem.New(problem.Conflict, "The lottery's entrant data has been erased.")
+	}
+	return nil
+}
+
+// WriteRecord writes the very bytes whose hash was published.
+func (s *Service) WriteRecord(ctx context.Context, l store.Lottery, w io.Writer) error {
+	if err := HasRecord(l); err != nil {
+		return err
+	}
+	return s.Store.CopyBlob(ctx, w, recordOf(l))
+}

@@ -1,0 +1,96 @@
+package lottery
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+
+	"steward/internal/keyname"
+	"steward/internal/table"
+	"steward/internal/words"
+)
+
+// MaxIDBytes is the length of the longest id or display name.
+const MaxIDBytes = 320
+
+const emptyID = "the id is empty"
+
+// CleanID returns the form in which ids are compared: trimmed, in Unicode NFKC, and in lower
+// case if it is an e-mail address. If the text cannot be an id it says why, without quoting it.
+func CleanID(text string) (id keyname.Name, fault string) {
+	text = strings.TrimFunc(norm.NFKC.String(text), invisible)
+	if inner, ok := strings.CutPrefix(text, `="`); ok { // how a CSV file keeps Excel from reading digits as a number
+		text = strings.TrimSuffix(inner, `"`)
+	}
+	address := strings.IndexByte(text, '@') > 0
+	switch {
+	case text == "":
+		return "", emptyID
+	case len(text) > MaxIDBytes:
+		return "", "the id is longer than 320 bytes"
+	case !words.Plain(text):
+		return "", "the id holds a line break, a tab or another character that cannot be shown"
+	case table.Damaged(text):
+		return "", "the id was damaged by Excel, which replaced its digits; format the column as Text and export it again"
+	case address && strings.ContainsAny(text, " ,;<"):
+		return "", "the id holds an e-mail address and something else; give one address alone"
+	case address:
+		text = strings.ToLower(text)
+	}
+	return keyname.Name(text), ""
+}
+
+func invisible(r rune) bool {
+	return unicode.IsSpace(r) || r >= utf8.RuneSelf && unicode.Is(unicode.Cf, r)
+}
+
+// cleanName makes a display name one tidy line. A name never keeps anybody out.
+func cleanName(text string) string {
+	if text = strings.TrimFunc(norm.NFC.String(text), invisible); !words.Plain(text) {
+		text = strings.Join(strings.FieldsFunc(text, unicode.IsControl), " ")
+	}
+	return strings.ToValidUTF8(text[:min(len(text), MaxIDBytes)], "")
+}
+
+// Mask hides most of a winner's name or id: enough stays for winners to recognise themselves.
+func Mask(text string) string {
+	const stars = "***"
+	text = strings.ToValidUTF8(text, "")
+	runes := []rune(text)
+	digits := []rune(strings.Map(func(r rune) rune {
+		if unicode.IsDigit(r) {
+			return r
+		}
+		return -1
+	}, text))
+	switch user, domain, address := strings.Cut(text, "@"); {
+	case len(runes) < 2:
+		return stars
+	case address && user != "" && strings.Contains(domain, "."):
+		dot := strings.LastIndex(domain, ".")
+		ending, _, _ := strings.Cut(domain[dot:], " ")
+		return initial(user) + stars + "@" + initial(domain[:dot]) + stars + ending
+	case len(digits) >= 10:
+		return string(digits[:3]) + stars + string(digits[len(digits)-3:])
+	case len(digits) >= 5:
+		return stars + string(digits[len(digits)-2:])
+	case unicode.In(runes[0], unicode.Han, unicode.Hangul, unicode.Hiragana, unicode.Katakana):
+		return string(runes[0]) + strings.Repeat("＊", min(len(runes)-1, 3))
+	}
+	parts := strings.Fields(text)
+	parts = parts[:min(len(parts), 3)]
+	for i, part := range parts {
+		parts[i] = initial(part) + stars
+	}
+	return strings.Join(parts, " ")
+}
+
+// initial is the first character, unless that is all there is.
+func initial(s string) string {
+	if _, size := utf8.DecodeRuneInString(s); size < len(s) {
+		return s[:size]
+	}
+	return ""
+}

@@ -1,0 +1,190 @@
+package lottery
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+
+	"steward/internal/access"
+	"steward/internal/fair"
+	"steward/internal/pack"
+	"steward/internal/problem"
+	"steward/internal/store"
+	"steward/internal/words"
+)
+
+// Remark is a receipt's line about a row that added nobody.
+type Remark struct {
+	Row      int    `json:"row"`
+	Rejected bool   `json:"rejected" doc:"Otherwise it is a repeat."`
+	Value    string `json:"value"`
+	Reason   string `json:"reason"`
+}
+
+func receiptOf(list store.EntrantList) store.Blob {
+	return store.Blob{Owner: list.LotteryID, Name: "receipt " + list.ID}
+}
+
+// Import adds a list to a lottery, all or nothing. Its bulk is written first, in short steps; commit is
+// then given the small write that makes it count, to run in a transaction.
+func (s *Service) Import(ctx context.Context, by access.Actor, l store.Lottery, name string, entries iter.Seq2[Entry, error],
+	commit func(context.Context, store.EntrantList, func(context.Context) error) error,
+) (store.EntrantList, error) {
+	list := store.EntrantList{ID: store.NewID(), LotteryID: l.ID, Name: cleanName(name), CreatedAt: store.Now()}
+	if err := TakesEntries(l); err != nil {
+		return list, err
+	}
+	before, err := s.Entered(ctx, l)
+	if err != nil {
+		return list, err
+	}
+	entrants, remarks, err := sift(&list, entries, before)
+	if err != nil {
+		return list, err
+	}
+	if err := cmp.Or(s.writeEntrants(ctx, &list, entrants), s.writeReceipt(ctx, list, remarks)); err != nil {
+		return list, errors.Join(err, s.dropBlobs(context.WithoutCancel(ctx), list))
+	}
+	err = commit(ctx, list, func(ctx context.Context) error {
+		_, err := s.edit(ctx, l.ID, func(ctx context.Context, l *store.Lottery) error {
+			if err := cmp.Or(TakesEntries(*l), s.Store.AddList(ctx, list)); err != nil {
+				return err
+			}
+			return s.Store.Audit(ctx, by, l.ID, "Added list %q to lottery %q: %s", list.Name, l.Name, Summary(list))
+		})
+		return err
+	})
+	if problem.Lasting(err) { // after any other error the commit may have landed
+		err = errors.Join(err, s.dropBlobs(context.WithoutCancel(ctx), list))
+	}
+	return list, err
+}
+
+// Add is Import outside a run.
+func (s *Service) Add(ctx context.Context, by access.Actor, l store.Lottery, name string, entries iter.Seq2[Entry, error]) (store.EntrantList, error) {
+	return s.Import(ctx, by, l, name, entries, func(ctx context.Context, _ store.EntrantList, write func(context.Context) error) error {
+		return s.Store.Tx(ctx, write)
+	})
+}
+
+// Summary accounts for a list's rows in a sentence.
+func Summary(list store.EntrantList) string {
+	return fmt.Sprintf("%s: %s added, %s repeated, %s rejected.", words.Count(list.Added+list.Repeated+list.Rejected, "row"),
+		words.Number(list.Added), words.Number(list.Repeated), words.Number(list.Rejected))
+}
+
+// sift sorts a list's rows into its entrants and the remarks on all that add nobody, and counts them.
+func sift(list *store.EntrantList, entries iter.Seq2[Entry, error], before []fair.Entrant) ([]fair.Entrant, []Remark, error) {
+	type row struct {
+		fair.Entrant
+		number int
+	}
+	var rows []row
+	var remarks []Remark
+	for e, err := range entries {
+		if err = cmp.Or(err, withinLimits(int64(len(rows)+len(remarks)+1), 0)); err != nil {
+			return nil, nil, err
+		}
+		if e.Fault == "" {
+			rows = append(rows, row{e.Entrant, e.Row})
+		} else {
+			remarks = append(remarks, Remark{Row: e.Row, Rejected: true, Value: string(e.ID), Reason: e.Fault})
+		}
+	}
+	if list.Rejected = int64(len(remarks)); len(rows) == 0 && len(remarks) == 0 {
+		return nil, nil, problem.Field("entrants", "The list has no entrants in it.")
+	} else if len(rows) == 0 {
+		return nil, nil, problem.Field("entrants", "No row holds an entrant. In row %d, %s.", remarks[0].Row, remarks[0].Reason)
+	}
+	slices.SortFunc(rows, func(a, b row) int { return cmp.Or(cmp.Compare(a.ID, b.ID), a.number-b.number) })
+
+	entrants := make([]fair.Entrant, 0, len(rows))
+	total, tickets := int64(len(before)), fair.List{Entrants: before}.Tickets()
+	repeat := func(r row, of fair.Entrant, reason string) {
+		if r.Weight != of.Weight {
+			reason += fmt.Sprintf("; the earlier weight, %d, counts", of.Weight)
+		}
+		list.Repeated, remarks = list.Repeated+1, append(remarks, Remark{Row: r.number, Value: string(r.ID), Reason: reason})
+	}
+	var first row
+	for _, r := range rows {
+		if r.ID == first.ID {
+			repeat(r, first.Entrant, fmt.Sprintf("the same as row %d", first.number))
+			continue
+		}
+		first, entrants = r, append(entrants, r.Entrant)
+		for len(before) > 0 && before[0].ID < r.ID {
+			before = before[1:]
+		}
+		if len(before) > 0 && before[0].ID == r.ID {
+			repeat(r, before[0], "already entered")
+		} else {
+			list.Added, tickets = list.Added+1, tickets+r.Weight
+		}
+	}
+	slices.SortFunc(remarks, func(a, b Remark) int { return a.Row - b.Row })
+	return entrants, remarks, withinLimits(total+list.Added, tickets)
+}
+
+func (s *Service) writeReceipt(ctx context.Context, list store.EntrantList, remarks []Remark) error {
+	const remarksPerChunk = 2000
+	seq := int64(0)
+	for some := range slices.Chunk(remarks, remarksPerChunk) {
+		var data []byte
+		for _, r := range some {
+			row := int64(r.Row)
+			if r.Rejected {
+				row = -row // the sign tells a rejection from a repeat
+			}
+			data = pack.String(pack.String(pack.Int(data, row), r.Value), r.Reason)
+		}
+		if err := s.Store.PutChunk(ctx, receiptOf(list), seq, data); err != nil {
+			return err
+		}
+		seq++
+	}
+	return nil
+}
+
+// Receipt yields the remarks on a list, by row.
+func (s *Service) Receipt(ctx context.Context, list store.EntrantList) iter.Seq2[Remark, error] {
+	return func(yield func(Remark, error) bool) {
+		for data, err := range s.Store.Chunks(ctx, receiptOf(list)) {
+			if err != nil {
+				yield(Remark{}, err)
+				return
+			}
+			for r := pack.NewReader(data); r.More(); {
+				row := int(r.Int())
+				if !yield(Remark{Row: max(row, -row), Rejected: row < 0, Value: r.Text(), Reason: r.Text()}, r.Err()) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// RemoveList takes a list out of a lottery whose entries are open.
+func (s *Service) RemoveList(ctx context.Context, by access.Actor, ref, listID string) error {
+	_, err := s.edit(ctx, ref, func(ctx context.Context, l *store.Lottery) error {
+		list, err := s.Store.List(ctx, l.ID, listID)
+		if err := cmp.Or(err, TakesEntries(*l)); err != nil {
+			return err
+		}
+		return s.Store.Audited(ctx, by, l.ID, fmt.Sprintf("Removed list %q from lottery %q", list.Name, l.Name), func(ctx context.Context) error {
+			return s.dropList(ctx, list)
+		})
+	})
+	return err
+}
+
+func (s *Service) dropList(ctx context.Context, list store.EntrantList) error {
+	return errors.Join(s.Store.DeleteList(ctx, list), s.dropBlobs(ctx, list))
+}
+
+func (s *Service) dropBlobs(ctx context.Context, list store.EntrantList) error {
+	return errors.Join(s.Store.DeleteBlob(ctx, entrantsOf(list)), s.Store.DeleteBlob(ctx, receiptOf(list)))
+}

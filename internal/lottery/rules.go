@@ -1,0 +1,147 @@
+package lottery
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"strings"
+	"time"
+
+	"steward/internal/access"
+	"steward/internal/calendar"
+	"steward/internal/fair"
+	"steward/internal/keyname"
+	"steward/internal/problem"
+	"steward/internal/redisops"
+	"steward/internal/store"
+	"steward/internal/words"
+)
+
+// Limits on the rules.
+const (
+	MaxTiers      = 100
+	MaxExclusions = 100_000
+)
+
+// Rules are what people decide about a lottery.
+type Rules struct {
+	Name             string        `json:"name"`
+	Prizes           []store.Prize `json:"prizes" doc:"Best first."`
+	Reserves         int           `json:"reserves,omitempty"`
+	Exclude          []string      `json:"exclude,omitempty" doc:"Ids that may not win."`
+	ExcludeWinnersOf []string      `json:"exclude_winners_of,omitempty" doc:"Ids or names of other lotteries."`
+	Set              keyname.Name  `json:"set,omitempty" doc:"A Redis set to read as the draw starts."`
+	Target           string        `json:"target,omitempty"`
+	DrawAt           time.Time     `json:"draw_at,omitzero" required:"false" doc:"Without it, the lottery waits to be drawn by hand."`
+	Zone             string        `json:"zone,omitempty" doc:"The zone in which its times are shown."`
+}
+
+// Check tidies the rules for a lottery, which is the zero value if new, and returns the binding of their set.
+func (s *Service) Check(ctx context.Context, by access.Actor, l store.Lottery, r *Rules) (store.Binding, error) {
+	r.Zone = cmp.Or(strings.TrimSpace(r.Zone), "UTC")
+	_, zoneErr := calendar.Zone(r.Zone)
+	if err := cmp.Or(words.Name("name", &r.Name), r.checkPrizes(), zoneErr, s.checkExclusions(ctx, l, r)); err != nil {
+		return store.Binding{}, err
+	}
+	if !r.DrawAt.IsZero() && !r.DrawAt.After(time.Now()) {
+		return store.Binding{}, problem.Field("draw_at", "That time has passed. Choose a later one, or leave it empty and draw by hand.")
+	}
+	if r.Set == "" {
+		return store.Binding{}, nil
+	}
+	return s.checkSet(ctx, by, l, r)
+}
+
+func (r *Rules) checkPrizes() error {
+	if len(r.Prizes) == 0 || len(r.Prizes) > MaxTiers {
+		return problem.Field("prizes", "Give from 1 to %d kinds of prize.", MaxTiers)
+	}
+	for i := range r.Prizes {
+		prize := &r.Prizes[i]
+		if err := words.Name("prize's name", &prize.Name); err != nil {
+			return problem.Field("prizes", "%v", err)
+		}
+		if prize.Quantity < 1 || prize.Quantity > fair.MaxPlaces {
+			return problem.Field("prizes", "The quantity of %q must be from 1 to %s.", prize.Name, words.Number(fair.MaxPlaces))
+		}
+	}
+	if r.Reserves < 0 || r.Reserves > fair.MaxPlaces-fair.Awards(r.Prizes) {
+		return problem.Field("reserves", "Reserves cannot be negative, and with the prizes may come to %s at most.", words.Number(fair.MaxPlaces))
+	}
+	return nil
+}
+
+func (s *Service) checkExclusions(ctx context.Context, l store.Lottery, r *Rules) error {
+	if len(r.Exclude) > MaxExclusions || len(r.ExcludeWinnersOf) > MaxTiers {
+		return problem.Field("exclude", "Up to %s ids and %d lotteries can be excluded.", words.Number(MaxExclusions), MaxTiers)
+	}
+	for i, typed := range r.Exclude {
+		id, fault := CleanID(typed)
+		if fault != "" {
+			return problem.Field("exclude", "Exclusion %d cannot be used: %s.", i+1, fault)
+		}
+		r.Exclude[i] = string(id)
+	}
+	slices.Sort(r.Exclude)
+	r.Exclude = slices.Compact(r.Exclude)
+	for i, ref := range r.ExcludeWinnersOf {
+		other, err := s.Store.Lottery(ctx, ref)
+		switch {
+		case problem.Is(err, problem.NotFound) || err == nil && other.ID == l.ID:
+			return problem.Field("exclude_winners_of", "There is no other lottery %q.", ref)
+		case err != nil:
+			return err
+		case !other.ErasedAt.IsZero():
+			return problem.Field("exclude_winners_of", "The winners of %q have been erased, so they cannot be excluded.", other.Name)
+		}
+		r.ExcludeWinnersOf[i] = other.ID
+	}
+	return nil
+}
+
+func (s *Service) checkSet(ctx context.Context, by access.Actor, l store.Lottery, r *Rules) (store.Binding, error) {
+	binding, err := s.Runs.Targets.Bind(r.Target)
+	if r.Target = binding.Target; err != nil {
+		return binding, err
+	}
+	if r.Set == l.SetKey && binding.Target == l.Target {
+		return l.Binding, s.Runs.Targets.Serve(l.Binding)
+	}
+	if !by.Can(access.Manage) && !strings.HasPrefix(string(r.Set), s.SetPrefix) {
+		return binding, &problem.Error{Code: problem.Forbidden, Field: "set", Message: fmt.Sprintf("You can link only sets whose names begin with %q.", s.SetPrefix)}
+	}
+	if strings.HasPrefix(string(r.Set), redisops.OwnPrefix) || strings.HasPrefix(string(r.Set), "asynq:") {
+		return binding, problem.Field("set", "That key is Steward's own.")
+	}
+	linked, err := s.Store.LinkedLotteries(ctx)
+	for _, other := range linked {
+		if other.ID != l.ID && other.SetKey == r.Set && other.Address == binding.Address {
+			return binding, &problem.Error{Code: problem.Conflict, Field: "set", Message: fmt.Sprintf("The lottery %q uses that set and has not been drawn yet.", other.Name)}
+		}
+	}
+	return binding, err
+}
+
+// describe puts each rule into words for the audit log, which must name no entrant.
+func (r Rules) describe() []string {
+	prizes := make([]string, len(r.Prizes))
+	for i, prize := range r.Prizes {
+		prizes[i] = fmt.Sprintf("%d × %s", prize.Quantity, prize.Name)
+	}
+	when, set, exclusions := "drawn by hand", "no linked set", words.Count(len(r.Exclude), "exclusion")
+	if zone, err := calendar.Zone(r.Zone); err == nil && !r.DrawAt.IsZero() {
+		when = "drawn at " + r.DrawAt.In(zone).Format(time.DateTime) + " " + r.Zone
+	}
+	if r.Set != "" {
+		set = fmt.Sprintf("set %s on %s", r.Set, r.Target)
+	}
+	if len(r.Exclude) > 0 { // enough to show that the list changed, and too little to show who is on it
+		exclusions += fmt.Sprintf(", checksum %04x", uint16(crc32.ChecksumIEEE([]byte(strings.Join(r.Exclude, "\n")))))
+	}
+	return []string{
+		"prizes " + strings.Join(prizes, ", "), words.Count(r.Reserves, "reserve"), when, set, exclusions,
+		"excluding winners of " + cmp.Or(strings.Join(r.ExcludeWinnersOf, ", "), "no other lottery"),
+	}
+}

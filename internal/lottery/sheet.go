@@ -1,0 +1,151 @@
+package lottery
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"iter"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"steward/internal/fair"
+	"steward/internal/keyname"
+	"steward/internal/problem"
+	"steward/internal/table"
+	"steward/internal/words"
+)
+
+// Columns say where in a file the entrants are. A column is a header or a number.
+type Columns struct {
+	table.Options
+	ID     string `json:"column,omitempty" doc:"May be left out if the file has one column, or one of e-mail addresses or ids."`
+	Name   string `json:"name_column,omitempty"`
+	Weight string `json:"weight_column,omitempty"`
+}
+
+// Entry is one row of a list: an entrant, or why it is not one.
+type Entry struct {
+	Row int
+	fair.Entrant
+	Fault string
+}
+
+// Suggest fills in the id column where the file leaves no doubt about it.
+func (c *Columns) Suggest(t *table.Table) error {
+	if c.ID != "" {
+		return nil
+	}
+	columns := t.Columns()
+	var likely []string
+	for _, header := range table.IDHeaders {
+		if column := t.Guess(header); column != "" {
+			likely = append(likely, column)
+		}
+	}
+	switch {
+	case len(columns) == 0:
+		return problem.Field("file", "The file has no rows.")
+	case len(columns) == 1:
+		c.ID = columns[0]
+	case len(likely) == 1:
+		c.ID = likely[0]
+	default:
+		return problem.Field("column", "Choose the column that identifies each entrant (--column in a terminal). The columns are: %s.", words.Some(columns, 20))
+	}
+	return nil
+}
+
+// Entries reads the rows of an open table.
+func (c Columns) Entries(t *table.Table) (iter.Seq2[Entry, error], error) {
+	if err := c.Suggest(t); err != nil {
+		return nil, err
+	}
+	id, idErr := t.Column("column", c.ID)
+	name, nameErr := t.Column("name_column", c.Name)
+	weight, weightErr := t.Column("weight_column", c.Weight)
+	if err := cmp.Or(idErr, nameErr, weightErr); err != nil {
+		return nil, err
+	}
+	return func(yield func(Entry, error) bool) {
+		for row, err := range t.Rows() {
+			e := newEntry(row.Number, row.Cell(id), row.Cell(name))
+			switch {
+			case e.Fault != "":
+			case strings.TrimSpace(row.Cell(id)) == strings.TrimSpace(t.Header.Cell(id)):
+				e.Fault = headerRow
+			case t.Overflows(row) && max(id, weight) > 0:
+				e.Fault = "the row has more cells than the header, so its columns may have shifted"
+			case weight >= 0:
+				e.Weight, e.Fault = readWeight(row.Cell(weight))
+			}
+			if !yield(e, err) {
+				return
+			}
+		}
+	}, nil
+}
+
+const headerRow = "the row is a header"
+
+// Harmless reports whether a fault means that the row stands for nobody, rather than for someone who is left out.
+func Harmless(fault string) bool { return fault == emptyID || fault == headerRow }
+
+// newEntry keeps what was typed as the id of a faulty entry, for the receipt.
+func newEntry(row int, id, name string) Entry {
+	e := Entry{Row: row, Entrant: fair.Entrant{Name: cleanName(name), Weight: 1}}
+	if e.ID, e.Fault = CleanID(id); e.Fault != "" {
+		e.ID = keyname.Name(cleanName(id))
+	}
+	return e
+}
+
+// wholeNumber allows "3.00" and "3,0", but not "3.000", which is three in one country and three thousand in another.
+var wholeNumber = regexp.MustCompile(`^\+?([0-9]{1,8})([.,]00?)?$`)
+
+func readWeight(cell string) (int64, string) {
+	cell = strings.TrimFunc(cell, invisible)
+	weight, err := strconv.ParseInt(cell, 10, 64)
+	if err != nil {
+		if match := wholeNumber.FindStringSubmatch(cell); match != nil {
+			weight, err = strconv.ParseInt(match[1], 10, 64)
+		}
+	}
+	if err != nil || weight < 1 || weight > fair.MaxTickets {
+		return 0, "the weight " + strconv.Quote(cleanName(cell)) + " is not a whole number from 1 to 10000000, written without separators"
+	}
+	return weight, ""
+}
+
+// Pasted reads typed text: an id on each line and, after a tab as a spreadsheet pastes it, perhaps a name.
+func Pasted(text string) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		row, first := 0, true
+		for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)) {
+			if row++; strings.TrimFunc(line, invisible) == "" {
+				continue
+			}
+			cells := append(strings.Split(line, "\t"), "")
+			e := newEntry(row, cells[0], cells[1])
+			if first && table.IsHeader(cells[0]) {
+				e.Fault = headerRow
+			}
+			if first = false; !yield(e, nil) {
+				return
+			}
+		}
+	}
+}
+
+// ReadFile passes the entries of a file to use.
+func (c Columns) ReadFile(file io.Reader, use func(iter.Seq2[Entry, error]) error) error {
+	t, err := table.Open(file, c.Options, c.ID)
+	if err != nil {
+		return err
+	}
+	entries, err := c.Entries(t)
+	if err == nil {
+		err = use(entries)
+	}
+	return errors.Join(err, t.Close())
+}

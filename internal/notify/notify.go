@@ -1,0 +1,212 @@
+package notify
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"steward/internal/access"
+	"steward/internal/loop"
+	"steward/internal/lottery"
+	"steward/internal/problem"
+	"steward/internal/store"
+)
+
+// Service tells people what became of runs.
+type Service struct {
+	Store *store.Store
+	Hooks []Hook
+	// PublicURL begins links. Without it they use the address that an admin process has announced.
+	PublicURL string
+}
+
+// Find returns the hook of that name.
+func (s *Service) Find(name string) (Hook, error) {
+	at := slices.IndexFunc(s.Hooks, func(h Hook) bool { return h.Name == name })
+	if at < 0 {
+		return Hook{}, problem.Field("hook", "There is no hook %q. Start Steward with --hook NAME=URL.", name)
+	}
+	return s.Hooks[at], nil
+}
+
+const adminURL = "admin url"
+
+// Announce records where the web admin is, for the links that workers write.
+func (s *Service) Announce(ctx context.Context, address string) error {
+	return s.Store.SetMeta(ctx, adminURL, address)
+}
+
+// Choices returns how each hook is used. Until an admin chooses, a hook is
+// notified unless an inbox posts to it, in Slack's format if it is Slack's.
+func (s *Service) Choices(ctx context.Context) ([]store.HookChoice, error) {
+	chosen, err := s.Store.HookChoices(ctx)
+	if err != nil {
+		return nil, err
+	}
+	inboxes, err := s.Store.Inboxes(ctx)
+	choices := make([]store.HookChoice, len(s.Hooks))
+	for i, hook := range s.Hooks {
+		takesBatches := slices.ContainsFunc(inboxes, func(in store.Inbox) bool { return in.Hook == hook.Name })
+		choices[i] = store.HookChoice{Name: hook.Name, Slack: hook.url.Hostname() == "hooks.slack.com", Notify: !takesBatches}
+		if at := slices.IndexFunc(chosen, func(c store.HookChoice) bool { return c.Name == hook.Name }); at >= 0 {
+			choices[i] = chosen[at]
+		}
+	}
+	return choices, err
+}
+
+// Choose stores how a hook is used.
+func (s *Service) Choose(ctx context.Context, by access.Actor, choice store.HookChoice) error {
+	if _, err := s.Find(choice.Name); err != nil {
+		return err
+	}
+	return s.Store.Audited(ctx, by, "", fmt.Sprintf("Set hook %q: notifications %t, Slack's format %t", choice.Name, choice.Notify, choice.Slack),
+		func(ctx context.Context) error { return s.Store.SaveHookChoice(ctx, choice) })
+}
+
+// Message is a notification. It holds counts and reasons, and nothing about any entrant.
+type Message struct {
+	Event string `json:"event"`
+	Text  string `json:"text"`
+	Link  string `json:"link,omitempty"`
+
+	Run   string      `json:"run,omitempty"`
+	Kind  string      `json:"kind,omitempty"`
+	State store.State `json:"state,omitempty"`
+	At    time.Time   `json:"at"`
+}
+
+// RunChanged stores the notifications for a change of state, in the transaction that makes it. They are sent later.
+func (s *Service) RunChanged(ctx context.Context, run store.Run) error {
+	if len(s.Hooks) == 0 {
+		return nil
+	}
+	m, err := s.describe(ctx, run)
+	if err != nil || m.Event == "" {
+		return err
+	}
+	m.Run, m.Kind, m.State, m.At = run.ID, run.Kind, run.State, time.Now().UTC()
+	if m.Link, err = s.link(ctx, "/runs/"+run.ID); err != nil {
+		return err
+	}
+	choices, err := s.Choices(ctx)
+	if err != nil {
+		return err
+	}
+	for _, choice := range choices {
+		if !choice.Notify {
+			continue
+		}
+		body, err := m.encode(choice)
+		if err != nil {
+			return err
+		}
+		if err := s.Store.SaveNotification(ctx, store.Notification{ID: store.NewID(), Hook: choice.Name, Body: store.Doc(body)}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// describe returns a message without an event if the change is not worth one.
+func (s *Service) describe(ctx context.Context, run store.Run) (Message, error) {
+	switch drawn := run.State == store.Succeeded && run.Kind == lottery.DrawKind; {
+	case run.State == store.Failed && run.Kind == lottery.ImportKind: // its reason may quote the file
+		return Message{Event: "run.failed", Text: run.Title + " failed."}, nil
+	case run.State == store.Failed:
+		return Message{Event: "run.failed", Text: run.Title + " failed. " + run.Error}, nil
+	case run.State == store.Paused && run.Halt != "":
+		return Message{Event: "run.stopped", Text: run.Title + " was stopped by its " + run.Halt + ". " + run.Error}, nil
+	case drawn && run.Late:
+		return Message{Event: "draw.late", Text: run.Title + " finished, later than its set time. " + run.Status}, nil
+	case drawn:
+		return Message{Event: "draw.finished", Text: run.Title + " finished. " + run.Status}, nil
+	case run.State != store.Succeeded || run.JobID == "":
+		return Message{}, nil
+	}
+	job, err := s.Store.Job(ctx, run.JobID)
+	if err != nil || !job.NotifySuccess {
+		return Message{}, ignoreMissing(err)
+	}
+	return Message{Event: "run.succeeded", Text: run.Title + " finished. " + run.Status}, nil
+}
+
+func ignoreMissing(err error) error {
+	if problem.Is(err, problem.NotFound) {
+		return nil
+	}
+	return err
+}
+
+func (s *Service) link(ctx context.Context, path string) (string, error) {
+	if s.PublicURL != "" {
+		return s.PublicURL + path, nil
+	}
+	base, err := s.Store.Meta(ctx, adminURL, "http://127.0.0.1:8080")
+	return base + path, err
+}
+
+var slackEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
+
+func (m Message) encode(choice store.HookChoice) ([]byte, error) {
+	if !choice.Slack {
+		return json.Marshal(m)
+	}
+	return json.Marshal(struct {
+		Text   string `json:"text"`
+		Markup bool   `json:"mrkdwn"`
+	}{Text: slackEscaper.Replace(m.Text + "\n" + m.Link)})
+}
+
+// Test sends a hook one message now.
+func (s *Service) Test(ctx context.Context, by access.Actor, hook string) error {
+	choices, err := s.Choices(ctx)
+	if err != nil {
+		return err
+	}
+	m := Message{Event: "test", Text: "This is a test from Steward, sent by " + by.Name + ".", At: time.Now().UTC()}
+	if m.Link, err = s.link(ctx, "/"); err != nil {
+		return err
+	}
+	body, err := m.encode(store.HookChoice{Slack: slices.ContainsFunc(choices, func(c store.HookChoice) bool { return c.Name == hook && c.Slack })})
+	if err != nil {
+		return err
+	}
+	if err := s.Post(ctx, hook, store.NewID(), body); err != nil && problem.As(err) == nil {
+		return problem.New(problem.Unavailable, "%v", err)
+	} else if err != nil {
+		return err
+	}
+	return nil
+}
+
+// A notification is tried for about a day.
+const (
+	mostAttempts = 150
+	longestWait  = 10 * time.Minute
+)
+
+// Deliver sends a hook's due notifications, until one fails.
+func (s *Service) Deliver(ctx context.Context, hook string) error {
+	for {
+		n, err := s.Store.TakeNotification(ctx, hook, postTimeout+5*time.Second)
+		if err != nil {
+			return ignoreMissing(err)
+		}
+		failure := s.Post(ctx, hook, n.ID, []byte(n.Body))
+		if n.Attempts++; failure != nil && n.Attempts < mostAttempts {
+			n.Error, n.NextAt = store.Text(failure.Error()), store.At(time.Now().Add(loop.Backoff(n.Attempts, longestWait)))
+			return errors.Join(failure, s.Store.SaveNotification(context.WithoutCancel(ctx), n))
+		} else if failure != nil {
+			slog.Error("giving up on a notification", "hook", hook, "error", failure)
+		}
+		if err := s.Store.DeleteNotification(context.WithoutCancel(ctx), n.ID); err != nil {
+			return err
+		}
+	}
+}

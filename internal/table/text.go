@@ -1,0 +1,171 @@
+package table
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/csv"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"steward/internal/problem"
+)
+
+// Encodings are the usual ones, for a picker. Any name in the WHATWG Encoding Standard works.
+var Encodings = []string{"utf-8", "windows-1252", "gb18030", "big5", "shift_jis", "euc-kr", "windows-1251", "windows-1250", "utf-16le"}
+
+// readText returns the rows of delimited text. The encoding is never guessed: Big5 reads as GB18030 without an error.
+func readText(file io.Reader, encodingName, wanted string) (func() (Row, error), error) {
+	chosen := encoding.Nop
+	if encodingName != "" {
+		var err error
+		if chosen, err = htmlindex.Get(encodingName); err != nil {
+			return nil, problem.Field("encoding", "There is no encoding %q. The usual ones are %s.", encodingName, strings.Join(Encodings, ", "))
+		}
+	}
+	text := bufio.NewReaderSize(transform.NewReader(file, unicode.BOMOverride(chosen.NewDecoder())), 1<<16)
+	head, _ := text.Peek(text.Size()) // an error comes again when it is read
+	r := &textReader{tape: tape{source: text, oldMac: !bytes.Contains(head, []byte("\n"))}}
+	if r.tape.oldMac {
+		head = bytes.ReplaceAll(head, []byte("\r"), []byte("\n"))
+	}
+	r.csv = csv.NewReader(&r.tape)
+	r.csv.FieldsPerRecord, r.csv.Comma = -1, separator(head, wanted)
+	r.csv.TrimLeadingSpace = r.csv.Comma != '\t'
+	return r.next, nil
+}
+
+// separator picks the one that yields the wanted column, and else the one that splits most rows alike.
+func separator(head []byte, wanted string) rune {
+	if bytes.HasPrefix(head, []byte("sep=")) && len(head) > 4 && bytes.ContainsAny(head[4:5], "\t;,|") {
+		return rune(head[4])
+	}
+	const none = '\x1f' // a plain list is one column, commas and all
+	best, bestScore := none, 0
+	for _, candidate := range "\t;,|" {
+		reader := csv.NewReader(bytes.NewReader(head))
+		reader.Comma, reader.FieldsPerRecord, reader.LazyQuotes = candidate, -1, true
+		rowsOfWidth, score, named := map[int]int{}, 0, 0
+		for range headRows {
+			cells, err := reader.Read()
+			if err != nil {
+				break
+			}
+			if rowsOfWidth[len(cells)]++; len(cells) > 1 {
+				score = max(score, rowsOfWidth[len(cells)])
+				if len(matches(Row{Cells: cells}, wanted)) > 0 {
+					named = headRows
+				}
+			}
+		}
+		// One stray semicolon in a plain list does not make it a table.
+		if score += named; score > bestScore && 2*score > rowsOfWidth[1] {
+			best, bestScore = candidate, score
+		}
+	}
+	return best
+}
+
+type textReader struct {
+	tape   tape
+	csv    *csv.Reader
+	broken int // line breaks inside cells so far, which a spreadsheet does not count as rows
+}
+
+func (r *textReader) next() (Row, error) {
+	for {
+		cells, err := r.csv.Read()
+		raw := r.tape.cut(r.csv.InputOffset())
+		line := 0
+		if fault, ok := errors.AsType[*csv.ParseError](err); ok {
+			line = fault.StartLine
+			if cells, err = r.lenient(raw, fault); err != nil {
+				return Row{}, err
+			}
+		} else if err != nil {
+			return Row{}, err
+		} else {
+			line, _ = r.csv.FieldPos(0)
+		}
+		row := Row{Number: line - r.broken, Cells: cells}
+		r.broken += bytes.Count(bytes.Trim(raw, "\r\n"), []byte("\n"))
+		if err := checkText(row, raw); err != nil {
+			return Row{}, err
+		}
+		if row.filled() > 0 && (line > 1 || !strings.HasPrefix(cells[0], "sep=")) {
+			return row, nil
+		}
+	}
+}
+
+// lenient reads a row again whose only fault is an inch mark in a cell without quotes, or spaces after a
+// closing quote. Leniency throughout would let one open quote swallow the rest of the file without a word.
+func (r *textReader) lenient(raw []byte, fault *csv.ParseError) ([]string, error) {
+	if errors.Is(fault.Err, csv.ErrBareQuote) || fault.Line == fault.StartLine {
+		for _, gap := range []string{string(r.csv.Comma), "\r", "\n"} {
+			for bytes.Contains(raw, []byte(`" `+gap)) {
+				raw = bytes.ReplaceAll(raw, []byte(`" `+gap), []byte(`"`+gap))
+			}
+		}
+		reader := csv.NewReader(io.MultiReader(bytes.NewReader(raw), strings.NewReader("\nend")))
+		reader.Comma, reader.TrimLeadingSpace, reader.FieldsPerRecord, reader.LazyQuotes = r.csv.Comma, r.csv.TrimLeadingSpace, -1, true
+		if rows, err := reader.ReadAll(); err == nil && len(rows) == 2 && slices.Equal(rows[1], []string{"end"}) {
+			return rows[0], nil
+		}
+	}
+	return nil, problem.Field("file", "Row %d has a quotation mark that is not closed properly. The file may be cut off: export it again.", fault.StartLine-r.broken)
+}
+
+func checkText(row Row, raw []byte) error {
+	switch {
+	case !utf8.Valid(raw) || bytes.ContainsRune(raw, utf8.RuneError) || bytes.IndexByte(raw, 0) >= 0:
+		return problem.Field("encoding", "Row %d is not UTF-8 text, or not in the encoding chosen. Choose the file's encoding (--encoding in a terminal): "+
+			"often windows-1252 in western Europe, gb18030 for simplified Chinese and big5 for traditional. Or save the file as \"CSV UTF-8\".", row.Number)
+	case len(row.Cells) > MaxColumns:
+		return tooWide(row.Number)
+	}
+	return nil
+}
+
+func tooWide(row int) error {
+	return problem.Field("file", "Row %d has more than %d columns.", row, MaxColumns)
+}
+
+// tape keeps the bytes of the row being read, and bounds them.
+type tape struct {
+	source io.Reader
+	oldMac bool // lines end in a carriage return alone
+	held   []byte
+	offset int64
+	err    error
+}
+
+func (t *tape) Read(p []byte) (int, error) {
+	if len(t.held) > MaxRowBytes {
+		t.err = problem.Field("file", "A row is longer than 4 MB. The file is not a table, or a quotation mark in it is never closed.")
+	}
+	if t.err != nil {
+		return 0, t.err
+	}
+	n, err := t.source.Read(p)
+	if t.oldMac {
+		copy(p, bytes.ReplaceAll(p[:n], []byte("\r"), []byte("\n")))
+	}
+	t.held, t.err = append(t.held, p[:n]...), cmp.Or(t.err, err)
+	return n, err
+}
+
+// cut returns the bytes held before an offset, and forgets them.
+func (t *tape) cut(offset int64) []byte {
+	raw := t.held[:offset-t.offset]
+	t.held, t.offset = t.held[len(raw):], offset
+	return raw
+}

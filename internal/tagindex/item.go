@@ -1,0 +1,139 @@
+package tagindex
+
+import (
+	"context"
+	"slices"
+
+	"steward/internal/problem"
+	"steward/internal/redisops"
+)
+
+// Refresh repairs some items without a rebuild. No set says which others hold
+// an item, so it scans for the tag sets once and asks each of them.
+func (x *Index) Refresh(ctx context.Context, ids []string) (Changes, error) {
+	live, ok := x.reader.(liveReader)
+	if !ok {
+		return nil, problem.New(problem.Conflict, "This index is built from a file, so there is no source to ask about one item.")
+	}
+	if slices.Contains(ids, "") {
+		return nil, problem.Field("item", "Give the item's id.")
+	}
+	var keys []string
+	var sizes []int64
+	err := x.client.Steadily(ctx, func(nodes redisops.Nodes) (err error) {
+		keys, sizes, err = x.sets(ctx, nodes)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	var sets []string
+	foreign := map[string]bool{}
+	for i, key := range keys {
+		if sizes[i] == redisops.NotASet {
+			foreign[key[len(x.prefix):]] = true
+		} else {
+			sets = append(sets, key)
+		}
+	}
+	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
+	holds, err := x.client.Contain(ctx, sets, ids)
+	if err != nil {
+		return nil, err
+	}
+	readings, err := live.read(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
+	items := make([]*item, len(ids))
+	for i, id := range ids {
+		it := &item{id: id}
+		for s, key := range sets {
+			if holds[s][i] {
+				it.pairs = append(it.pairs, pair{tag: key[len(x.prefix):], found: true, present: true})
+			}
+		}
+		tags, _ := x.source.tags(nil, readings[i])
+		for _, tag := range tags {
+			if !foreign[tag] && !slices.ContainsFunc(it.pairs, func(p pair) bool { return p.tag == tag }) {
+				it.pairs = append(it.pairs, pair{tag: tag})
+			}
+		}
+		items[i] = it
+	}
+	return x.settle(ctx, items, redisops.Always)
+}
+
+// Retag adds and removes an item's tags, in its hash and in the sets, and returns the tags that it has then.
+// On one server that is a single step; on a cluster the hash changes first.
+func (x *Index) Retag(ctx context.Context, id string, add, remove []string) ([]string, error) {
+	if x.source.Type != Hashes {
+		return nil, problem.New(problem.Conflict, "Only an index whose source is Redis hashes can be tagged through Steward. Change the source itself.")
+	}
+	add, remove = x.clean(add), x.clean(remove)
+	if len(add)+len(remove) == 0 || len(add)+len(remove) > MaxTagsPerItem ||
+		slices.ContainsFunc(add, func(tag string) bool { return len(tag) > MaxTagBytes || slices.Contains(remove, tag) }) {
+		return nil, problem.Field("add", "Give up to %d tags to add or remove, each at most %d bytes, and none to do both.", MaxTagsPerItem, MaxTagBytes)
+	}
+	change := redisops.Retag{Key: x.source.keys().key(id), ID: id, Field: x.source.Field}
+	if kind, size, err := x.client.Collection(ctx, change.Key); err != nil {
+		return nil, err
+	} else if kind != "hash" || size == 0 {
+		return nil, problem.New(problem.NotFound, "There is no hash %q.", change.Key)
+	}
+	if sizes, err := x.client.SetSizes(ctx, x.keys(slices.Concat(add, remove))...); err != nil {
+		return nil, err
+	} else if slices.Contains(sizes, redisops.NotASet) {
+		return nil, problem.New(problem.Conflict, "The key of one of those tags holds something other than a set.")
+	}
+	it := &item{id: id}
+	if x.client.Cluster() {
+		for _, tag := range slices.Concat(add, remove) {
+			leaving := slices.Contains(remove, tag)
+			it.pairs = append(it.pairs, pair{tag: tag, found: leaving, present: leaving})
+		}
+	} else {
+		change.Join, change.Leave = x.keys(add), x.keys(remove)
+	}
+	if err := x.rewrite(ctx, &change, add, remove); err != nil {
+		return nil, err
+	}
+	tags, _ := x.source.parse([]string{}, change.Now)
+	if it.pairs == nil {
+		return tags, nil
+	}
+	_, err := x.settle(ctx, []*item{it}, redisops.Always)
+	return tags, err
+}
+
+// rewrite makes a change against the item's present value, reading it again if someone else gets in between.
+func (x *Index) rewrite(ctx context.Context, change *redisops.Retag, add, remove []string) error {
+	for {
+		values, err := x.client.Fields(ctx, []string{change.Key}, change.Field)
+		if err != nil {
+			return err
+		}
+		change.Was = values[0]
+		if change.Now, err = x.source.edit(change.Was, add, remove); err != nil {
+			return err
+		}
+		results, err := x.client.Retag(ctx, []redisops.Retag{*change}, ctx.Err)
+		if err != nil || results[0] != nil {
+			return err
+		}
+	}
+}
+
+// clean returns typed tags in the form that names their sets, without blanks or repeats.
+func (x *Index) clean(typed []string) []string {
+	var tags []string
+	for _, text := range typed {
+		if tag := x.source.tag(text); tag != "" {
+			tags = append(tags, tag)
+		}
+	}
+	slices.Sort(tags)
+	return slices.Compact(tags)
+}
+
+func (x *Index) keys(tags []string) []string { return keys{before: x.prefix}.all(tags) }

@@ -1,0 +1,172 @@
+package tagindex
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"steward/internal/problem"
+	"steward/internal/redisops"
+	"steward/internal/table"
+)
+
+// A reader reads a source whole. It may emit an item more than once, with more tags each time.
+type reader interface {
+	readAll(ctx context.Context, indexed []string, emit func(id string, r reading)) error
+}
+
+// A liveReader is of a source that the shop writes to while Steward works.
+type liveReader interface {
+	reader
+	read(ctx context.Context, ids []string) ([]reading, error)
+}
+
+// A reading is what the source says of an item. The zero reading is "no tags".
+type reading struct {
+	value string // as stored; several values are joined by valueBreak
+	keep  bool   // the source has no say in this item's tags
+}
+
+const valueBreak = "\x00\x1e"
+
+// tags returns the reading's tags, using the room in buffer. If ok is false the item must be left alone.
+func (s Source) tags(buffer []string, r reading) (tags []string, ok bool) {
+	if s.Type != SQL {
+		tags, ok = s.parse(buffer[:0], r.value)
+		return tags, ok && !r.keep
+	}
+	tags = buffer[:0]
+	for value := range strings.SplitSeq(r.value, valueBreak) {
+		more, readable := s.parse(nil, value)
+		if tags = append(tags, more...); !readable {
+			return tags, false
+		}
+	}
+	return tags, true
+}
+
+type hashReader struct {
+	client *redisops.Client
+	keys   keys
+	field  string
+}
+
+func (h hashReader) readAll(ctx context.Context, _ []string, emit func(string, reading)) error {
+	return h.client.Steadily(ctx, func(nodes redisops.Nodes) error {
+		group, groupCtx := errgroup.WithContext(ctx)
+		group.SetLimit(2) // the server answers one page while the other is taken in
+		var emitting sync.Mutex
+		var err error
+		for _, node := range nodes {
+			err = cmp.Or(err, node.Walk(groupCtx, redisops.Scan{Match: h.keys.glob()}, func(page redisops.Page, _ int) error {
+				group.Go(func() error {
+					values, err := h.client.Fields(groupCtx, page.Names, h.field)
+					emitting.Lock()
+					defer emitting.Unlock()
+					for i, value := range values {
+						if value != "" {
+							emit(h.keys.id(page.Names[i]), reading{value: value})
+						}
+					}
+					return err
+				})
+				return nil
+			}))
+		}
+		return cmp.Or(group.Wait(), err)
+	})
+}
+
+func (h hashReader) read(ctx context.Context, ids []string) ([]reading, error) {
+	readings := make([]reading, len(ids))
+	var group errgroup.Group
+	for _, half := range [][2]int{{0, len(ids) / 2}, {len(ids) / 2, len(ids)}} {
+		group.Go(func() error {
+			values, err := h.client.Fields(ctx, h.keys.all(ids[half[0]:half[1]]), h.field)
+			for i, value := range values {
+				readings[half[0]+i].value = value
+			}
+			return err
+		})
+	}
+	return readings, group.Wait()
+}
+
+// pruneReader says only which items are gone.
+type pruneReader struct {
+	client *redisops.Client
+	keys   keys
+}
+
+func (p pruneReader) readAll(ctx context.Context, indexed []string, emit func(string, reading)) error {
+	const atOnce = 10_000
+	for from := 0; from < len(indexed); from += atOnce {
+		ids := indexed[from:min(from+atOnce, len(indexed))]
+		readings, err := p.read(ctx, ids)
+		if err != nil {
+			return err
+		}
+		for i, r := range readings {
+			emit(ids[i], r)
+		}
+	}
+	return nil
+}
+
+func (p pruneReader) read(ctx context.Context, ids []string) ([]reading, error) {
+	exist, err := p.client.Exist(ctx, p.keys.all(ids))
+	readings := make([]reading, len(exist))
+	for i, there := range exist {
+		readings[i].keep = there
+	}
+	return readings, err
+}
+
+// fileReader reads a shop's export. An item's rows add up, so a variant's blank row erases nothing.
+type fileReader struct {
+	file    io.Reader
+	options table.Options
+	source  Source
+}
+
+func (f fileReader) readAll(ctx context.Context, _ []string, emit func(string, reading)) (err error) {
+	t, err := table.Open(f.file, f.options, cmp.Or(f.source.TagsColumn, f.source.IDColumn, "tags"))
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, t.Close()) }()
+	// Shopify has Handle. WooCommerce has both ID and SKU, of which only the shop knows which its sets hold.
+	idName, tagsName := cmp.Or(f.source.IDColumn, t.Guess("handle")), cmp.Or(f.source.TagsColumn, t.Guess("tags"), "tags")
+	if idName == "" && (t.Guess("id") == "" || t.Guess("sku") == "") {
+		idName = t.Guess("id", "sku")
+	}
+	if idName == "" {
+		return problem.Field("id_column", "Name the column whose values are the ids in the sets. The columns are: %s.", strings.Join(t.Columns(), ", "))
+	}
+	idColumn, idErr := t.Column("id_column", idName)
+	tagsColumn, tagsErr := t.Column("tags_column", tagsName)
+	if err := cmp.Or(idErr, tagsErr); err != nil {
+		return err
+	}
+	for row, err := range t.Rows() {
+		id, value := strings.TrimSpace(row.Cell(idColumn)), row.Cell(tagsColumn)
+		switch {
+		case err != nil || ctx.Err() != nil:
+			return cmp.Or(err, context.Cause(ctx))
+		case t.Overflows(row):
+			return problem.Field("file", "Row %d has more cells than the header. Put quotation marks around its tags.", row.Number)
+		case table.Damaged(id):
+			return problem.Field("file", "The id in row %d, %s, was damaged by Excel. Use the shop's export without opening it in Excel.", row.Number, id)
+		case id == "" && strings.TrimSpace(value) != "":
+			return problem.Field("file", "Row %d has tags but nothing in the column %s.", row.Number, idName)
+		case id != "" && (id != strings.TrimSpace(t.Header.Cell(idColumn)) || value != t.Header.Cell(tagsColumn)):
+			emit(strings.Clone(id), reading{value: value}) // a clone, or the id would keep its whole row in memory
+		}
+	}
+	return nil
+}

@@ -1,0 +1,209 @@
+// Package tagindex keeps sets of the form tag:<name> in step with a source of truth, and searches them.
+package tagindex
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"steward/internal/glob"
+	"steward/internal/problem"
+)
+
+// The types of source.
+const (
+	Hashes = "hashes"
+	SQL    = "sql"
+	File   = "file"
+	Prune  = "prune"
+)
+
+// Limits on one item. One that is past them counts as unreadable, and is left alone.
+const (
+	MaxTagsPerItem = 1000
+	MaxTagBytes    = 1000
+)
+
+// Source says where the truth about each item's tags is.
+type Source struct {
+	Type string `json:"type,omitempty" enum:"hashes,sql,file,prune" doc:"Follows from the other fields if left out."`
+
+	Hashes string `json:"hashes,omitempty" doc:"The items' keys, with * for the id: product:*"`
+	Field  string `json:"field,omitempty"`
+
+	Database string `json:"database,omitempty" doc:"The name of a --source."`
+	Query    string `json:"query,omitempty" doc:"A SELECT of two columns: id and tags."`
+
+	IDColumn   string `json:"id_column,omitempty"`
+	TagsColumn string `json:"tags_column,omitempty"`
+
+	Items string `json:"items,omitempty" doc:"To prune only: the items' keys, with * for the id."`
+
+	Separator string `json:"separator,omitempty" doc:"A comma by default."`
+	JSON      bool   `json:"json,omitempty" doc:"The tags are always a JSON array."`
+	FoldCase  bool   `json:"fold_case,omitempty"`
+}
+
+// check fills in the defaults, and drops the fields of other types.
+func (s *Source) check(databases Databases) error {
+	for _, clue := range [][2]string{{Hashes, s.Hashes}, {SQL, s.Query}, {Prune, s.Items}, {File, s.IDColumn + s.TagsColumn}} {
+		if s.Type == "" && clue[1] != "" {
+			s.Type = clue[0]
+		}
+	}
+	given := *s
+	*s = Source{Type: s.Type, Separator: cmp.Or(s.Separator, ","), JSON: s.JSON, FoldCase: s.FoldCase}
+	switch s.Type {
+	case Hashes:
+		if s.Hashes, s.Field = given.Hashes, given.Field; s.Field == "" {
+			return problem.Field("field", "Name the field of each hash that holds its tags.")
+		}
+		return checkKeys("hashes", s.Hashes)
+	case Prune:
+		s.Items = given.Items
+		return checkKeys("items", s.Items)
+	case SQL:
+		if s.Database, s.Query = given.Database, strings.TrimRight(strings.TrimSpace(given.Query), "; \r\n"); s.Query == "" {
+			return problem.Field("query", "Write a SELECT of two columns: the id and its tags.")
+		}
+		_, err := databases.find(s.Database)
+		return err
+	case File:
+		s.IDColumn, s.TagsColumn = given.IDColumn, given.TagsColumn
+		return nil
+	}
+	return problem.Field("type", "Choose a source: hashes, sql, file or prune.")
+}
+
+func checkKeys(field, pattern string) error {
+	if before, after, _ := strings.Cut(pattern, "*"); strings.Count(pattern, "*") != 1 || before+after == "" {
+		return problem.Field(field, "Write the items' keys with one * where the id is, as in product:*.")
+	}
+	return nil
+}
+
+// keys is how an item's id and its key follow from each other. Only the * is special.
+type keys struct{ before, after string }
+
+func (s Source) keys() keys {
+	before, after, _ := strings.Cut(cmp.Or(s.Hashes, s.Items), "*")
+	return keys{before, after}
+}
+
+func (k keys) glob() string         { return glob.Escape(k.before) + "*" + glob.Escape(k.after) }
+func (k keys) id(key string) string { return key[len(k.before) : len(key)-len(k.after)] }
+func (k keys) key(id string) string { return k.before + id + k.after }
+
+func (k keys) all(ids []string) []string {
+	all := make([]string, len(ids))
+	for i, id := range ids {
+		all[i] = k.key(id)
+	}
+	return all
+}
+
+// Describe says in a few words where the tags come from.
+func (s Source) Describe() string {
+	switch s.Type {
+	case Hashes:
+		return "field " + s.Field + " of " + s.Hashes
+	case SQL:
+		return "a query on " + s.Database
+	case Prune:
+		return "the keys " + s.Items + " that still exist"
+	}
+	return "an uploaded file"
+}
+
+// tag returns the form of a tag that names its set.
+func (s Source) tag(text string) string {
+	if text = strings.TrimSpace(text); s.FoldCase {
+		return strings.ToLower(text)
+	}
+	return text
+}
+
+// isJSON tells an array from text, which may begin with a tag such as [new].
+func (s Source) isJSON(value string) bool {
+	rest, bracket := strings.CutPrefix(strings.TrimSpace(value), "[")
+	return s.JSON || bracket && (strings.HasPrefix(strings.TrimSpace(rest), `"`) || json.Valid([]byte(value)))
+}
+
+// split returns the tags in a value as they are written there, appended to into.
+func (s Source) split(into []string, value string) (_ []string, readable bool) {
+	if strings.TrimSpace(value) == "" {
+		return into, true
+	}
+	if s.isJSON(value) {
+		var elements []json.RawMessage
+		if json.Unmarshal([]byte(value), &elements) != nil {
+			return into, false
+		}
+		for _, element := range elements {
+			var text string
+			if json.Unmarshal(element, &text) != nil {
+				if text = string(element); !strings.ContainsAny(text[:1], "-0123456789") {
+					return into, false
+				}
+			}
+			into = append(into, text)
+		}
+		return into, true
+	}
+	escaped := "" // a backslash before the separator makes it part of the tag, as in WooCommerce's exports
+	for piece := range strings.SplitSeq(value, s.Separator) {
+		if head, continues := strings.CutSuffix(piece, `\`); continues {
+			escaped += head + s.Separator
+		} else {
+			into, escaped = append(into, escaped+piece), ""
+		}
+	}
+	if escaped != "" {
+		into = append(into, strings.TrimSuffix(escaped, s.Separator)+`\`)
+	}
+	return into, true
+}
+
+// parse returns the tags in a value, appended to into, which is empty.
+func (s Source) parse(into []string, value string) (tags []string, readable bool) {
+	tags, readable = s.split(into, value)
+	for i, text := range tags {
+		tags[i], readable = s.tag(text), readable && len(text) <= MaxTagBytes
+	}
+	tags = slices.DeleteFunc(tags, func(tag string) bool { return tag == "" })
+	return tags, readable && len(tags) <= MaxTagsPerItem
+}
+
+// edit returns a value with tags added and removed, in the format that it had.
+func (s Source) edit(value string, add, remove []string) (string, error) {
+	written, readable := s.split([]string{}, value)
+	if !readable {
+		return "", problem.New(problem.Conflict, "The item's tags are not a well-formed JSON array of text, so they were left alone.")
+	}
+	before := slices.Clone(written)
+	written = slices.DeleteFunc(written, func(text string) bool { return slices.Contains(remove, s.tag(text)) })
+	for _, tag := range add {
+		if !slices.ContainsFunc(written, func(text string) bool { return s.tag(text) == tag }) {
+			written = append(written, tag)
+		}
+	}
+	switch {
+	case slices.Equal(before, written):
+		return value, nil
+	case len(written) > MaxTagsPerItem:
+		return "", problem.Field("add", "An item can have %d tags at most.", MaxTagsPerItem)
+	case s.isJSON(value):
+		data, err := json.Marshal(written)
+		return string(data), err
+	}
+	escaped := make([]string, len(written))
+	for i, text := range written {
+		escaped[i] = strings.ReplaceAll(text, s.Separator, `\`+s.Separator)
+	}
+	value = strings.Join(escaped, s.Separator)
+	if again, _ := s.split([]string{}, value); !slices.Equal(again, written) || slices.ContainsFunc(add, func(tag string) bool { return strings.Contains(tag, s.Separator) }) {
+		return "", problem.Field("add", "A tag cannot be stored as text separated by %q: it holds the separator, ends in a backslash or looks like JSON.", s.Separator)
+	}
+	return value, nil
+}
