@@ -51,15 +51,6 @@ func (s *Scalar) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*string)(s))
 }
 
-// Strings converts a job's arguments.
-func Strings(args map[string]Scalar) map[string]string {
-	converted := make(map[string]string, len(args))
-	for name, value := range args {
-		converted[name] = string(value)
-	}
-	return converted
-}
-
 func parseEvent(raw string) (e event, err error) {
 	if !utf8.ValidString(raw) {
 		return e, problem.New(problem.Invalid, "The item is not UTF-8, so it is not JSON.")
@@ -112,10 +103,7 @@ func (s *Service) refresh(ctx context.Context, items []*item, failures int) erro
 		for i, it := range group {
 			ids[i] = string(it.event.Item)
 		}
-		index, err := s.Indexes.Connect(ctx, name)
-		if err == nil {
-			_, err = index.Refresh(ctx, ids)
-		}
+		_, err := s.Indexes.Refresh(ctx, name, ids...)
 		if err != nil && failures >= hookTries && ctx.Err() == nil { // one index's Redis must not hold up the inbox for good
 			return problem.New(problem.Conflict, "%v", err)
 		}
@@ -183,7 +171,11 @@ func (s *Service) trigger(ctx context.Context, in store.Inbox, name string, grou
 	}
 	var filled []store.Doc
 	for _, it := range group {
-		params, err := s.Runs.Fill(ctx, job, Strings(it.event.Args))
+		args := map[string]string{}
+		for name, value := range it.event.Args {
+			args[name] = string(value)
+		}
+		params, err := s.Runs.Fill(ctx, job, args)
 		if err != nil && !problem.Lasting(err) {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"steward/internal/keyname"
+	"steward/internal/store"
 	"steward/internal/table"
 	"steward/internal/words"
 )
@@ -93,4 +94,15 @@ func initial(s string) string {
 		return s[:size]
 	}
 	return ""
+}
+
+// MaskPlace masks a winner's name and id, for the public.
+func MaskPlace(p store.Place) string {
+	switch {
+	case p.Entrant == "" && p.Name == "":
+		return "(erased)"
+	case p.Name == "":
+		return Mask(string(p.Entrant))
+	}
+	return Mask(p.Name) + " (" + Mask(string(p.Entrant)) + ")"
 }

@@ -45,6 +45,14 @@ func (r Refusal) Error() string {
 	return fmt.Sprintf("The hook %q answered %d %s.", r.Hook, r.Status, http.StatusText(r.Status))
 }
 
+// Explain turns a Refusal into a problem that a user may be shown.
+func Explain(err error) error {
+	if refusal, ok := errors.AsType[Refusal](err); ok {
+		return problem.New(problem.Unavailable, "%v", refusal)
+	}
+	return err
+}
+
 const postTimeout = 10 * time.Second
 
 // A redirect would turn the POST into a GET that seems to succeed.

@@ -177,12 +177,7 @@ func (s *Service) Test(ctx context.Context, by access.Actor, hook string) error 
 	if err != nil {
 		return err
 	}
-	if err := s.Post(ctx, hook, store.NewID(), body); err != nil && problem.As(err) == nil {
-		return problem.New(problem.Unavailable, "%v", err)
-	} else if err != nil {
-		return err
-	}
-	return nil
+	return Explain(s.Post(ctx, hook, store.NewID(), body))
 }
 
 // A notification is tried for about a day.

@@ -238,3 +238,9 @@ func (p *place) decode(cursor string) (count int, err error) {
 	}
 	return count, nil
 }
+
+// Typed reads tags that a person has separated with commas. A comma in a tag is written \,.
+func Typed(text string) []string {
+	tags, _ := Source{Separator: ","}.parse(nil, text)
+	return tags
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"strings"
 
 	"steward/internal/access"
@@ -165,16 +166,35 @@ func (s *Service) DefinitionOf(ctx context.Context, x store.Index) (Definition, 
 	return Definition{Name: x.Name, Layout: layout, Cron: job.Cron, Zone: job.Zone}, err
 }
 
-// Rebuild starts a run for a saved index.
-func (s *Service) Rebuild(ctx context.Context, by access.Actor, x store.Index, p Params) (store.Run, error) {
+// Rebuild starts a run for a saved index. The file is read only if the source is one.
+func (s *Service) Rebuild(ctx context.Context, by access.Actor, ref string, p Params, filename string, file io.Reader) (store.Run, error) {
+	x, err := s.Store.Index(ctx, ref)
+	if err != nil {
+		return store.Run{}, err
+	}
+	layout, err := LayoutOf(x)
+	if err == nil && layout.Type == File {
+		var upload store.Upload
+		upload, err = s.Store.SaveUpload(ctx, x.ID, filename, file)
+		p.Upload = upload.ID
+	}
 	r := jobs.Request{Kind: Kind}
-	if p.Index = x.ID; !p.DryRun {
-		var err error
-		if r.Job, err = s.Job(ctx, x); err != nil {
-			return store.Run{}, err
-		}
+	if p.Index = x.ID; err == nil && !p.DryRun {
+		r.Job, err = s.Job(ctx, x)
+	}
+	if err != nil {
+		return store.Run{}, err
 	}
 	return jobs.Start(ctx, s.Runs, by, r, p)
+}
+
+// Refresh repairs some items of a saved index.
+func (s *Service) Refresh(ctx context.Context, ref string, ids ...string) (Changes, error) {
+	x, err := s.Connect(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	return x.Refresh(ctx, ids)
 }
 
 // Delete forgets an index and its schedule. Its sets stay.

@@ -1,0 +1,73 @@
+version: "2"
+
+run:
+  build-tags: [look, redis8]
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [steward]
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - containedctx
+    - copyloopvar
+    - depguard
+    - errorlint
+    - gocritic
+    - gocyclo
+    - intrange
+    - misspell
+    - nolintlint
+    - revive
+    - rowserrcheck
+    - thelper
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - wastedassign
+  settings:
+    gocyclo:
+      min-complexity: 20
+    errcheck:
+      exclude-functions: [crypto/rand.Read]
+    thelper:
+      test: { begin: false }
+    depguard:
+      rules:
+        asynq:
+          files: ["!**/internal/queue/**", "!**/bench/**"]
+          deny: [{ pkg: github.com/hibiken/asynq, desc: only internal/queue knows asynq }]
+        echo:
+          files: ["!**/internal/server/**", "!**/bench/**"]
+          deny:
+            - { pkg: github.com/labstack/echo, desc: only internal/server knows Echo }
+            - { pkg: github.com/danielgtaylor/huma, desc: only internal/server knows huma }
+        redis:
+          files: ["!$test", "!**/internal/{redisops,queue,demo,testkit}/**", "!**/bench/**"]
+          deny: [{ pkg: github.com/redis/go-redis, desc: commands go through internal/redisops }]
+        sql:
+          files: ["!$test", "!**/internal/{store,testkit}/**", "!**/internal/tagindex/sql.go", "!**/bench/**"]
+          deny: [{ pkg: database/sql$, desc: Steward's SQL is in internal/store }]
+        foundations:
+          files: ["!$test", "**/internal/{redisops,store,table,calendar,glob}/*.go"]
+          list-mode: lax
+          allow: [steward/migrations, steward/internal/problem, steward/internal/words, steward/internal/keyname, steward/internal/access]
+          deny: [{ pkg: steward/, desc: the foundations know nothing of each other or of what is built on them }]
+        runner:
+          files: ["!$test", "**/internal/jobs/*.go"]
+          deny:
+            - { pkg: steward/internal/jobs/, desc: the runner knows no kind }
+            - { pkg: steward/internal/lottery, desc: the runner knows no kind }
+            - { pkg: steward/internal/tagindex, desc: the runner knows no kind }
+            - { pkg: steward/internal/queue, desc: the runner is given a way to enqueue }
+        services:
+          files: ["!$test", "**/internal/**", "!**/internal/{server,command,demo,testkit}/**"]
+          deny:
+            - { pkg: steward/internal/app, desc: services are wired by internal/app and do not know it }
+            - { pkg: steward/internal/server, desc: services do not know who calls them }
+  exclusions:
+    presets: [std-error-handling]

@@ -1,0 +1,70 @@
+package lottery
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"strconv"
+
+	"steward/internal/store"
+	"steward/internal/table"
+)
+
+// PublicPath is where a published lottery's page is.
+func PublicPath(l store.Lottery) string { return "/p/" + l.PublicToken }
+
+// Upload stores a file for a lottery that takes entries, to be previewed and imported.
+func (s *Service) Upload(ctx context.Context, ref, filename string, content io.Reader) (store.Upload, error) {
+	l, err := s.Store.Lottery(ctx, ref)
+	if err := cmp.Or(err, TakesEntries(l)); err != nil {
+		return store.Upload{}, err
+	}
+	return s.Store.SaveUpload(ctx, l.ID, cleanName(filename), content)
+}
+
+// List returns a lottery and one of its lists.
+func (s *Service) List(ctx context.Context, ref, listID string) (store.Lottery, store.EntrantList, error) {
+	l, err := s.Store.Lottery(ctx, ref)
+	if err != nil {
+		return l, store.EntrantList{}, err
+	}
+	list, err := s.Store.List(ctx, l.ID, listID)
+	return l, list, err
+}
+
+// WriteReceipt writes the remarks on a list as CSV.
+func (s *Service) WriteReceipt(ctx context.Context, list store.EntrantList, w io.Writer) error {
+	var failure error
+	err := table.WriteCSV(w, func(yield func([]string) bool) {
+		if !yield([]string{"Row", "Outcome", "Value", "Reason"}) {
+			return
+		}
+		for remark, err := range s.Receipt(ctx, list) {
+			if failure = err; err != nil || !yield([]string{strconv.Itoa(remark.Row), remark.Outcome(), remark.Value, remark.Reason}) {
+				return
+			}
+		}
+	})
+	return cmp.Or(failure, err)
+}
+
+// Outcome is "Rejected" or "Repeated".
+func (r Remark) Outcome() string {
+	if r.Rejected {
+		return "Rejected"
+	}
+	return "Repeated"
+}
+
+// WriteEntrants writes, as CSV, everyone who has entered by a list or by joining.
+func (s *Service) WriteEntrants(ctx context.Context, l store.Lottery, w io.Writer) error {
+	entrants, err := s.Entered(ctx, l)
+	if err != nil {
+		return err
+	}
+	return table.WriteCSV(w, func(yield func([]string) bool) {
+		for more, i := yield([]string{"Entrant", "Name", "Weight"}), 0; more && i < len(entrants); i++ {
+			more = yield([]string{entrants[i].ID.String(), entrants[i].Name, strconv.FormatInt(entrants[i].Weight, 10)})
+		}
+	})
+}

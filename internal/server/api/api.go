@@ -1,0 +1,217 @@
+// Package api is Steward's JSON API. Its handlers make the same calls as the pages and the command line.
+package api
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"path"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"steward/internal/access"
+	"steward/internal/app"
+	"steward/internal/keyname"
+	"steward/internal/problem"
+	"steward/internal/redisops"
+	"steward/internal/store"
+	"steward/internal/table"
+)
+
+// Prefix begins every path of the API.
+const Prefix = "/api/v1"
+
+// MaxBody is the size of the largest JSON body or form: room for 100,000 patterns.
+const MaxBody = 32 << 20
+
+type api struct {
+	*app.App
+	huma huma.API
+}
+
+// New returns the API's handler, which also serves its OpenAPI document.
+func New(a *app.App) http.Handler {
+	config := huma.DefaultConfig("Steward", app.Version())
+	config.OpenAPIPath, config.DocsPath, config.SchemasPath, config.CreateHooks = Prefix+"/openapi", "", "", nil
+	config.Info.Description = "Where a string is a Redis name that is not UTF-8, replies and run parameters write it as {\"base64\": \"…\"}."
+	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
+	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
+	config.Security = []map[string][]string{{"token": {}}}
+
+	mux := http.NewServeMux()
+	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/problem+json")
+		w.WriteHeader(http.StatusNotFound)
+		_, _ = io.WriteString(w, `{"title":"Not Found","status":404,"detail":"There is no such call. See `+Prefix+`/openapi.json."}`)
+	})
+	x := api{a, humago.New(mux, config)}
+	x.runs()
+	x.jobs()
+	x.lotteries()
+	x.indexes()
+	x.inboxes()
+	return mux
+}
+
+// schemaName keeps the Result of one package apart from another's.
+func schemaName(t reflect.Type, hint string) string {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	name := huma.DefaultSchemaNamer(t, hint)
+	if pkg := path.Base(t.PkgPath()); t.PkgPath() != "" && pkg != "api" && pkg != "v2" {
+		return strings.ToUpper(pkg[:1]) + pkg[1:] + name
+	}
+	return name
+}
+
+type actorKey struct{}
+
+// operation describes a call: "POST /runs", its summary, who may make it, and its status on success.
+type operation struct {
+	route, summary string
+	right          access.Right
+	status         int
+}
+
+// raw registers a call whose output is a huma output struct.
+func raw[I, O any](x api, op operation, handle func(context.Context, access.Actor, *I) (*O, error)) {
+	method, route, _ := strings.Cut(op.route, " ")
+	authorize := func(ctx huma.Context, next func(huma.Context)) {
+		scheme, secret, _ := strings.Cut(ctx.Header("Authorization"), " ")
+		if !strings.EqualFold(scheme, "Bearer") {
+			secret = ""
+		}
+		by, err := x.Accounts.Token(ctx.Context(), strings.TrimSpace(secret))
+		if err == nil {
+			err = by.Need(op.right)
+		}
+		if err != nil {
+			refusal := describe(err)
+			ctx.SetHeader("WWW-Authenticate", "Bearer")
+			_ = huma.WriteErr(x.huma, ctx, refusal.Status, refusal.Detail)
+			return
+		}
+		next(huma.WithValue(ctx, actorKey{}, by))
+	}
+	huma.Register(x.huma, huma.Operation{
+		OperationID: huma.GenerateOperationID(method, route, new(O)), Method: method, Path: Prefix + route, Summary: op.summary,
+		Description: "Roles: " + strings.Join(keyname.Convert[string](op.right), ", ") + ".", Tags: []string{strings.Split(route, "/")[1]},
+		DefaultStatus: op.status, MaxBodyBytes: MaxBody, BodyReadTimeout: time.Minute, Middlewares: huma.Middlewares{authorize},
+	}, func(ctx context.Context, in *I) (*O, error) {
+		out, err := handle(ctx, ctx.Value(actorKey{}).(access.Actor), in)
+		if err != nil {
+			return nil, describe(err)
+		}
+		return out, nil
+	})
+}
+
+type body[T any] struct{ Body T }
+
+// call registers a call that answers with JSON.
+func call[I, T any](x api, op operation, handle func(context.Context, access.Actor, *I) (T, error)) {
+	raw(x, op, func(ctx context.Context, by access.Actor, in *I) (*body[T], error) {
+		out, err := handle(ctx, by, in)
+		return &body[T]{out}, err
+	})
+}
+
+// act registers a call that answers 204.
+func act[I any](x api, op operation, handle func(context.Context, access.Actor, *I) error) {
+	raw(x, op, func(ctx context.Context, by access.Actor, in *I) (*struct{}, error) { return nil, handle(ctx, by, in) })
+}
+
+// stream answers with what write writes. A failure halfway breaks the connection, so that a part cannot pass for the whole.
+func stream(contentType string, write func(context.Context, io.Writer) error) *huma.StreamResponse {
+	return &huma.StreamResponse{Body: func(ctx huma.Context) {
+		ctx.SetHeader("Content-Type", contentType)
+		if err := write(ctx.Context(), ctx.BodyWriter()); err != nil {
+			slog.Warn("a download broke off", "error", err)
+			panic(http.ErrAbortHandler)
+		}
+	}}
+}
+
+// describe turns an error into an RFC 9457 problem document.
+func describe(err error) *huma.ErrorModel {
+	p := Problem(err)
+	status := http.StatusInternalServerError
+	if p.Code != 0 {
+		status = p.Code.HTTPStatus()
+	}
+	model := &huma.ErrorModel{Status: status, Title: http.StatusText(status), Detail: p.Message}
+	if p.Field != "" {
+		model.Errors = []*huma.ErrorDetail{{Message: p.Message, Location: p.Field}}
+	}
+	return model
+}
+
+// Problem returns what a user may be told of an error. A fault is logged instead, and has no code.
+func Problem(err error) *problem.Error {
+	if p := problem.As(redisops.Explain(err)); p != nil {
+		return p
+	}
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return &problem.Error{Code: problem.TooLarge, Message: "The request is too large."}
+	}
+	if _, network := errors.AsType[*net.OpError](err); network || errors.Is(err, io.EOF) {
+		slog.Warn("a request failed", "error", err)
+		return &problem.Error{Code: problem.Unavailable, Message: "Redis or the database cannot be reached just now. Try again; an admin can see more on the Status page."}
+	}
+	if !errors.Is(err, context.Canceled) {
+		slog.Error("a request failed", "error", err)
+	}
+	return &problem.Error{Message: "Something went wrong in Steward. The cause is in its log."}
+}
+
+// The parts that many inputs share.
+type (
+	none struct{}
+	// Named is in a path.
+	Named struct {
+		Ref string `path:"ref" doc:"An id or, for all but runs, a name."`
+	}
+	// Paging is in a query.
+	Paging struct {
+		After string `query:"after" doc:"The id of the last row seen; for jobs, its name."`
+		Limit int    `query:"limit" default:"50" minimum:"1" maximum:"500"`
+	}
+	// File is a request whose body is a CSV, TSV, text or xlsx file.
+	File struct {
+		Filename  string `query:"filename" default:"upload"`
+		Sheet     string `query:"sheet"`
+		Encoding  string `query:"encoding"`
+		HeaderRow int    `query:"header_row"`
+
+		content io.Reader
+	}
+)
+
+func (p Paging) page() store.Page { return store.Page(p) }
+
+// Resolve implements huma.Resolver, so that the body is streamed and never held whole.
+func (f *File) Resolve(ctx huma.Context) []error {
+	f.content = table.Limit(ctx.BodyReader())
+	return nil
+}
+
+func (f *File) options() table.Options {
+	return table.Options{Sheet: f.Sheet, Encoding: f.Encoding, Header: f.HeaderRow}
+}
+
+// views converts each row of a list.
+func views[R, V any](rows []R, err error, view func(R) V) ([]V, error) {
+	list := make([]V, len(rows))
+	for i, row := range rows {
+		list[i] = view(row)
+	}
+	return list, err
+}

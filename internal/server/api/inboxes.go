@@ -1,0 +1,104 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"steward/internal/access"
+	"steward/internal/inbox"
+	"steward/internal/keyname"
+	"steward/internal/store"
+)
+
+// Inbox is a saved inbox.
+type Inbox struct {
+	ID string `json:"id"`
+	inbox.Spec
+	Trouble string       `json:"trouble,omitempty" doc:"Why it is stuck."`
+	Flows   []inbox.Flow `json:"flows,omitempty" doc:"When one inbox is asked for."`
+}
+
+// DeadLetter is an item that could not be handled.
+type DeadLetter struct {
+	ID        string       `json:"id"`
+	List      string       `json:"list"`
+	Reason    string       `json:"reason"`
+	Item      keyname.Name `json:"item" doc:"In a list, its first 500 bytes."`
+	CreatedAt time.Time    `json:"created_at"`
+}
+
+func inboxView(in store.Inbox) Inbox {
+	return Inbox{ID: in.ID, Spec: inbox.SpecOf(in), Trouble: in.Trouble}
+}
+
+func letterView(l store.DeadLetter) DeadLetter {
+	return DeadLetter{ID: l.ID, List: l.List, Reason: l.Reason, Item: keyname.Name(l.Item), CreatedAt: l.CreatedAt.Time}
+}
+
+func (x api) inboxes() {
+	call(x, operation{"POST /inboxes", "Make an inbox", access.Manage, http.StatusCreated},
+		func(ctx context.Context, by access.Actor, in *body[inbox.Spec]) (Inbox, error) {
+			saved, err := x.Inboxes.Save(ctx, by, "", in.Body)
+			return inboxView(saved), err
+		})
+
+	call(x, operation{"PUT /inboxes/{ref}", "Replace an inbox", access.Manage, 0},
+		func(ctx context.Context, by access.Actor, in *replacing[inbox.Spec]) (Inbox, error) {
+			saved, err := x.Inboxes.Save(ctx, by, in.Ref, in.Body)
+			return inboxView(saved), err
+		})
+
+	call(x, operation{"GET /inboxes", "List inboxes", access.Manage, 0},
+		func(ctx context.Context, _ access.Actor, _ *none) ([]Inbox, error) {
+			saved, err := x.Store.Inboxes(ctx)
+			return views(saved, err, inboxView)
+		})
+
+	call(x, operation{"GET /inboxes/{ref}", "Get an inbox, with the depth and throughput of each list", access.Manage, 0},
+		func(ctx context.Context, _ access.Actor, in *Named) (Inbox, error) {
+			saved, err := x.Store.Inbox(ctx, in.Ref)
+			view := inboxView(saved)
+			if err == nil {
+				view.Flows, err = x.Inboxes.Flows(ctx, saved)
+			}
+			return view, err
+		})
+
+	act(x, operation{"DELETE /inboxes/{ref}", "Delete a disabled inbox", access.Manage, 0},
+		func(ctx context.Context, by access.Actor, in *Named) error { return x.Inboxes.Delete(ctx, by, in.Ref) })
+
+	call(x, operation{"GET /inboxes/{ref}/dead-letters", "List dead letters, newest first", access.Manage, 0},
+		func(ctx context.Context, _ access.Actor, in *struct {
+			Named
+			Paging
+		},
+		) ([]DeadLetter, error) {
+			saved, err := x.Store.Inbox(ctx, in.Ref)
+			if err != nil {
+				return nil, err
+			}
+			letters, err := x.Store.DeadLetters(ctx, saved.ID, in.page())
+			return views(letters, err, letterView)
+		})
+
+	type letterRef struct {
+		Named
+		Letter string `path:"letter"`
+	}
+	call(x, operation{"GET /inboxes/{ref}/dead-letters/{letter}", "Read a whole dead letter", access.Manage, 0},
+		func(ctx context.Context, _ access.Actor, in *letterRef) (DeadLetter, error) {
+			_, letter, err := x.Inboxes.Letter(ctx, in.Ref, in.Letter)
+			return letterView(letter), err
+		})
+
+	act(x, operation{"POST /inboxes/{ref}/dead-letters/{letter}/replay", "Handle a dead letter again. If it fails, it comes back under a new id.", access.Manage, 0},
+		func(ctx context.Context, by access.Actor, in *letterRef) error {
+			return x.Inboxes.Replay(ctx, by, in.Ref, in.Letter)
+		})
+
+	act(x, operation{"DELETE /inboxes/{ref}/dead-letters/{letter}", "Drop a dead letter", access.Manage, 0},
+		func(ctx context.Context, by access.Actor, in *letterRef) error {
+			return x.Inboxes.Drop(ctx, by, in.Ref, in.Letter)
+		})
+}

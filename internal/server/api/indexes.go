@@ -1,0 +1,122 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"steward/internal/access"
+	"steward/internal/jobs"
+	"steward/internal/keyname"
+	"steward/internal/store"
+	"steward/internal/tagindex"
+)
+
+// Index is a saved tag index.
+type Index struct {
+	ID string `json:"id"`
+	tagindex.Definition
+}
+
+func (x api) indexView(ctx context.Context, index store.Index, failure error) (Index, error) {
+	if failure != nil {
+		return Index{}, failure
+	}
+	definition, err := x.Indexes.DefinitionOf(ctx, index)
+	return Index{index.ID, definition}, err
+}
+
+func (x api) indexes() {
+	call(x, operation{"POST /indexes", "Save a tag index", access.Manage, http.StatusCreated},
+		func(ctx context.Context, by access.Actor, in *body[tagindex.Definition]) (Index, error) {
+			index, err := x.Indexes.Save(ctx, by, "", in.Body)
+			return x.indexView(ctx, index, err)
+		})
+
+	call(x, operation{"PUT /indexes/{ref}", "Replace a tag index", access.Manage, 0},
+		func(ctx context.Context, by access.Actor, in *replacing[tagindex.Definition]) (Index, error) {
+			index, err := x.Indexes.Save(ctx, by, in.Ref, in.Body)
+			return x.indexView(ctx, index, err)
+		})
+
+	call(x, operation{"GET /indexes", "List tag indexes", access.Manage, 0},
+		func(ctx context.Context, _ access.Actor, _ *none) ([]Index, error) {
+			saved, err := x.Store.Indexes(ctx)
+			list := make([]Index, len(saved))
+			for i, index := range saved {
+				list[i], err = x.indexView(ctx, index, err)
+			}
+			return list, err
+		})
+
+	call(x, operation{"GET /indexes/{ref}", "Get a tag index", access.Manage, 0},
+		func(ctx context.Context, _ access.Actor, in *Named) (Index, error) {
+			index, err := x.Store.Index(ctx, in.Ref)
+			return x.indexView(ctx, index, err)
+		})
+
+	act(x, operation{"DELETE /indexes/{ref}", "Forget a tag index. Its sets stay.", access.Manage, 0},
+		func(ctx context.Context, by access.Actor, in *Named) error { return x.Indexes.Delete(ctx, by, in.Ref) })
+
+	call(x, operation{"POST /indexes/{ref}/rebuild", "Rebuild now. For a file source, the body is the file.", access.Manage, http.StatusCreated},
+		func(ctx context.Context, by access.Actor, in *struct {
+			Named
+			File
+			DryRun bool `query:"dry_run"`
+		},
+		) (jobs.View, error) {
+			return runView(x.Indexes.Rebuild(ctx, by, in.Ref, tagindex.Params{Options: in.options(), DryRun: in.DryRun}, in.Filename, in.content))
+		})
+
+	x.items()
+}
+
+func (x api) items() {
+	call(x, operation{"GET /indexes/{ref}/search", "Find items by their tags. Repeat a parameter for several.", access.Manage, 0},
+		func(ctx context.Context, _ access.Actor, in *struct {
+			Named
+			All    []string `query:"all,explode"`
+			Any    []string `query:"any,explode"`
+			None   []string `query:"none,explode"`
+			Limit  int      `query:"limit" default:"50"`
+			Cursor string   `query:"cursor"`
+		},
+		) (tagindex.Found, error) {
+			index, err := x.Indexes.Connect(ctx, in.Ref)
+			if err != nil {
+				return tagindex.Found{}, err
+			}
+			return index.Search(ctx, tagindex.Query{All: in.All, Any: in.Any, None: in.None, Limit: in.Limit, Cursor: in.Cursor})
+		})
+
+	type retagging struct {
+		Add    []string `json:"add,omitempty"`
+		Remove []string `json:"remove,omitempty"`
+	}
+	type tagged struct {
+		Tags []keyname.Name `json:"tags"`
+	}
+	call(x, operation{"POST /indexes/{ref}/items/{item}/tags", "Tag or untag an item, in its hash and in the sets", access.Manage, 0},
+		func(ctx context.Context, _ access.Actor, in *struct {
+			Named
+			Item string `path:"item"`
+			Body retagging
+		},
+		) (tagged, error) {
+			index, err := x.Indexes.Connect(ctx, in.Ref)
+			if err != nil {
+				return tagged{}, err
+			}
+			tags, err := index.Retag(ctx, in.Item, in.Body.Add, in.Body.Remove)
+			return tagged{keyname.Convert[keyname.Name](tags)}, err
+		})
+
+	call(x, operation{"POST /indexes/{ref}/items/{item}/refresh", "Repair one item from the source", access.Manage, 0},
+		func(ctx context.Context, _ access.Actor, in *struct {
+			Named
+			Item string `path:"item"`
+		},
+		) (tagindex.Change, error) {
+			changes, err := x.Indexes.Refresh(ctx, in.Ref, in.Item)
+			return changes.Total(), err
+		})
+}

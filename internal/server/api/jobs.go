@@ -1,0 +1,110 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"time"
+
+	"steward/internal/access"
+	"steward/internal/inbox"
+	"steward/internal/jobs"
+	"steward/internal/problem"
+	"steward/internal/schedule"
+	"steward/internal/store"
+)
+
+// JobOptions are what a saved job has besides its work.
+type JobOptions struct {
+	Name          string `json:"name"`
+	Cron          string `json:"cron,omitempty"`
+	Zone          string `json:"zone,omitempty"`
+	Disabled      bool   `json:"disabled,omitempty"`
+	Events        bool   `json:"events,omitempty" doc:"Events in inboxes may start it."`
+	SkipMissed    bool   `json:"skip_missed,omitempty" doc:"No catch-up run after downtime."`
+	NotifySuccess bool   `json:"notify_success,omitempty"`
+}
+
+// JobSpec is a saved job as it is given.
+type JobSpec struct {
+	JobOptions
+	Work
+}
+
+// Job is a saved job.
+type Job struct {
+	ID string `json:"id"`
+	JobOptions
+	Kind   string          `json:"kind"`
+	Params json.RawMessage `json:"params,omitempty" doc:"Left out of lists."`
+	NextAt time.Time       `json:"next_at,omitzero" required:"false"`
+}
+
+func jobView(j store.Job) Job {
+	return Job{
+		ID: j.ID, Kind: j.Kind, Params: json.RawMessage(j.Params), NextAt: j.NextAt.Time,
+		JobOptions: JobOptions{Name: j.Name, Cron: j.Cron, Zone: j.Zone, Disabled: !j.Enabled, Events: j.Events, SkipMissed: j.SkipMissed, NotifySuccess: j.NotifySuccess},
+	}
+}
+
+func (x api) saveJob(ctx context.Context, by access.Actor, ref string, s JobSpec) (Job, error) {
+	job, err := x.Jobs.Save(ctx, by, ref, schedule.Spec{
+		Name: s.Name, Kind: s.Kind, Params: store.Doc(s.Params), Cron: s.Cron, Zone: s.Zone,
+		Disabled: s.Disabled, Events: s.Events, SkipMissed: s.SkipMissed, NotifySuccess: s.NotifySuccess,
+	})
+	return jobView(job), err
+}
+
+// replacing is the input of a PUT.
+type replacing[T any] struct {
+	Named
+	Body T
+}
+
+func (x api) jobs() {
+	call(x, operation{"POST /jobs", "Save a job", access.Manage, http.StatusCreated},
+		func(ctx context.Context, by access.Actor, in *body[JobSpec]) (Job, error) {
+			return x.saveJob(ctx, by, "", in.Body)
+		})
+
+	call(x, operation{"PUT /jobs/{ref}", "Replace a job, keeping its history", access.Manage, 0},
+		func(ctx context.Context, by access.Actor, in *replacing[JobSpec]) (Job, error) {
+			return x.saveJob(ctx, by, in.Ref, in.Body)
+		})
+
+	call(x, operation{"GET /jobs", "List jobs by name", access.Watch, 0},
+		func(ctx context.Context, _ access.Actor, in *Paging) ([]Job, error) {
+			saved, err := x.Store.Jobs(ctx, in.page())
+			return views(saved, err, jobView)
+		})
+
+	call(x, operation{"GET /jobs/{ref}", "Get a job", access.Manage, 0},
+		func(ctx context.Context, _ access.Actor, in *Named) (Job, error) {
+			job, err := x.Store.Job(ctx, in.Ref)
+			return jobView(job), err
+		})
+
+	act(x, operation{"DELETE /jobs/{ref}", "Delete a job", access.Manage, 0},
+		func(ctx context.Context, by access.Actor, in *Named) error { return x.Jobs.Delete(ctx, by, in.Ref) })
+
+	type arguments struct {
+		Args map[string]json.RawMessage `json:"args,omitempty" doc:"Text or a whole number for each placeholder."`
+	}
+	call(x, operation{"POST /jobs/{ref}/run", "Run a job now. Calls with arguments merge into a run that has not started.", access.Manage, http.StatusCreated},
+		func(ctx context.Context, by access.Actor, in *struct {
+			Named
+			Body *arguments
+		},
+		) (jobs.View, error) {
+			args := map[string]string{}
+			for name, value := range cmp.Or(in.Body, &arguments{}).Args {
+				var text inbox.Scalar
+				if json.Unmarshal(value, &text) != nil {
+					return jobs.View{}, problem.Field("args", "The value of %q must be text or a whole number.", name)
+				}
+				args[name] = string(text)
+			}
+			return runView(x.Jobs.Run(ctx, by, in.Ref, args))
+		})
+}

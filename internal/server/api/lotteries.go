@@ -1,0 +1,200 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"steward/internal/access"
+	"steward/internal/fair"
+	"steward/internal/jobs"
+	"steward/internal/jobs/draw"
+	"steward/internal/keyname"
+	"steward/internal/lottery"
+	"steward/internal/store"
+)
+
+// LotterySummary names no entrant and no key.
+type LotterySummary struct {
+	ID       string             `json:"id"`
+	Name     string             `json:"name"`
+	State    store.LotteryState `json:"state" enum:"open,closed,drawn"`
+	DrawAt   time.Time          `json:"draw_at,omitzero" required:"false"`
+	DrawnAt  time.Time          `json:"drawn_at,omitzero" required:"false"`
+	Late     bool               `json:"late,omitempty"`
+	Entrants int64              `json:"entrants,omitempty" doc:"Once drawn."`
+}
+
+// Lottery is a lottery in full. Its seed is only in its record.
+type Lottery struct {
+	LotterySummary
+	Rules      lottery.Rules  `json:"rules"`
+	Tally      *lottery.Tally `json:"tally,omitempty" doc:"Before the draw, if the linked set can be reached."`
+	Places     []Place        `json:"places,omitempty"`
+	PublicPath string         `json:"public_path,omitempty"`
+	SeedHash   string         `json:"seed_sha256"`
+	ListHash   string         `json:"list_sha256,omitempty"`
+	RecordHash string         `json:"record_sha256,omitempty"`
+}
+
+// Place is someone who was drawn.
+type Place struct {
+	Position  int          `json:"position"`
+	Prize     string       `json:"prize,omitempty" doc:"Absent for a reserve who waits."`
+	Entrant   keyname.Name `json:"entrant"`
+	Name      string       `json:"name,omitempty"`
+	Replaces  int          `json:"replaces,omitempty"`
+	Forfeited time.Time    `json:"forfeited_at,omitzero" required:"false"`
+	Reason    string       `json:"reason,omitempty"`
+}
+
+func lotterySummary(l store.Lottery) LotterySummary {
+	return LotterySummary{ID: l.ID, Name: l.Name, State: l.State, DrawAt: l.DrawAt.Time, DrawnAt: l.DrawnAt.Time, Late: l.Late, Entrants: l.Entrants}
+}
+
+// lotteryAfter returns a lottery as it stands after an action, unless that failed.
+func (x api) lotteryAfter(ctx context.Context, ref string, failure error) (Lottery, error) {
+	if failure != nil {
+		return Lottery{}, failure
+	}
+	l, err := x.Store.Lottery(ctx, ref)
+	if err != nil {
+		return Lottery{}, err
+	}
+	v := Lottery{LotterySummary: lotterySummary(l), SeedHash: fair.SeedHash(l.Seed), ListHash: l.ListHash, RecordHash: l.RecordHash}
+	if l.Public {
+		v.PublicPath = lottery.PublicPath(l)
+	}
+	if l.State != store.Drawn {
+		if tally, err := x.Lotteries.Tally(ctx, l); err == nil {
+			v.Tally = &tally
+		}
+	}
+	places, placesErr := x.Store.Places(ctx, l.ID)
+	for _, p := range places {
+		place := Place{Position: p.Position, Entrant: p.Entrant, Name: p.Name, Replaces: p.Replaces, Forfeited: p.ForfeitedAt.Time, Reason: p.Reason}
+		if p.Tier > 0 {
+			place.Prize = l.Prizes[p.Tier-1].Name
+		}
+		v.Places = append(v.Places, place)
+	}
+	v.Rules, err = x.Lotteries.Rules(ctx, l)
+	return v, cmp.Or(err, placesErr)
+}
+
+func (x api) lotteries() {
+	call(x, operation{"POST /lotteries", "Make a lottery", access.Lotteries, http.StatusCreated},
+		func(ctx context.Context, by access.Actor, in *body[lottery.Rules]) (Lottery, error) {
+			l, err := x.Lotteries.Create(ctx, by, in.Body)
+			return x.lotteryAfter(ctx, l.ID, err)
+		})
+
+	call(x, operation{"PUT /lotteries/{ref}", "Replace the rules of an undrawn lottery", access.Lotteries, 0},
+		func(ctx context.Context, by access.Actor, in *replacing[lottery.Rules]) (Lottery, error) {
+			l, err := x.Lotteries.Update(ctx, by, in.Ref, in.Body)
+			return x.lotteryAfter(ctx, l.ID, err)
+		})
+
+	call(x, operation{"GET /lotteries", "List lotteries, newest first", access.Anyone, 0},
+		func(ctx context.Context, _ access.Actor, in *Paging) ([]LotterySummary, error) {
+			list, err := x.Store.Lotteries(ctx, in.page())
+			return views(list, err, lotterySummary)
+		})
+
+	call(x, operation{"GET /lotteries/{ref}", "Get a lottery", access.Lotteries, 0},
+		func(ctx context.Context, _ access.Actor, in *Named) (Lottery, error) {
+			return x.lotteryAfter(ctx, in.Ref, nil)
+		})
+
+	act(x, operation{"DELETE /lotteries/{ref}", "Delete an undrawn lottery", access.Lotteries, 0},
+		func(ctx context.Context, by access.Actor, in *Named) error {
+			return x.Lotteries.Delete(ctx, by, in.Ref)
+		})
+
+	call(x, operation{"POST /lotteries/{ref}/draw", "Draw now, or get the draw that is under way", access.Lotteries, http.StatusCreated},
+		func(ctx context.Context, by access.Actor, in *Named) (jobs.View, error) {
+			return runView(x.Lotteries.StartDraw(ctx, by, in.Ref, jobs.Request{}))
+		})
+
+	type publication struct {
+		Public bool `json:"public"`
+	}
+	call(x, operation{"POST /lotteries/{ref}/publish", "Turn the public page on or off", access.Lotteries, 0},
+		func(ctx context.Context, by access.Actor, in *replacing[publication]) (Lottery, error) {
+			l, err := x.Lotteries.Publish(ctx, by, in.Ref, in.Body.Public)
+			return x.lotteryAfter(ctx, l.ID, err)
+		})
+
+	type forfeit struct {
+		Position int    `json:"position"`
+		Reason   string `json:"reason"`
+	}
+	call(x, operation{"POST /lotteries/{ref}/forfeits", "Pass a winner's prize to the next reserve", access.Lotteries, 0},
+		func(ctx context.Context, by access.Actor, in *replacing[forfeit]) (Lottery, error) {
+			return x.lotteryAfter(ctx, in.Ref, x.Lotteries.Forfeit(ctx, by, in.Ref, in.Body.Position, in.Body.Reason))
+		})
+
+	raw(x, operation{"GET /lotteries/{ref}/record", "Download the record that scheduler verify checks", access.Lotteries, 0},
+		func(ctx context.Context, _ access.Actor, in *Named) (*huma.StreamResponse, error) {
+			l, err := x.Store.Lottery(ctx, in.Ref)
+			return stream("application/json", func(ctx context.Context, w io.Writer) error { return x.Lotteries.WriteRecord(ctx, l, w) }),
+				cmp.Or(err, lottery.HasRecord(l))
+		})
+
+	act(x, operation{"POST /lotteries/{ref}/erase", "Erase a drawn lottery's entrant data", access.Manage, 0},
+		func(ctx context.Context, by access.Actor, in *Named) error { return x.Lotteries.Erase(ctx, by, in.Ref) })
+
+	x.entrants()
+}
+
+func (x api) entrants() {
+	type entry struct {
+		Entrant string `json:"entrant"`
+		Name    string `json:"name,omitempty"`
+	}
+	act(x, operation{"POST /lotteries/{ref}/entrants", "Join. The entry is on disk before the answer; joining twice is one entry.", access.Lotteries, 0},
+		func(ctx context.Context, _ access.Actor, in *replacing[entry]) error {
+			join, err := lottery.NewJoin(in.Body.Entrant, in.Body.Name)
+			if err != nil {
+				return err
+			}
+			return x.Lotteries.Join(ctx, in.Ref, join)
+		})
+
+	call(x, operation{"POST /lotteries/{ref}/lists", "Import the file that is the request's body", access.Lotteries, http.StatusCreated},
+		func(ctx context.Context, by access.Actor, in *struct {
+			Named
+			File
+			Column string `query:"column"`
+			Name   string `query:"name_column"`
+			Weight string `query:"weight_column"`
+		},
+		) (jobs.View, error) {
+			upload, err := x.Lotteries.Upload(ctx, in.Ref, in.Filename, in.content)
+			if err != nil {
+				return jobs.View{}, err
+			}
+			return runView(jobs.Start(ctx, x.Runs, by, jobs.Request{Kind: lottery.ImportKind}, draw.ImportParams{
+				Lottery: upload.Subject, Upload: upload.ID, Columns: lottery.Columns{Options: in.options(), ID: in.Column, Name: in.Name, Weight: in.Weight},
+			}))
+		})
+
+	type listRef struct {
+		Named
+		List string `path:"list" doc:"From the result of the import."`
+	}
+	raw(x, operation{"GET /lotteries/{ref}/lists/{list}/receipt", "Download, as CSV, the rows that were repeated or rejected", access.Lotteries, 0},
+		func(ctx context.Context, _ access.Actor, in *listRef) (*huma.StreamResponse, error) {
+			_, list, err := x.Lotteries.List(ctx, in.Ref, in.List)
+			return stream("text/csv; charset=utf-8", func(ctx context.Context, w io.Writer) error { return x.Lotteries.WriteReceipt(ctx, list, w) }), err
+		})
+
+	act(x, operation{"DELETE /lotteries/{ref}/lists/{list}", "Remove a list before entries close", access.Lotteries, 0},
+		func(ctx context.Context, by access.Actor, in *listRef) error {
+			return x.Lotteries.RemoveList(ctx, by, in.Ref, in.List)
+		})
+}

@@ -1,0 +1,148 @@
+package server
+
+import (
+	"cmp"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+
+	"steward/internal/jobs"
+	"steward/internal/jobs/draw"
+	"steward/internal/lottery"
+	"steward/internal/server/api"
+	"steward/internal/store"
+	"steward/internal/table"
+)
+
+func (s *Server) paste(r *request) error {
+	l, err := s.Store.Lottery(r.ctx, r.ref())
+	if err != nil {
+		return err
+	}
+	list, err := s.Lotteries.Add(r.ctx, r.by, l, "Pasted list", lottery.Pasted(r.form.Get("entrants")))
+	return r.submit(err, s.lottery, "/lotteries/"+l.ID+"/lists/"+list.ID, "")
+}
+
+func (s *Server) upload(r *request) error {
+	filename, content := r.file()
+	upload, err := s.Lotteries.Upload(r.ctx, r.ref(), filename, content)
+	return r.submit(err, s.lottery, "/lotteries/"+upload.Subject+"/uploads/"+upload.ID, "")
+}
+
+func (f *form) tableOptions() table.Options {
+	return table.Options{Sheet: f.Get("sheet"), Encoding: f.Get("encoding"), Header: f.number("header_row")}
+}
+
+func (f *form) columns() lottery.Columns {
+	return lottery.Columns{Options: f.tableOptions(), ID: f.Get("column"), Name: f.Get("name_column"), Weight: f.Get("weight_column")}
+}
+
+type uploadPage struct {
+	Lottery store.Lottery
+	Upload  store.Upload
+	Table   *table.Table
+	Entries []lottery.Entry
+}
+
+// previewUpload reads the first rows as the import will, and suggests columns where none fit.
+func (s *Server) previewUpload(r *request) (err error) {
+	var page uploadPage
+	if page.Lottery, err = s.Store.Lottery(r.ctx, r.ref()); err != nil {
+		return err
+	}
+	if page.Upload, err = s.Store.Upload(r.ctx, page.Lottery.ID, r.Param("upload")); err != nil {
+		return err
+	}
+	content := s.Store.ReadBlob(r.ctx, page.Upload.Content())
+	defer content.Close()
+	t, err := table.Open(content, r.form.tableOptions(), "")
+	if err == nil {
+		defer t.Close()
+		page.Table = t
+		page.Entries, err = firstEntries(r.form, t)
+	}
+	if err != nil && r.form.Fault == nil {
+		r.form.Fault = api.Problem(err)
+	}
+	return r.render(http.StatusOK, "upload", page)
+}
+
+// firstEntries also fixes in the form what was found, so that the import reads what the preview showed.
+func firstEntries(f *form, t *table.Table) ([]lottery.Entry, error) {
+	f.Set("sheet", t.Sheet)
+	f.setNumber("header_row", cmp.Or(t.Header.Number, table.NoHeader))
+	columns := t.Columns()
+	if len(columns) > 0 && !slices.Contains(columns, f.Get("column")) { // the first look, or another sheet
+		f.Set("column", cmp.Or(t.Guess(table.IDHeaders...), addressColumn(t), columns[0]))
+		f.Set("name_column", t.Guess(table.NameHeaders...))
+		f.Del("weight_column")
+	}
+	entries, err := f.columns().Entries(t)
+	if err != nil {
+		return nil, err
+	}
+	var first []lottery.Entry
+	for e, err := range entries {
+		if err != nil || len(first) == 10 {
+			return first, err
+		}
+		first = append(first, e)
+	}
+	return first, nil
+}
+
+// addressColumn returns the column whose first cell is an e-mail address, if there is one.
+func addressColumn(t *table.Table) string {
+	for i, column := range t.Columns() {
+		if len(t.Head) > 0 && strings.Contains(t.Head[0].Cell(i), "@") {
+			return column
+		}
+	}
+	return ""
+}
+
+func (s *Server) importUpload(r *request) error {
+	params := draw.ImportParams{Lottery: r.ref(), Upload: r.Param("upload"), Columns: r.form.columns()}
+	run, err := jobs.Start(r.ctx, s.Runs, r.by, jobs.Request{Kind: lottery.ImportKind}, params)
+	return r.submit(err, s.previewUpload, "/runs/"+run.ID, "")
+}
+
+type receiptPage struct {
+	Lottery store.Lottery
+	List    store.EntrantList
+	Remarks []lottery.Remark
+	More    bool
+}
+
+func (s *Server) receipt(r *request) error {
+	l, list, err := s.Lotteries.List(r.ctx, r.ref(), r.Param("list"))
+	if err != nil {
+		return err
+	}
+	page := receiptPage{Lottery: l, List: list}
+	for remark, err := range s.Lotteries.Receipt(r.ctx, list) {
+		if page.More = len(page.Remarks) == 100; err != nil || page.More {
+			return r.show("receipt", page, err)
+		}
+		page.Remarks = append(page.Remarks, remark)
+	}
+	return r.show("receipt", page, nil)
+}
+
+func (s *Server) exportReceipt(r *request) error {
+	l, list, err := s.Lotteries.List(r.ctx, r.ref(), r.Param("list"))
+	return r.download(l.Name+" receipt.csv", err, func(w io.Writer) error { return s.Lotteries.WriteReceipt(r.ctx, list, w) })
+}
+
+func (s *Server) exportEntrants(r *request) error {
+	l, err := s.Store.Lottery(r.ctx, r.ref())
+	if err == nil && l.State == store.Drawn {
+		err = lottery.HasRecord(l)
+	}
+	return r.download(l.Name+" entrants.csv", err, func(w io.Writer) error { return s.Lotteries.WriteEntrants(r.ctx, l, w) })
+}
+
+func (s *Server) removeList(r *request) error {
+	return s.toLottery(r, s.Lotteries.RemoveList(r.ctx, r.by, r.ref(), r.Param("list")), "The list is removed.")
+}

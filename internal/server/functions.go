@@ -1,0 +1,119 @@
+package server
+
+import (
+	"fmt"
+	"html/template"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"steward/internal/calendar"
+	"steward/internal/fair"
+	"steward/internal/jobs"
+	"steward/internal/keyname"
+	"steward/internal/lottery"
+	"steward/internal/store"
+	"steward/internal/words"
+)
+
+// whole lets templates pass any integer type.
+func whole(n any) int64 { return reflect.Indirect(reflect.ValueOf(n)).Int() }
+
+// A button is a form that does one thing, perhaps after a question.
+type button struct {
+	Action, Text, Class, Question string
+	Hidden                        []option
+}
+
+// Style sets the button's class.
+func (b button) Style(class string) button {
+	b.Class = class
+	return b
+}
+
+// Ask makes the button ask first.
+func (b button) Ask(question string) button {
+	b.Question = question
+	return b
+}
+
+// With adds a hidden value.
+func (b button) With(name string, value any) button {
+	b.Hidden = append(b.Hidden, option{Value: fmt.Sprint(value), Text: name})
+	return b
+}
+
+var functions = template.FuncMap{
+	"number":   func(n any) string { return words.Number(whole(n)) },
+	"count":    func(n any, noun string) string { return words.Count(whole(n), noun) },
+	"capped":   capped,
+	"bytes":    func(n int64) string { return humanize.Bytes(uint64(max(n, 0))) },
+	"percent":  func(fraction float64) int { return int(100 * fraction) },
+	"title":    func(s any) string { text := fmt.Sprint(s); return strings.ToUpper(text[:1]) + text[1:] },
+	"button":   func(text string, path ...any) button { return button{Text: text, Action: fmt.Sprint(path...)} },
+	"zoned":    zoned,
+	"until":    func(t store.Time) string { return roughly(time.Until(t.Time)) },
+	"between":  func(from, to store.Time) string { return roughly(to.Sub(from.Time)) },
+	"schedule": calendar.Describe,
+	"active":   jobs.Active,
+	"allows":   func(run store.Run, action jobs.Action) bool { return jobs.Allows(run, action) },
+	"name":     func(raw []byte) keyname.Name { return keyname.Name(raw) },
+	"awards":   fair.Awards,
+	"seedHash": func(l store.Lottery) string { return fair.SeedHash(l.Seed) },
+	"mask":     lottery.MaskPlace,
+	"summary":  lottery.Summary,
+	"first":    first,
+}
+
+// mostCounted is as far as pages count rows, so that a long history costs no more than a short one.
+const mostCounted = 100
+
+func capped(n int) string {
+	if n >= mostCounted {
+		return words.Number(mostCounted-1) + "+"
+	}
+	return words.Number(n)
+}
+
+// first returns the start of any slice.
+func first(n int, list any) any {
+	value := reflect.ValueOf(list)
+	return value.Slice(0, min(n, value.Len())).Interface()
+}
+
+// zoned writes a time in a named zone.
+func zoned(t store.Time, zoneName string) (string, error) {
+	zone, err := calendar.Zone(zoneName)
+	if err != nil {
+		return "", err
+	}
+	return zonedTime(t.In(zone)), nil
+}
+
+func zonedTime(t time.Time) string {
+	layout := "Mon 2 Jan 2006, 15:04"
+	if t.Second() != 0 {
+		layout += ":05"
+	}
+	if t.Location() == time.UTC {
+		return t.Format(layout) + " UTC"
+	}
+	return t.Format(layout) + " " + t.Location().String() + t.Format(" (UTC-07:00)")
+}
+
+// roughly writes a duration in its largest sensible unit.
+func roughly(d time.Duration) string {
+	switch {
+	case d < time.Second:
+		return "under a second"
+	case d < 2*time.Minute:
+		return words.Count(int(d.Seconds()), "second")
+	case d < 2*time.Hour:
+		return words.Count(int(d.Minutes()), "minute")
+	case d < 48*time.Hour:
+		return words.Count(int(d.Hours()), "hour")
+	}
+	return words.Count(int(d.Hours()/24), "day")
+}

@@ -1,0 +1,161 @@
+package server
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"steward/internal/calendar"
+	"steward/internal/keyname"
+	"steward/internal/lottery"
+	"steward/internal/problem"
+	"steward/internal/store"
+	"steward/internal/words"
+)
+
+// A prizeRow is a prize as it was typed.
+type prizeRow struct{ Name, Quantity string }
+
+// PrizeRows returns the typed rows, and empty ones up to two.
+func (f *form) PrizeRows() []prizeRow {
+	names, quantities := f.Values["prize"], f.Values["quantity"]
+	rows := make([]prizeRow, max(len(names), 2))
+	for i := range rows {
+		if rows[i].Quantity = "1"; i < len(names) && i < len(quantities) {
+			rows[i] = prizeRow{names[i], quantities[i]}
+		}
+	}
+	return rows
+}
+
+func (f *form) prizes() []store.Prize {
+	var prizes []store.Prize
+	for _, row := range f.PrizeRows() {
+		quantity, _ := strconv.Atoi(strings.TrimSpace(row.Quantity)) // 0 is refused with the prize's name
+		if strings.TrimSpace(row.Name) != "" || quantity > 1 {
+			prizes = append(prizes, store.Prize{Name: row.Name, Quantity: quantity})
+		}
+	}
+	return prizes
+}
+
+func (f *form) setPrizes(prizes []store.Prize, reserves int) {
+	for _, prize := range prizes {
+		f.Add("prize", prize.Name)
+		f.Add("quantity", strconv.Itoa(prize.Quantity))
+	}
+	f.setNumber("reserves", reserves)
+}
+
+const offsetLayout = "-07:00"
+
+// instants returns the moments that the form's date, time and zone could mean.
+func (f *form) instants() ([]time.Time, error) {
+	zone, err := calendar.Zone(strings.TrimSpace(f.Get("zone")))
+	if err != nil || !f.on("draw_at") {
+		return nil, err
+	}
+	instants, err := calendar.Instants(f.Get("draw_at"), zone)
+	if err == nil && len(instants) == 0 {
+		err = problem.Field("draw_at", "That time does not exist in %s: the clocks go forward past it that night. Choose an earlier or a later time.", zone)
+	}
+	return instants, err
+}
+
+// Offsets returns the two meanings of a time that the clocks pass twice, and otherwise nothing.
+func (f *form) Offsets() []option {
+	instants, _ := f.instants()
+	if len(instants) < 2 {
+		return nil
+	}
+	return []option{
+		{instants[0].Format(offsetLayout), "The first time, before the clocks go back: " + zonedTime(instants[0])},
+		{instants[1].Format(offsetLayout), "The second time: " + zonedTime(instants[1])},
+	}
+}
+
+func (f *form) drawAt() (time.Time, error) {
+	instants, err := f.instants()
+	if len(instants) > 1 {
+		instants = slices.DeleteFunc(instants, func(t time.Time) bool { return t.Format(offsetLayout) != f.Get("offset") })
+		if len(instants) == 0 {
+			err = problem.Field("draw_at", "That time occurs twice that night, because the clocks go back. Choose which one you mean.")
+		}
+	}
+	if len(instants) == 0 {
+		return time.Time{}, err
+	}
+	return instants[0], err
+}
+
+func (f *form) rules() (lottery.Rules, error) {
+	drawAt, err := f.drawAt()
+	rules := lottery.Rules{
+		Name: f.Get("name"), Prizes: f.prizes(), Reserves: f.number("reserves"), DrawAt: drawAt, Zone: f.Get("zone"),
+		Set: keyname.Name(strings.TrimSpace(f.Get("set"))), Target: f.Get("target"),
+		Exclude: words.Lines(f.Get("exclude")), ExcludeWinnersOf: slices.Clone(f.Values["exclude_winners_of"]),
+	}
+	return rules, cmp.Or(f.unreadable, err)
+}
+
+func (f *form) setRules(rules lottery.Rules) error {
+	f.Set("name", rules.Name)
+	f.Set("zone", rules.Zone)
+	f.Set("set", string(rules.Set))
+	f.Set("target", rules.Target)
+	f.Set("exclude", strings.Join(rules.Exclude, "\n"))
+	f.Values["exclude_winners_of"] = rules.ExcludeWinnersOf
+	f.setPrizes(rules.Prizes, rules.Reserves)
+	zone, err := calendar.Zone(rules.Zone)
+	if err == nil && !rules.DrawAt.IsZero() {
+		f.Set("draw_at", strings.TrimSuffix(rules.DrawAt.In(zone).Format("2006-01-02T15:04:05"), ":00"))
+		f.Set("offset", rules.DrawAt.In(zone).Format(offsetLayout))
+	}
+	return err
+}
+
+type lotteryFormPage struct {
+	choices
+	Lottery   store.Lottery
+	Earlier   []store.Lottery
+	SetPrefix string
+}
+
+func (s *Server) lotteryForm(r *request) (err error) {
+	page := lotteryFormPage{choices: s.choices(), SetPrefix: s.Settings.LotteryPrefix}
+	if r.ref() != "" {
+		if page.Lottery, err = s.Store.Lottery(r.ctx, r.ref()); err != nil || page.Lottery.State == store.Drawn {
+			return cmp.Or(err, lottery.Undrawn(page.Lottery))
+		}
+		if r.Request().Method == http.MethodGet {
+			rules, err := s.Lotteries.Rules(r.ctx, page.Lottery)
+			if err := cmp.Or(err, r.form.setRules(rules)); err != nil {
+				return err
+			}
+		}
+	}
+	page.Earlier, err = s.Store.Lotteries(r.ctx, store.Page{Limit: 50})
+	for _, id := range page.Lottery.ExcludeWinnersOf { // however old, or saving would drop it
+		if err == nil && !slices.ContainsFunc(page.Earlier, func(l store.Lottery) bool { return l.ID == id }) {
+			var old store.Lottery
+			old, err = s.Store.Lottery(r.ctx, id)
+			page.Earlier = append(page.Earlier, old)
+		}
+	}
+	page.Earlier = slices.DeleteFunc(page.Earlier, func(l store.Lottery) bool { return l.ID == page.Lottery.ID || !l.ErasedAt.IsZero() })
+	return r.show("lottery_form", page, err)
+}
+
+func (s *Server) saveLottery(r *request) error {
+	var l store.Lottery
+	rules, err := r.form.rules()
+	if err == nil && r.ref() == "" {
+		l, err = s.Lotteries.Create(r.ctx, r.by, rules)
+	} else if err == nil {
+		l, err = s.Lotteries.Update(r.ctx, r.by, r.ref(), rules)
+	}
+	return r.submit(err, s.lotteryForm, "/lotteries/"+l.ID, "The lottery is saved.")
+}

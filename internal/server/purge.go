@@ -1,0 +1,117 @@
+package server
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"steward/internal/jobs"
+	"steward/internal/jobs/purge"
+	"steward/internal/keyname"
+	"steward/internal/problem"
+	"steward/internal/store"
+	"steward/internal/words"
+)
+
+// names reads one name a line. Only where the form says so is a line in quotes read for its escapes.
+func (f *form) names(field string) []keyname.Name {
+	lines := words.Lines(f.Get(field))
+	if !f.on("quoted") {
+		return keyname.Convert[keyname.Name](lines)
+	}
+	names, err := keyname.ParseAll(lines)
+	if err != nil {
+		f.refuse(problem.Field(field, "%v.", err))
+	}
+	return names
+}
+
+func (f *form) purge() (purge.Params, error) {
+	p := purge.Params{
+		Target: f.Get("target"), Patterns: f.names("patterns"), Prefixes: f.names("prefixes"), Excludes: f.names("excludes"),
+		Regex: f.Get("regex"), Type: f.Get("type"), NoTTL: f.on("no_ttl"), Rate: f.number("rate"), Max: f.optional("max"),
+		Backup: f.on("backup"), DryRun: f.on("dry_run"), AllKeys: f.on("all_keys"),
+	}
+	if key := f.names("members_of"); len(key) > 0 {
+		p.MembersOf = key[0]
+	}
+	if f.on("members_of") && p.MembersOf == "" { // left out, it would purge keys instead
+		f.refuse(problem.Field("members_of", "Name the key, or empty this field."))
+	}
+	return p, f.unreadable
+}
+
+// setPurge is the inverse of purge, except that it never asks for a dry run.
+func (f *form) setPurge(p purge.Params) {
+	lists := map[string][]keyname.Name{"patterns": p.Patterns, "prefixes": p.Prefixes, "excludes": p.Excludes}
+	if p.MembersOf != "" {
+		lists["members_of"] = []keyname.Name{p.MembersOf}
+	}
+	for field, names := range lists {
+		f.Set(field, strings.Join(keyname.Texts(names), "\n"))
+		f.setOn("quoted", slices.ContainsFunc(names, func(name keyname.Name) bool { return name.String() != string(name) }))
+	}
+	f.Set("target", p.Target)
+	f.Set("regex", p.Regex)
+	f.Set("type", p.Type)
+	f.setNumber("rate", p.Rate)
+	f.setOn("no_ttl", p.NoTTL)
+	f.setOn("backup", p.Backup)
+	f.setOn("all_keys", p.AllKeys)
+	if p.Max != nil {
+		f.setNumber("max", int(*p.Max))
+	}
+}
+
+// choices are what the forms' pickers offer.
+type choices struct {
+	Targets []store.Binding
+	Types   []string
+}
+
+func (s *Server) choices() choices { return choices{s.Runs.Targets.Bindings(), purge.Types} }
+
+type purgePage struct {
+	choices
+	Preview *purge.Preview
+	Cap     string
+	Key     string // makes a second click start nothing more
+}
+
+func (s *Server) purgeForm(r *request) error {
+	return r.show("purge", purgePage{choices: s.choices()}, nil)
+}
+
+// preview returns the preview of the form's purge, and its cap: the one typed, or else the one suggested.
+func (s *Server) preview(r *request) (*purge.Preview, string, error) {
+	p, err := r.form.purge()
+	if err != nil {
+		return nil, "", err
+	}
+	preview, err := jobs.Preview(r.ctx, s.Purge, r.by, p)
+	if p.Max == nil {
+		p.Max = &preview.Cap
+	}
+	return &preview, strconv.FormatInt(*p.Max, 10), err
+}
+
+func (s *Server) previewPurge(r *request) error {
+	preview, limit, err := s.preview(r)
+	if err != nil {
+		return r.retry(err, s.purgeForm)
+	}
+	return r.show("purge", purgePage{s.choices(), preview, limit, store.NewID()}, nil)
+}
+
+func (s *Server) startPurge(r *request) error {
+	p, err := r.form.purge()
+	if err != nil {
+		return r.retry(err, s.purgeForm)
+	}
+	request := jobs.Request{Kind: purge.Name}
+	if key := r.form.Get("key"); key != "" && !p.DryRun {
+		request.Key = r.by.Name + " " + strconv.QuoteToASCII(key)
+	}
+	run, err := jobs.Start(r.ctx, s.Runs, r.by, request, p)
+	return r.submit(err, s.purgeForm, "/runs/"+run.ID, "")
+}

@@ -1,0 +1,144 @@
+package server
+
+import (
+	"cmp"
+	"errors"
+	"io"
+
+	"steward/internal/jobs"
+	"steward/internal/jobs/draw"
+	"steward/internal/jobs/purge"
+	"steward/internal/jobs/reindex"
+	"steward/internal/lottery"
+	"steward/internal/problem"
+	"steward/internal/store"
+	"steward/internal/tagindex"
+)
+
+type runsPage struct {
+	listing[store.Run]
+	States []stateCount
+	Kinds  []string
+}
+
+type stateCount struct {
+	State store.State
+	Count int
+}
+
+func runID(run store.Run) string { return run.ID }
+
+func (s *Server) runs(r *request) error {
+	filter := store.RunFilter{State: store.State(r.form.Get("state"))}
+	if kind := r.form.Get("kind"); kind != "" {
+		filter.Kinds = []string{store.Text(kind)}
+	}
+	runs, err := s.Runs.List(r.ctx, r.by, filter, r.page())
+	page := runsPage{listing: paged(r, runs, runID), Kinds: s.Runs.Kinds(r.by)}
+	for _, filter.State = range store.States {
+		count, countErr := s.Runs.Count(r.ctx, r.by, filter, mostCounted)
+		page.States, err = append(page.States, stateCount{filter.State, count}), errors.Join(err, countErr)
+	}
+	return r.show("runs", page, err)
+}
+
+// runPage has the result and parameters of one kind, each of which has its own part of the template.
+type runPage struct {
+	store.Run
+	Owned     bool
+	Timeline  []store.LogLine
+	NoWorker  bool
+	Elsewhere error // its target is not this process's
+
+	Purge       *purge.Result
+	PurgeParams *purge.Params
+	Undoable    bool
+	Undo        *purge.UndoResult
+	Draw        *lottery.Result
+	Import      *draw.ImportResult
+	Reindex     *reindex.Result
+}
+
+func (s *Server) run(r *request) error {
+	run, err := s.Runs.Get(r.ctx, r.by, r.ref())
+	if err != nil {
+		return err
+	}
+	page := runPage{Run: run, Owned: s.Runs.Owns(r.by, run)}
+	results := map[string]any{
+		purge.Name: &page.Purge, purge.UndoName: &page.Undo, lottery.DrawKind: &page.Draw, lottery.ImportKind: &page.Import, tagindex.Kind: &page.Reindex,
+	}
+	err = run.Result.Decode(results[run.Kind])
+	if err == nil && run.State == store.Queued && !run.Foreground {
+		page.NoWorker, err = s.noWorker(r.ctx)
+	}
+	if err != nil || !page.Owned {
+		return r.show("run", page, err)
+	}
+	if page.Timeline, err = s.Store.Timeline(r.ctx, run.ID); !jobs.Finished(run.State) {
+		page.Elsewhere = s.Runs.Targets.Serve(run.Binding)
+	}
+	if err == nil && run.Kind == purge.Name {
+		params, paramsErr := s.Store.Params(r.ctx, run.ID)
+		page.Undoable, err = purge.HasBackup(r.ctx, s.Store, run.ID)
+		err = cmp.Or(err, paramsErr, params.Decode(&page.PurgeParams))
+	}
+	return r.show("run", page, err)
+}
+
+// toRun ends an action that yields a run.
+func (r *request) toRun(run store.Run, err error) error { return r.done(err, "/runs/"+run.ID, "") }
+
+func (s *Server) pauseRun(r *request) error {
+	return r.toRun(s.Runs.Stop(r.ctx, r.by, r.ref(), jobs.Pause))
+}
+
+func (s *Server) cancelRun(r *request) error {
+	return r.toRun(s.Runs.Stop(r.ctx, r.by, r.ref(), jobs.Cancel))
+}
+
+func (s *Server) resumeRun(r *request) error {
+	allow := r.form.optional("max")
+	if r.form.unreadable != nil {
+		return r.retry(r.form.unreadable, s.run)
+	}
+	return r.toRun(s.Runs.Resume(r.ctx, r.by, r.ref(), jobs.Resumption{Allow: allow}))
+}
+
+func (s *Server) undoRun(r *request) error {
+	return r.toRun(jobs.Start(r.ctx, s.Runs, r.by, jobs.Request{Kind: purge.UndoName}, purge.UndoParams{Run: r.ref()}))
+}
+
+// applyDryRun does in earnest what a dry run tried: a rebuild at once, and a purge by way of its preview.
+func (s *Server) applyDryRun(r *request) error {
+	run, err := s.Store.Run(r.ctx, r.ref())
+	if err := cmp.Or(err, s.Runs.Targets.Serve(run.Binding)); err != nil {
+		return err
+	}
+	params, err := s.Store.Params(r.ctx, run.ID)
+	if err != nil {
+		return err
+	}
+	switch run.Kind {
+	case purge.Name:
+		var p purge.Params
+		if err := params.Decode(&p); err != nil {
+			return err
+		}
+		r.form.setPurge(p)
+		return s.previewPurge(r)
+	case tagindex.Kind:
+		var p tagindex.Params
+		if err := params.Decode(&p); err != nil {
+			return err
+		}
+		p.DryRun = false
+		return r.toRun(jobs.Start(r.ctx, s.Runs, r.by, jobs.Request{Kind: run.Kind, Key: "apply " + run.ID}, p))
+	}
+	return problem.New(problem.Conflict, "That run is not a dry run.")
+}
+
+func (s *Server) report(r *request) error {
+	run, err := s.Store.Run(r.ctx, r.ref())
+	return r.download("keys-"+run.ID+".txt", err, func(w io.Writer) error { return purge.WriteReport(r.ctx, s.Store, run.ID, w) })
+}

@@ -1,0 +1,222 @@
+// Package server serves Steward's pages, and mounts its API and monitoring beside them.
+package server
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+	"github.com/labstack/echo/v4/middleware"
+
+	"steward/internal/access"
+	"steward/internal/account"
+	"steward/internal/app"
+	"steward/internal/monitor"
+	"steward/internal/problem"
+	"steward/internal/server/api"
+	"steward/internal/table"
+	"steward/web"
+)
+
+// Options are what the server needs besides the App.
+type Options struct {
+	// URL is where people reach it. If that is https, cookies are sent only over TLS.
+	URL            string
+	TrustedProxies []netip.Prefix
+}
+
+// Server is an http.Handler.
+type Server struct {
+	*app.App
+	*echo.Echo
+
+	url       string
+	templates *templates
+}
+
+const (
+	sessionCookie = "steward_session"
+	noticeCookie  = "steward_notice"
+
+	contentPolicy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; " +
+		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+
+	// maxStrangerBody is the largest body from someone who has not signed in.
+	maxStrangerBody = 16 << 10
+)
+
+// New builds the server.
+func New(a *app.App, options Options) (*Server, error) {
+	s := &Server{App: a, Echo: echo.New(), url: options.URL}
+	var err error
+	if s.templates, err = parseTemplates(); err != nil {
+		return nil, err
+	}
+	origins := http.NewCrossOriginProtection()
+	if err := origins.AddTrustedOrigin(options.URL); err != nil {
+		return nil, err
+	}
+	s.IPExtractor = clientAddress(options.TrustedProxies)
+	s.HTTPErrorHandler = func(err error, c echo.Context) {
+		s.fail(&request{Context: c, ctx: c.Request().Context(), server: s}, err)
+	}
+	s.Use(middleware.Recover(), s.secureHeaders)
+
+	s.Any(api.Prefix+"/*", echo.WrapHandler(api.New(a)))
+	for _, path := range monitor.Paths {
+		s.GET(path, echo.WrapHandler(a.Monitor))
+	}
+	s.GET("/static/*", func(c echo.Context) error {
+		c.Response().Header().Set("Cache-Control", "max-age=31536000") // their addresses change with their content
+		http.FileServerFS(web.Static).ServeHTTP(c.Response(), c.Request())
+		return nil
+	})
+	for _, r := range s.routes() {
+		method, path, _ := strings.Cut(r.route, " ")
+		s.Add(method, path, func(c echo.Context) error {
+			req := &request{Context: c, ctx: c.Request().Context(), server: s}
+			if err := origins.Check(c.Request()); err != nil {
+				s.fail(req, problem.New(problem.Forbidden, "This request came from another site, and was refused."))
+			} else if err := s.serve(req, r); err != nil {
+				s.fail(req, err)
+			}
+			return nil
+		})
+	}
+	return s, nil
+}
+
+// clientAddress believes X-Forwarded-For only from the proxies named.
+func clientAddress(proxies []netip.Prefix) echo.IPExtractor {
+	if len(proxies) == 0 {
+		return echo.ExtractIPDirect()
+	}
+	trust := []echo.TrustOption{echo.TrustLoopback(false), echo.TrustLinkLocal(false), echo.TrustPrivateNet(false)}
+	for _, proxy := range proxies {
+		trust = append(trust, echo.TrustIPRange(&net.IPNet{IP: proxy.Addr().AsSlice(), Mask: net.CIDRMask(proxy.Bits(), proxy.Addr().BitLen())}))
+	}
+	return echo.ExtractIPFromXFFHeader(trust...)
+}
+
+func (s *Server) secure() bool { return strings.HasPrefix(s.url, "https:") }
+
+func (s *Server) secureHeaders(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		header := c.Response().Header()
+		header.Set("X-Content-Type-Options", "nosniff")
+		header.Set("Cache-Control", "no-store")
+		header.Set("Content-Security-Policy", contentPolicy)
+		header.Set("Referrer-Policy", "same-origin")
+		if s.secure() {
+			header.Set("Strict-Transport-Security", "max-age=31536000")
+		}
+		return next(c)
+	}
+}
+
+// serve checks who is asking and how much they send, before the handler sees anything.
+func (s *Server) serve(r *request, route route) error {
+	limit := int64(maxStrangerBody)
+	if route.right != nil {
+		by, err := s.Accounts.Session(r.ctx, r.cookie(sessionCookie))
+		if problem.Is(err, problem.Unauthorized) {
+			return r.toSignIn()
+		} else if err != nil {
+			return err
+		}
+		if r.by, limit = by, api.MaxBody; !by.Can(route.right) {
+			return by.Need(route.right)
+		}
+	}
+	incoming := r.Request()
+	if route.right != nil && strings.HasPrefix(incoming.Header.Get("Content-Type"), "multipart/") {
+		limit = table.MaxBytes + 1<<20
+		if incoming.ContentLength > limit {
+			return table.ErrTooLarge
+		}
+	}
+	incoming.Body = http.MaxBytesReader(r.Response(), incoming.Body, limit)
+	if err := incoming.ParseForm(); err != nil {
+		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); !tooLarge {
+			err = problem.New(problem.Invalid, "The form could not be read.")
+		}
+		return err
+	}
+	r.form = &form{Values: incoming.Form}
+	return route.handle(r)
+}
+
+// fail answers with the error page.
+func (s *Server) fail(r *request, err error) {
+	if r.Response().Committed {
+		slog.Warn("a download broke off", "error", err)
+		panic(http.ErrAbortHandler) // so that a part cannot pass for the whole
+	}
+	if refusal, ok := errors.AsType[*echo.HTTPError](err); ok && refusal.Code < http.StatusInternalServerError {
+		err = problem.New(problem.NotFound, "There is no such page.")
+	}
+	p, status := api.Problem(err), http.StatusInternalServerError
+	if p.Code != 0 {
+		status = p.Code.HTTPStatus()
+	}
+	r.Response().Header().Del("Content-Disposition")
+	if err := r.render(status, "error", p.Message); err != nil && !errors.Is(err, context.Canceled) {
+		slog.Error("cannot show an error page", "error", err)
+	}
+}
+
+// A request is one call of a page, by someone who may make it.
+type request struct {
+	echo.Context
+	ctx    context.Context //nolint:containedctx // it lives as long as the request does
+	server *Server
+	by     access.Actor
+	form   *form
+}
+
+func (r *request) ref() string { return r.Param("ref") }
+
+func (r *request) cookie(name string) string {
+	cookie, err := r.Cookie(name)
+	if err != nil {
+		return ""
+	}
+	value, _ := url.QueryUnescape(cookie.Value)
+	return value
+}
+
+// setCookie deletes the cookie if the value is empty.
+func (r *request) setCookie(name, value string) {
+	age := int(account.SessionLife.Seconds())
+	if value == "" {
+		age = -1
+	}
+	r.SetCookie(&http.Cookie{
+		Name: name, Value: url.QueryEscape(value), Path: "/", MaxAge: age, HttpOnly: true, Secure: r.server.secure(), SameSite: http.SameSiteLaxMode,
+	})
+}
+
+func (r *request) toSignIn() error {
+	to := "/signin"
+	if next := r.Request().URL.RequestURI(); r.Request().Method == http.MethodGet && next != "/" {
+		to += "?next=" + url.QueryEscape(next)
+	}
+	return r.Redirect(http.StatusSeeOther, to)
+}
+
+// done ends an action: unless it failed, it goes to a page that shows the notice once.
+func (r *request) done(err error, path, notice string) error {
+	if err != nil {
+		return err
+	}
+	if notice != "" {
+		r.setCookie(noticeCookie, notice)
+	}
+	return r.Redirect(http.StatusSeeOther, path)
+}
