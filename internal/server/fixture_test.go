@@ -1,0 +1,125 @@
+package server_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"steward/internal/inbox"
+	"steward/internal/jobs"
+	"steward/internal/jobs/draw"
+	"steward/internal/jobs/purge"
+	"steward/internal/keyname"
+	"steward/internal/lottery"
+	"steward/internal/schedule"
+	"steward/internal/server"
+	"steward/internal/store"
+	"steward/internal/tagindex"
+	kit "steward/internal/testkit"
+)
+
+// A shop is a site with one of everything. Each pattern, key, tag and entrant in it has "secret" in its name.
+type shop struct {
+	*site
+	pages map[string]string // the path of each page, by a name for it
+}
+
+func startShop(t *testing.T, title string) *shop {
+	hook := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	t.Cleanup(hook.Close)
+	target := kit.StartRedis(t)
+	settings := kit.Settings(t, "shop="+target.URL)
+	settings.Hook = []string{"ops=" + hook.URL + "/hook-password"}
+	s := &shop{site: serve(t, kit.Open(t, settings), target, server.Options{}), pages: map[string]string{}}
+	for _, path := range strings.Fields("runs purge lotteries lotteries/new indexes indexes/new jobs jobs/new inboxes inboxes/new hooks people audit status account signin") {
+		s.pages[strings.ReplaceAll(path, "/", "-")] = "/" + path
+	}
+	s.pages["home"], s.pages["jobs-new-draw"] = "/", "/jobs/new?kind=draw"
+	s.addPurges(title)
+	s.addLotteries(title)
+	s.addIndex(title)
+	s.addInbox(title)
+	return s
+}
+
+func (s *shop) addPurges(title string) {
+	t, pattern := s.t, []keyname.Name{"secret:session:*"}
+	s.redis.Populate("secret:session", 1500)
+	purged := s.Do(purge.Name, purge.Params{Patterns: pattern, Backup: true})
+	s.redis.Run("SET", "secret:session:7", "back")
+	s.pages["run-purge"] = "/runs/" + purged.ID
+	s.pages["run-undo"] = "/runs/" + s.Do(purge.UndoName, purge.UndoParams{Run: purged.ID}).ID
+	s.pages["run-dry"] = "/runs/" + s.Do(purge.Name, purge.Params{Patterns: pattern, DryRun: true}).ID
+	s.pages["run-failed"] = "/runs/" + s.Try(purge.Name, purge.Params{Patterns: pattern, MembersOf: "secret:session:7"}).ID
+	s.pages["run-capped"] = "/runs/" + s.Try(purge.Name, purge.Params{Patterns: pattern, Max: new(int64(100))}).ID
+	job := kit.Must(s.Jobs.Save(t.Context(), kit.Admin, "", schedule.Spec{
+		Name: title + " clean-up", Kind: purge.Name, Cron: "30 2 * * *", Zone: "Asia/Taipei", Params: kit.Doc(purge.Params{Patterns: []keyname.Name{"secret:old:*"}, Max: new(int64(5000))}),
+	}))(t)
+	run := kit.Must(s.Runs.Submit(t.Context(), kit.Admin, jobs.Request{Kind: job.Kind, Params: job.Params, Job: job, Foreground: true}))(t)
+	kit.Must(s.Runs.Attend(t.Context(), run.ID))(t)
+	s.pages["job"], s.pages["job-edit"] = "/jobs/"+job.ID, "/jobs/"+job.ID+"/edit"
+	s.pages["job-template"] = "/jobs/" + kit.Must(s.Jobs.Save(t.Context(), kit.Admin, "", schedule.Spec{
+		Name: "forget-user", Kind: purge.Name, Events: true, Params: kit.Doc(purge.Params{Patterns: []keyname.Name{"secret:user:${id}:*"}}),
+	}))(t).ID
+}
+
+func (s *shop) addLotteries(title string) {
+	t, ctx := s.t, s.t.Context()
+	rules := lottery.Rules{Name: title + " giveaway", Reserves: 2, Zone: "Europe/Berlin", Prizes: []store.Prize{{Name: title + " weekend", Quantity: 1}, {Name: "Gift card", Quantity: 3}}}
+	file := "email,name\nsecret0@example.com,Again\n,Nobody\n"
+	for i := range 40 {
+		file += fmt.Sprintf("secret%d@example.com,%s %d\n", i, title, i)
+	}
+	drawn := kit.Must(s.Lotteries.Create(ctx, kit.Admin, rules))(t)
+	upload := kit.Must(s.Lotteries.Upload(ctx, drawn.ID, "secret.csv", strings.NewReader(file)))(t)
+	imported := s.Do(lottery.ImportKind, draw.ImportParams{Lottery: drawn.ID, Upload: upload.ID, Columns: lottery.Columns{ID: "email", Name: "name"}})
+	kit.Must(s.Lotteries.Publish(ctx, kit.Admin, drawn.ID, true))(t)
+	s.pages["run-import"], s.pages["run-draw"] = "/runs/"+imported.ID, "/runs/"+s.Do(lottery.DrawKind, lottery.DrawParams{Lottery: drawn.ID}).ID
+	kit.OK(t, s.Lotteries.Forfeit(ctx, kit.Admin, drawn.ID, 2, "Did not answer"))
+	path := "/lotteries/" + drawn.ID
+	s.pages["lottery-drawn"], s.pages["reveal"], s.pages["certificate"], s.pages["public-drawn"] = path, path+"/reveal", path+"/certificate", lottery.PublicPath(drawn)
+	s.pages["receipt"] = path + "/lists/" + kit.Result[draw.ImportResult](t, imported).List
+
+	rules.Name, rules.Set, rules.DrawAt, rules.ExcludeWinnersOf = title+" second round", "lottery:secret", time.Now().Add(50*time.Hour).Truncate(time.Hour), []string{drawn.ID}
+	open := kit.Must(s.Lotteries.Create(ctx, kit.Admin, rules))(t)
+	kit.Must(s.Lotteries.Add(ctx, kit.Admin, open, "Pasted list", lottery.Pasted("secret-a\nsecret-b")))(t)
+	kit.Must(s.Lotteries.Publish(ctx, kit.Admin, open.ID, true))(t)
+	s.redis.Run("SADD", "lottery:secret", "secret-c")
+	path = "/lotteries/" + open.ID
+	s.pages["lottery-open"], s.pages["lottery-edit"], s.pages["public-open"] = path, path+"/edit", lottery.PublicPath(open)
+	s.pages["upload"] = path + "/uploads/" + kit.Must(s.Lotteries.Upload(ctx, open.ID, "entries.csv", strings.NewReader(file)))(t).ID
+}
+
+func (s *shop) addIndex(title string) {
+	t, ctx := s.t, s.t.Context()
+	index := kit.Must(s.Indexes.Save(ctx, kit.Admin, "", tagindex.Definition{
+		Name: title + " products", Cron: "0 3 * * *", Layout: tagindex.Layout{Source: tagindex.Source{Hashes: "secret:product:*", Field: "tags"}},
+	}))(t)
+	for night := range 5 {
+		kit.Pipelined(t, s.redis, 300+night*night*20, func(pipe redis.Pipeliner, i int) {
+			pipe.HSet(ctx, fmt.Sprint("secret:product:p", i), "tags", []string{"secret-sale", "secret-SALE", "secret-" + title}[i%3])
+			if i < 20*night {
+				pipe.SAdd(ctx, "tag:secret-winter", i)
+			}
+		})
+		s.pages["run-reindex"] = "/runs/" + s.Do(tagindex.Kind, tagindex.Params{Index: index.ID}).ID
+	}
+	kit.Pipelined(t, s.redis, 900, func(pipe redis.Pipeliner, i int) { pipe.SAdd(ctx, "tag:secret-stale", i) })
+	s.pages["run-guarded"] = "/runs/" + s.Try(tagindex.Kind, tagindex.Params{Index: index.ID}).ID
+	path := "/indexes/" + index.ID
+	s.pages["index"], s.pages["index-edit"], s.pages["search"] = path, path+"/edit", path+"/search?all=secret-sale"
+}
+
+func (s *shop) addInbox(title string) {
+	t := s.t
+	in := kit.Must(s.Inboxes.Save(t.Context(), kit.Admin, "", inbox.Spec{Name: title + " events", Lists: []string{"secret:urgent", "secret:normal"}}))(t)
+	s.redis.Run("LPUSH", "secret:normal", `{"type": "run", "job": "secret"}`, "secret \xff")
+	s.Work()
+	kit.Eventually(t, "there are dead letters", func() bool { return kit.Must(s.Store.CountDeadLetters(t.Context(), in.ID, 10))(t) == 2 })
+	s.pages["inbox"], s.pages["inbox-edit"] = "/inboxes/"+in.ID, "/inboxes/"+in.ID+"/edit"
+}
