@@ -23,9 +23,12 @@ const emptyID = "the id is empty"
 func CleanID(text string) (id keyname.Name, fault string) {
 	text = strings.TrimFunc(norm.NFKC.String(text), invisible)
 	if inner, ok := strings.CutPrefix(text, `="`); ok { // how a CSV file keeps Excel from reading digits as a number
-		text = strings.TrimSuffix(inner, `"`)
+		text = strings.TrimFunc(strings.TrimSuffix(inner, `"`), invisible)
 	}
 	address := strings.IndexByte(text, '@') > 0
+	if address {
+		text = bareAddress(strings.ToLower(text))
+	}
 	switch {
 	case text == "":
 		return "", emptyID
@@ -34,13 +37,21 @@ func CleanID(text string) (id keyname.Name, fault string) {
 	case !words.Plain(text):
 		return "", "the id holds a line break, a tab or another character that cannot be shown"
 	case table.Damaged(text):
-		return "", "the id was damaged by Excel, which replaced its digits; format the column as Text and export it again"
+		return "", "the id was damaged by Excel, which replaced its digits or put an error in its place; format the column as Text and export it again"
 	case address && strings.ContainsAny(text, " ,;<"):
 		return "", "the id holds an e-mail address and something else; give one address alone"
-	case address:
-		text = strings.ToLower(text)
 	}
 	return keyname.Name(text), ""
+}
+
+// bareAddress drops what a link or a mail program puts around an address, lest one person count as two.
+func bareAddress(text string) string {
+	for _, marks := range [][2]string{{"'", "'"}, {"<", ">"}, {"mailto:", ""}} {
+		if strings.HasPrefix(text, marks[0]) && strings.HasSuffix(text, marks[1]) {
+			text = text[len(marks[0]) : len(text)-len(marks[1])]
+		}
+	}
+	return text
 }
 
 func invisible(r rune) bool {

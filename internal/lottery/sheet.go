@@ -8,6 +8,9 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 
 	"steward/internal/fair"
 	"steward/internal/keyname"
@@ -67,15 +70,26 @@ func (c Columns) Entries(t *table.Table) (iter.Seq2[Entry, error], error) {
 	if err := cmp.Or(idErr, nameErr, weightErr); err != nil {
 		return nil, err
 	}
+	if t.Doubt != nil && c.Header == 0 {
+		return nil, t.Doubt
+	}
+	if t.Header.Number == 0 && len(t.Head) == 1 && strings.Count(strings.Join(t.Head[0].Cells, ""), "@") > 1 {
+		return nil, problem.Field("file", "The addresses are all in one row. Put each entrant in a row of their own.")
+	}
+	// Under these headers a word is an id like any other.
+	logins, _ := t.Column("column", t.Guess("username", "user", "login", "name"))
+	uniform := id != logins && isUniform(t.Head, id)
 	return func(yield func(Entry, error) bool) {
 		for row, err := range t.Rows() {
 			e := newEntry(row.Number, row.Cell(id), row.Cell(name))
-			switch {
+			switch text := string(e.ID); {
 			case e.Fault != "":
-			case strings.TrimSpace(row.Cell(id)) == strings.TrimSpace(t.Header.Cell(id)):
+			case t.Repeats(row, id):
 				e.Fault = headerRow
-			case t.Overflows(row) && max(id, weight) > 0:
+			case t.Overflows(row) && (max(id, weight) > 0 || isWords(text)): // "Souza, Ana" loses half even in the first column
 				e.Fault = "the row has more cells than the header, so its columns may have shifted"
+			case uniform && isWords(text) || total.MatchString(text):
+				e.Fault = "the id is unlike the others, so the row may be a title, a note or a total"
 			case weight >= 0:
 				e.Weight, e.Fault = readWeight(row.Cell(weight))
 			}
@@ -84,6 +98,31 @@ func (c Columns) Entries(t *table.Table) (iter.Seq2[Entry, error], error) {
 			}
 		}
 	}, nil
+}
+
+var total = regexp.MustCompile(`(?i)^((grand |sub)?totals?|[合总總][计計]) ?:?$`)
+
+// isWords reports whether an id is neither an e-mail address nor something like a number or a code.
+func isWords(id string) bool {
+	return strings.IndexByte(id, '@') <= 0 &&
+		(!strings.ContainsFunc(id, unicode.IsDigit) || strings.Contains(id, " ") && strings.ContainsFunc(id, unicode.IsLetter))
+}
+
+// isUniform reports whether a column holds e-mail addresses or numbers, but for a few rows of words.
+// A column with more words than that is a mixture on purpose, such as addresses and user names.
+func isUniform(rows []table.Row, column int) bool {
+	const few = 3
+	alike, others := 0, 0
+	for _, row := range rows {
+		switch id, fault := CleanID(row.Cell(column)); {
+		case fault != "":
+		case isWords(string(id)):
+			others++
+		case strings.Contains(string(id), "@") || !strings.ContainsFunc(string(id), unicode.IsLetter):
+			alike++
+		}
+	}
+	return others <= few && alike >= max(2, others)
 }
 
 const headerRow = "the row is a header"
@@ -104,7 +143,7 @@ func newEntry(row int, id, name string) Entry {
 var wholeNumber = regexp.MustCompile(`^\+?([0-9]{1,8})([.,]00?)?$`)
 
 func readWeight(cell string) (int64, string) {
-	cell = strings.TrimFunc(cell, invisible)
+	cell = strings.TrimFunc(norm.NFKC.String(cell), invisible)
 	weight, err := strconv.ParseInt(cell, 10, 64)
 	if err != nil {
 		if match := wholeNumber.FindStringSubmatch(cell); match != nil {

@@ -5,10 +5,15 @@ import (
 	"strings"
 )
 
-var scientific = regexp.MustCompile(`^[0-9]([.,][0-9]+)?[eE]\+[0-9]+$`)
+var (
+	scientific = regexp.MustCompile(`^[0-9]([.,][0-9]+)?[eE]\+[0-9]+$`)
+	errorValue = regexp.MustCompile(`^#(N/A|(REF|VALUE|NUM|NULL|DIV/0|SPILL)!|NAME\?|####+)$`)
+)
 
-// Damaged reports whether a cell is a long number whose digits Excel has replaced, such as 1.38E+10.
-func Damaged(cell string) bool { return strings.Contains(cell, "+") && scientific.MatchString(cell) }
+// Damaged reports whether Excel has replaced a cell's value: a long number by 1.38E+10, or anything by an error such as #N/A.
+func Damaged(cell string) bool {
+	return strings.Contains(cell, "+") && scientific.MatchString(cell) || strings.HasPrefix(cell, "#") && errorValue.MatchString(cell)
+}
 
 // Overflows reports whether a row of text has cells beyond its header, as when a separator inside a cell was not quoted.
 func (t *Table) Overflows(row Row) bool {

@@ -72,6 +72,10 @@ type Table struct {
 	// Delimited is set for text, in which a row that is too long means a stray separator.
 	Delimited bool
 
+	// Doubt is set if the header that was found may be data, or have data above it.
+	// A preview can go on, because it shows the choice; nothing else should.
+	Doubt error
+
 	next  func() (Row, error)
 	ended error // what next last returned, once that is not a row
 	close func() error
@@ -82,6 +86,7 @@ type Table struct {
 func Open(file io.Reader, options Options, wanted string) (*Table, error) {
 	buffered := bufio.NewReaderSize(Limit(file), 1<<16)
 	magic, err := buffered.Peek(8)
+	wanted = headerName(wanted)
 	switch {
 	case len(magic) == 0 && errors.Is(err, io.EOF):
 		return nil, problem.Field("file", "The file is empty.")
@@ -111,13 +116,15 @@ func (t *Table) start(header int, wanted string) error {
 		return t.ended
 	}
 	at := -1
-	switch {
+	switch t.Doubt = nil; {
 	case header > 0:
 		if at = slices.IndexFunc(t.Head, func(r Row) bool { return r.Number == header }); at < 0 {
 			return problem.Field("header_row", "Row %d is blank, or not among the first %d rows.", header, headRows)
 		}
 	case header == 0:
-		at = findHeader(t.Head, wanted)
+		if at = findHeader(t.Head, wanted); at >= 0 {
+			t.Doubt = doubt(t.Head, at, wanted)
+		}
 	}
 	if t.Header = (Row{}); at >= 0 {
 		t.Header, t.Head = t.Head[at], t.Head[at+1:]

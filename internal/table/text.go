@@ -7,6 +7,7 @@ import (
 	"encoding/csv"
 	"errors"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -22,6 +23,9 @@ import (
 // Encodings are the usual ones, for a picker. Any name in the WHATWG Encoding Standard works.
 var Encodings = []string{"utf-8", "windows-1252", "gb18030", "big5", "shift_jis", "euc-kr", "windows-1251", "windows-1250", "utf-16le"}
 
+// document begins text whose every line would pass for an id. Many programs export a web page as "list.xls".
+var document = regexp.MustCompile(`(?i)^\s*(<(!doctype|html|head|meta|table|\?xml)\b|\[?\s*\{\s*"|\{\\rtf|%PDF-)`)
+
 // readText returns the rows of delimited text. The encoding is never guessed: Big5 reads as GB18030 without an error.
 func readText(file io.Reader, encodingName, wanted string) (func() (Row, error), error) {
 	chosen := encoding.Nop
@@ -33,12 +37,12 @@ func readText(file io.Reader, encodingName, wanted string) (func() (Row, error),
 	}
 	text := bufio.NewReaderSize(transform.NewReader(file, unicode.BOMOverride(chosen.NewDecoder())), 1<<16)
 	head, _ := text.Peek(text.Size()) // an error comes again when it is read
-	r := &textReader{tape: tape{source: text, oldMac: !bytes.Contains(head, []byte("\n"))}}
-	if r.tape.oldMac {
-		head = bytes.ReplaceAll(head, []byte("\r"), []byte("\n"))
+	if document.Match(head) {
+		return nil, problem.Field("file", "This is a web page, XML, JSON, RTF or PDF, whatever its name says. Save the table in it as .xlsx or CSV.")
 	}
+	r := &textReader{tape: tape{source: text}}
 	r.csv = csv.NewReader(&r.tape)
-	r.csv.FieldsPerRecord, r.csv.Comma = -1, separator(head, wanted)
+	r.csv.FieldsPerRecord, r.csv.Comma = -1, separator(bytes.ReplaceAll(head, []byte("\r"), []byte("\n")), wanted)
 	r.csv.TrimLeadingSpace = r.csv.Comma != '\t'
 	return r.next, nil
 }
@@ -50,7 +54,7 @@ func separator(head []byte, wanted string) rune {
 	}
 	const none = '\x1f' // a plain list is one column, commas and all
 	best, bestScore := none, 0
-	for _, candidate := range "\t;,|" {
+	for _, candidate := range "\t;,|，" {
 		reader := csv.NewReader(bytes.NewReader(head))
 		reader.Comma, reader.FieldsPerRecord, reader.LazyQuotes = candidate, -1, true
 		rowsOfWidth, score, named := map[int]int{}, 0, 0
@@ -84,7 +88,7 @@ func (r *textReader) next() (Row, error) {
 	for {
 		cells, err := r.csv.Read()
 		raw := r.tape.cut(r.csv.InputOffset())
-		line := 0
+		var line int
 		if fault, ok := errors.AsType[*csv.ParseError](err); ok {
 			line = fault.StartLine
 			if cells, err = r.lenient(raw, fault); err != nil {
@@ -100,7 +104,8 @@ func (r *textReader) next() (Row, error) {
 		if err := checkText(row, raw); err != nil {
 			return Row{}, err
 		}
-		if row.filled() > 0 && (line > 1 || !strings.HasPrefix(cells[0], "sep=")) {
+		fence := len(cells) == 1 && strings.HasPrefix(cells[0], "```") // around a table copied from a chat
+		if row.filled() > 0 && !fence && (line > 1 || !strings.HasPrefix(cells[0], "sep=")) {
 			return row, nil
 		}
 	}
@@ -126,6 +131,8 @@ func (r *textReader) lenient(raw []byte, fault *csv.ParseError) ([]string, error
 
 func checkText(row Row, raw []byte) error {
 	switch {
+	case len(raw) > MaxRowBytes:
+		return errLongRow
 	case !utf8.Valid(raw) || bytes.ContainsRune(raw, utf8.RuneError) || bytes.IndexByte(raw, 0) >= 0:
 		return problem.Field("encoding", "Row %d is not UTF-8 text, or not in the encoding chosen. Choose the file's encoding (--encoding in a terminal): "+
 			"often windows-1252 in western Europe, gb18030 for simplified Chinese and big5 for traditional. Or save the file as \"CSV UTF-8\".", row.Number)
@@ -135,14 +142,15 @@ func checkText(row Row, raw []byte) error {
 	return nil
 }
 
+var errLongRow = problem.Field("file", "A row is longer than 4 MB. The file is not a table, or a quotation mark in it is never closed.")
+
 func tooWide(row int) error {
 	return problem.Field("file", "Row %d has more than %d columns.", row, MaxColumns)
 }
 
 // tape keeps the bytes of the row being read, and bounds them.
 type tape struct {
-	source io.Reader
-	oldMac bool // lines end in a carriage return alone
+	source *bufio.Reader
 	held   []byte
 	offset int64
 	err    error
@@ -150,17 +158,29 @@ type tape struct {
 
 func (t *tape) Read(p []byte) (int, error) {
 	if len(t.held) > MaxRowBytes {
-		t.err = problem.Field("file", "A row is longer than 4 MB. The file is not a table, or a quotation mark in it is never closed.")
+		t.err = errLongRow
 	}
 	if t.err != nil {
 		return 0, t.err
 	}
 	n, err := t.source.Read(p)
-	if t.oldMac {
-		copy(p, bytes.ReplaceAll(p[:n], []byte("\r"), []byte("\n")))
-	}
+	t.endLines(p[:n])
 	t.held, t.err = append(t.held, p[:n]...), cmp.Or(t.err, err)
 	return n, err
+}
+
+// endLines makes a carriage return alone end a line, as it does for Excel and in its "CSV (Macintosh)".
+func (t *tape) endLines(p []byte) {
+	for at := bytes.IndexByte(p, '\r'); at >= 0; at = bytes.IndexByte(p, '\r') {
+		next := p[at+1:]
+		if len(next) == 0 {
+			next, _ = t.source.Peek(1) // an error comes again when it is read
+		}
+		if len(next) == 0 || next[0] != '\n' {
+			p[at] = '\n'
+		}
+		p = p[at+1:]
+	}
 }
 
 // cut returns the bytes held before an offset, and forgets them.

@@ -1,8 +1,10 @@
 package table
 
 import (
+	"bytes"
 	"errors"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,13 +15,15 @@ import (
 
 // openWorkbook reads an xlsx file, with each cell as it is shown, so that 000042 keeps its zeros.
 func openWorkbook(file io.Reader, options Options, wanted string) (*Table, error) {
-	book, err := excelize.OpenReader(file, excelize.Options{UnzipSizeLimit: MaxUnzipped})
-	switch {
-	case problem.As(err) != nil:
+	content, err := io.ReadAll(file)
+	if err != nil {
 		return nil, err
-	case err != nil && strings.Contains(err.Error(), "unzip size exceeds"):
-		return nil, &problem.Error{Code: problem.TooLarge, Field: "file", Message: "The workbook unpacks to more than 1 GB. Save the sheet as CSV."}
-	case err != nil:
+	}
+	if err := checkArchive(content); err != nil {
+		return nil, err
+	}
+	book, err := excelize.OpenReader(bytes.NewReader(content), excelize.Options{UnzipSizeLimit: MaxUnzipped})
+	if err != nil {
 		return nil, unreadable(err)
 	}
 	t := &Table{Sheets: book.GetSheetList(), close: book.Close}
@@ -46,7 +50,7 @@ func (t *Table) chooseSheet(book *excelize.File, options Options, wanted string)
 		if err := t.startSheet(book, sheet, options.Header, wanted); err != nil {
 			return err
 		}
-		if len(matches(t.Header, wanted)) > 0 || wanted == "" && len(t.Head) > 0 {
+		if len(matches(t.Header, wanted)) > 0 || wanted == "" && t.isList() {
 			return nil
 		}
 		if fallback == "" && len(t.Head)+t.Header.Number > 0 {
@@ -59,13 +63,30 @@ func (t *Table) chooseSheet(book *excelize.File, options Options, wanted string)
 	return t.startSheet(book, fallback, options.Header, wanted)
 }
 
+// isList tells a sheet of data from a page of instructions, whose rows are lone sentences.
+func (t *Table) isList() bool {
+	sentences := 0
+	for _, row := range t.Head {
+		if row.filled() == 1 && len(strings.Fields(strings.Join(row.Cells, " "))) > 4 {
+			sentences++
+		}
+	}
+	return len(t.Head) > 0 && (usualHeaders(t.Header) > 0 || 2*sentences < len(t.Head))
+}
+
 func (t *Table) startSheet(book *excelize.File, sheet string, header int, wanted string) error {
 	rows, err := book.Rows(sheet)
 	if err != nil {
 		return unreadable(err)
 	}
-	closeEarlier, number := t.close, 0
-	t.Sheet, t.close = sheet, func() error { return errors.Join(rows.Close(), closeEarlier()) }
+	closeEarlier, number, stored := t.close, 0, &storedRows{book: book, sheet: sheet}
+	t.Sheet, t.close = sheet, func() error {
+		_ = rows.Close() // it repeats the error that reading gave
+		if stored.rows != nil {
+			_ = stored.rows.Close()
+		}
+		return closeEarlier()
+	}
 	t.next = func() (Row, error) {
 		for rows.Next() {
 			number++
@@ -77,7 +98,7 @@ func (t *Table) startSheet(book *excelize.File, sheet string, header int, wanted
 			case len(cells) > MaxColumns:
 				return Row{}, tooWide(number)
 			case row.filled() > 0:
-				return row, nil
+				return row, stored.revealRounding(row)
 			}
 		}
 		if err := rows.Error(); err != nil {
@@ -86,6 +107,42 @@ func (t *Table) startSheet(book *excelize.File, sheet string, header int, wanted
 		return Row{}, io.EOF
 	}
 	return t.start(header, wanted)
+}
+
+// rounded may be a number of which Excel kept 15 digits, or text that happens to end in zeros.
+var rounded = regexp.MustCompile(`^[1-9][0-9]{14}0+$`)
+
+// storedRows reads a sheet's cells as they are stored. It starts only once a cell needs it.
+type storedRows struct {
+	book   *excelize.File
+	sheet  string
+	rows   *excelize.Rows
+	number int
+}
+
+// revealRounding puts 1.10101199003072E+17, which is Damaged, where a number format shows 110101199003072000.
+func (s *storedRows) revealRounding(row Row) (err error) {
+	if !slices.ContainsFunc(row.Cells, func(cell string) bool { return len(cell) > 15 && rounded.MatchString(cell) }) {
+		return nil
+	}
+	if s.rows == nil {
+		if s.rows, err = s.book.Rows(s.sheet); err != nil {
+			return unreadable(err)
+		}
+	}
+	for s.number < row.Number && s.rows.Next() {
+		s.number++
+	}
+	cells, err := s.rows.Columns(excelize.Options{RawCellValue: true})
+	if err != nil {
+		return unreadable(err)
+	}
+	for i, cell := range cells {
+		if Damaged(cell) && rounded.MatchString(row.Cell(i)) {
+			row.Cells[i] = cell
+		}
+	}
+	return nil
 }
 
 func unreadable(err error) error {

@@ -150,7 +150,7 @@ func (f fileReader) readAll(ctx context.Context, _ []string, emit func(string, r
 	}
 	idColumn, idErr := t.Column("id_column", idName)
 	tagsColumn, tagsErr := t.Column("tags_column", tagsName)
-	if err := cmp.Or(idErr, tagsErr); err != nil {
+	if err := cmp.Or(idErr, tagsErr, t.Doubt); err != nil {
 		return err
 	}
 	for row, err := range t.Rows() {
@@ -164,7 +164,7 @@ func (f fileReader) readAll(ctx context.Context, _ []string, emit func(string, r
 			return problem.Field("file", "The id in row %d, %s, was damaged by Excel. Use the shop's export without opening it in Excel.", row.Number, id)
 		case id == "" && strings.TrimSpace(value) != "":
 			return problem.Field("file", "Row %d has tags but nothing in the column %s.", row.Number, idName)
-		case id != "" && (id != strings.TrimSpace(t.Header.Cell(idColumn)) || value != t.Header.Cell(tagsColumn)):
+		case id != "" && !t.Repeats(row, idColumn, tagsColumn):
 			emit(strings.Clone(id), reading{value: value}) // a clone, or the id would keep its whole row in memory
 		}
 	}
