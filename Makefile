@@ -46,9 +46,9 @@ soak: ## Run the fault suite for FAULTS faults, from SEED if given
 	@scripts/need redis postgres
 	go test -count=1 -timeout 4h -v -run TestFaults ./e2e -faults $(FAULTS) $(if $(SEED),-seed $(SEED))
 
-bench: build $(REDIS8) ## Time Steward beside its peers; ONLY=purge,draw picks some
+bench: $(REDIS8) ## Time Steward beside its peers; ONLY='Purge|Draw' picks some
 	@scripts/need redis postgres
-	go run ./bench -bin bin -redis-cli $(dir $(REDIS8))redis-cli -only '$(ONLY)'
+	REDIS_CLI=$(dir $(REDIS8))redis-cli go test ./bench -run '^$$' -bench '$(or $(ONLY),.)' -benchtime 1x -timeout 2h
 
 package: $(NFPM) ## Build archives and .deb packages into dist/
 	VERSION=$(VERSION) NFPM=$(NFPM) scripts/package

@@ -36,6 +36,7 @@ CREATE TABLE runs (
     origin          TEXT    NOT NULL,
     actor           TEXT    NOT NULL,
     idempotency_key TEXT    NOT NULL,
+    request_hash    TEXT    NOT NULL,
     job_id          TEXT    NOT NULL,
     subject         TEXT    NOT NULL,
     scope           TEXT    NOT NULL,

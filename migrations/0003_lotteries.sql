@@ -20,6 +20,8 @@ CREATE TABLE lotteries (
     draw_at            BIGINT  NOT NULL,
     zone               TEXT    NOT NULL,
     fired              BOOLEAN NOT NULL,
+    revision           BIGINT  NOT NULL,
+    one_off            BOOLEAN NOT NULL,
     seed               TEXT    NOT NULL,
     joined             BIGINT  NOT NULL,
     entrants           BIGINT  NOT NULL,

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -14,6 +16,7 @@ import (
 	"steward/internal/app"
 	"steward/internal/command"
 	"steward/internal/jobs"
+	"steward/internal/jobs/purge"
 	"steward/internal/loop"
 	"steward/internal/store"
 )
@@ -54,6 +57,9 @@ func start[P any](ctx context.Context, a *app.App, out output, kind string, para
 
 // attend carries out a foreground run and prints it. It returns an error unless the run succeeded.
 func (out output) attend(ctx context.Context, a *app.App, run store.Run) (store.Run, error) {
+	// Ctrl-Z pauses the run too: a suspended process could be holding SQLite's write lock.
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTSTP)
+	defer stop()
 	watching, stopWatching := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
 	id := run.ID
@@ -75,6 +81,9 @@ func (out output) attend(ctx context.Context, a *app.App, run store.Run) (store.
 			fmt.Fprintln(os.Stderr, "A notification waits to be sent:", err)
 		}
 	}
+	if err := a.Prune(ctx); err != nil { // there may be no worker to let backups expire
+		fmt.Fprintln(os.Stderr, "Old history could not be pruned:", err)
+	}
 	return run, errors.Join(err, verdict(run))
 }
 
@@ -86,7 +95,7 @@ func verdict(run store.Run) error {
 		return nil
 	case run.Needs != nil:
 		next = fmt.Sprintf("\nTo allow more: scheduler resume %s --max %d", run.ID, *run.Needs)
-	case jobs.Allows(run, jobs.Resume):
+	case run.State == store.Paused && run.Halt == "" || run.Fraction > 0 && run.Kind == purge.Name && jobs.Allows(run, jobs.Resume):
 		next = "\nTo go on: scheduler resume " + run.ID
 	}
 	return fmt.Errorf("run %s: %s. %s%s", run.ID, run.State, run.Error, next)

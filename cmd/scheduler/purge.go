@@ -48,8 +48,8 @@ func single(flag string, values app.Verbatim) (keyname.Name, error) {
 	switch {
 	case len(values) == 0:
 		return "", nil
-	case len(values) > 1 || values[0] == "":
-		return "", problem.Field(flag, "Give --%s once, and not empty.", flag)
+	case len(values) > 1:
+		return "", problem.Field(flag, "Give --%s only once.", flag)
 	}
 	return keyname.Name(values[0]), nil
 }

@@ -93,11 +93,19 @@ func (s *Service) SignIn(ctx context.Context, name, password, place string) (str
 	return s.startSession(ctx, u)
 }
 
-func (s *Service) startSession(ctx context.Context, u store.User) (string, error) {
-	if err := s.Store.Audit(ctx, access.Actor{Name: u.Name, Origin: access.Web}, "", "Signed in"); err != nil {
-		return "", err
-	}
-	return s.issue(ctx, store.Session, u.Name, u.Role, SessionLife)
+// startSession signs in a user who was read a moment ago, unless an admin has changed or deleted them since.
+func (s *Service) startSession(ctx context.Context, u store.User) (secret string, err error) {
+	err = s.Store.Audited(ctx, access.Actor{Name: u.Name, Origin: access.Web}, "", "Signed in", func(ctx context.Context) (err error) {
+		if err := s.Store.Lock(ctx, "users"); err != nil {
+			return err
+		}
+		if now, err := s.Store.User(ctx, u.Name); err != nil || now.PasswordHash != u.PasswordHash || now.Role != u.Role {
+			return cmp.Or(err, problem.New(problem.Unauthorized, "Your account has just been changed. Sign in again."))
+		}
+		secret, err = s.issue(ctx, store.Session, u.Name, u.Role, SessionLife)
+		return err
+	})
+	return secret, err
 }
 
 // ChangePassword lets users who know their password choose another. It returns a new session, since all others end.
@@ -110,7 +118,7 @@ func (s *Service) ChangePassword(ctx context.Context, by access.Actor, current, 
 	if err := s.SetPassword(ctx, by, by.Name, next); err != nil {
 		return "", err
 	}
-	return s.issue(ctx, store.Session, by.Name, by.Role, SessionLife)
+	return s.SignIn(ctx, by.Name, next, place)
 }
 
 // Session returns who a session belongs to.

@@ -44,10 +44,11 @@ func (a *App) Serve(ctx context.Context, worker bool) error {
 			slog.Warn("leaving some work alone", "reason", a.Runs.Targets.Serve(b))
 		}
 	}
-	background(func() { loop.Every(ctx, 500*time.Millisecond, "recover runs", a.Runs.Sweep) })
-	if !worker {
-		return group.Wait()
+	if !worker { // only workers deliver runs again, so the queue does not grow while there is none
+		loop.Every(ctx, 500*time.Millisecond, "recover runs", a.Runs.Reap)
+		return nil
 	}
+	background(func() { loop.Every(ctx, 500*time.Millisecond, "recover runs", a.Runs.Sweep) })
 
 	self := store.Worker{ID: store.NewID(), Name: a.Runs.Worker, Version: Version(), StartedAt: store.Now()}
 	background(func() {
@@ -59,6 +60,7 @@ func (a *App) Serve(ctx context.Context, worker bool) error {
 	})
 	clock := schedule.Clock{Service: a.Jobs, Lotteries: a.Lotteries}
 	background(func() {
+		a.catchUp(ctx)
 		loop.Paced(ctx, "fire schedules", func(ctx context.Context) (time.Duration, error) { return clock.Tick(ctx, time.Now()) })
 	})
 	background(func() { a.Inboxes.Consume(ctx, self.ID) })
@@ -67,12 +69,29 @@ func (a *App) Serve(ctx context.Context, worker bool) error {
 			loop.Every(ctx, 500*time.Millisecond, "notify "+hook.Name, func(ctx context.Context) error { return a.Hooks.Deliver(ctx, hook.Name) })
 		})
 	}
-	background(func() {
-		loop.Every(ctx, time.Hour, "prune the history", func(ctx context.Context) error {
-			return a.Store.Prune(ctx, time.Now(), time.Duration(a.Settings.KeepDays)*24*time.Hour)
-		})
-	})
+	background(func() { loop.Every(ctx, 10*time.Minute, "prune the history", a.Prune) })
 	return group.Wait()
+}
+
+// Prune removes what has expired, unless some process has done so within the hour.
+func (a *App) Prune(ctx context.Context) error {
+	if due, err := a.Store.Lease(ctx, "prune", store.NewID(), time.Hour); !due {
+		return err
+	}
+	return a.Store.Prune(ctx, time.Now(), time.Duration(a.Settings.KeepDays)*24*time.Hour)
+}
+
+// catchUp lets the join events that piled up during downtime in before an overdue draw closes its entries.
+func (a *App) catchUp(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 2*a.Runs.Lease) // a dead consumer's lease has to lapse first
+	defer cancel()
+	next, err := a.Store.NextLotteries(ctx, a.Runs.Targets.Bindings(), 1)
+	if err != nil || len(next) == 0 || next[0].DrawAt.After(time.Now()) {
+		return
+	}
+	for a.Inboxes.Backlogged(ctx) && loop.Sleep(ctx, 50*time.Millisecond) == nil {
+		continue
+	}
 }
 
 // ServeWeb is Serve beside a web server, which is given a few seconds to finish its requests at the end.

@@ -39,6 +39,9 @@ func Main(name, description string, cli any, globals *Globals) {
 	parser := kong.Must(cli, kong.Name(name), kong.Description(description), kong.Vars{"version": "steward " + name + " " + app.Version()},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
 	parsed, err := parser.Parse(os.Args[1:])
+	if err == nil {
+		err = refuseEmpty(parsed)
+	}
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\nSee %s --help.\n", name, err, name)
 		os.Exit(wrongUsage)
@@ -50,6 +53,20 @@ func Main(name, description string, cli any, globals *Globals) {
 		}
 		os.Exit(failed)
 	}
+}
+
+// refuseEmpty keeps an unset shell variable from silently dropping a filter or choosing another server.
+func refuseEmpty(parsed *kong.Context) error {
+	for _, step := range parsed.Path {
+		if step.Flag == nil || step.Flag.Name == "cursor" || step.Flag.Name == "lottery-prefix" {
+			continue
+		}
+		value := parsed.FlagValue(step.Flag)
+		if values, _ := value.(app.Verbatim); value == "" || slices.Contains(values, "") {
+			return problem.Field(step.Flag.Name, "--%s is empty. Is a variable unset?", step.Flag.Name)
+		}
+	}
+	return nil
 }
 
 func run(parsed *kong.Context, settings *app.Settings) (err error) {

@@ -2,13 +2,8 @@ package inbox
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"net/http"
-	"strconv"
 
-	"steward/internal/keyname"
-	"steward/internal/notify"
 	"steward/internal/problem"
 	"steward/internal/redisops"
 	"steward/internal/store"
@@ -16,11 +11,10 @@ import (
 
 // An item is one element of a batch, and what became of it.
 type item struct {
-	raw     string
-	event   event
-	subject string // the lottery that it names
-	fault   error  // why it becomes a dead letter
-	repeat  bool   // its event_id has had its effect
+	raw    string
+	event  event
+	fault  error // why it becomes a dead letter
+	repeat bool  // its event_id has had its effect
 }
 
 func (it *item) live() bool { return it.fault == nil && !it.repeat }
@@ -60,14 +54,9 @@ func (s *Service) handle(ctx context.Context, in store.Inbox, batch redisops.Bat
 		if err != nil {
 			return err
 		}
-		var letters []store.DeadLetter
-		for _, it := range items {
-			if it.fault != nil {
-				letters = append(letters, store.DeadLetter{
-					ID: store.NewID(), InboxID: in.ID, Subject: it.subject, List: batch.List,
-					Reason: store.Text(it.fault.Error()), CreatedAt: store.Now(), Item: append([]byte{}, it.raw...),
-				})
-			}
+		letters, err := s.deadLetters(ctx, in, batch, items)
+		if err != nil {
+			return err
 		}
 		if s.Taken != nil {
 			store.AfterCommit(ctx, func(context.Context) { s.Taken(len(items), len(letters)) })
@@ -76,50 +65,21 @@ func (s *Service) handle(ctx context.Context, in store.Inbox, batch redisops.Bat
 	})
 }
 
-// hookTries is how often a batch is tried whole, over about half a minute, before its items are blamed.
-const hookTries = 7
-
-// Delivery is what an inbox posts to its hook.
-type Delivery struct {
-	Inbox string         `json:"inbox"`
-	List  string         `json:"list"`
-	Items []keyname.Name `json:"items"`
-}
-
-// post sends a batch to the inbox's hook. While the hook is down or turns everything away, the batch waits.
-// If it keeps refusing this batch, the batch is halved until the items that it refuses stand alone.
-func (s *Service) post(ctx context.Context, in store.Inbox, batch redisops.Batch, items []*item, failures int) error {
-	delivery := Delivery{Inbox: in.Name, List: batch.List}
-	var sent []*item
+// deadLetters notes in each the lottery that it names, so that erasing the lottery's entrants finds it.
+func (s *Service) deadLetters(ctx context.Context, in store.Inbox, batch redisops.Batch, items []*item) ([]store.DeadLetter, error) {
+	var letters []store.DeadLetter
 	for _, it := range items {
-		if it.live() {
-			delivery.Items, sent = append(delivery.Items, keyname.Name(it.raw)), append(sent, it)
+		if it.fault == nil {
+			continue
 		}
-	}
-	if len(sent) == 0 {
-		return nil
-	}
-	body, err := json.Marshal(delivery)
-	if err != nil {
-		return err
-	}
-	err = s.Hooks.Post(ctx, in.Hook, batch.ID, body)
-	refusal, refused := errors.AsType[notify.Refusal](err)
-	switch status := refusal.Status; {
-	case !refused:
-		return err
-	case status == http.StatusBadRequest || status == http.StatusRequestEntityTooLarge || status == http.StatusUnprocessableEntity:
-	case status != http.StatusInternalServerError || failures < hookTries:
-		return err
-	}
-	if len(sent) == 1 {
-		sent[0].fault = refusal
-		return nil
-	}
-	for i, half := range [][]*item{sent[:len(sent)/2], sent[len(sent)/2:]} {
-		if err := s.post(ctx, in, redisops.Batch{ID: batch.ID + "-" + strconv.Itoa(i), List: batch.List}, half, failures); err != nil {
-			return err
+		named, err := s.Store.Lottery(ctx, it.event.Lottery)
+		if err != nil && !problem.Is(err, problem.NotFound) {
+			return nil, err
 		}
+		letters = append(letters, store.DeadLetter{
+			ID: store.NewID(), InboxID: in.ID, Subject: named.ID, List: batch.List,
+			Reason: store.Text(it.fault.Error()), CreatedAt: store.Now(), Item: append([]byte{}, it.raw...),
+		})
 	}
-	return nil
+	return letters, nil
 }

@@ -145,18 +145,14 @@ func (s *Service) act(ctx context.Context, in store.Inbox, items []*item) ([]str
 }
 
 func (s *Service) join(ctx context.Context, name string, group []*item) error {
-	l, err := s.Store.Lottery(ctx, name)
-	if err != nil {
-		return err
-	}
 	joins := make([]store.Join, 0, len(group))
 	for _, it := range group {
 		join, err := lottery.NewJoin(string(it.event.Entrant), it.event.Name)
-		if it.subject, it.fault = l.ID, err; err == nil {
+		if it.fault = err; err == nil {
 			joins = append(joins, join)
 		}
 	}
-	return s.Lotteries.Admit(ctx, l.ID, joins)
+	return s.Lotteries.Admit(ctx, name, joins)
 }
 
 func (s *Service) trigger(ctx context.Context, in store.Inbox, name string, group []*item) error {

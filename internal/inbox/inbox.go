@@ -85,7 +85,7 @@ func (s *Service) Save(ctx context.Context, by access.Actor, ref string, spec Sp
 			return in, err
 		}
 	}
-	if old.ID != "" && (old.Binding != in.Binding || old.Lists[0] != in.Lists[0] || old.Hook != in.Hook) {
+	if old.ID != "" && (old.Binding != in.Binding || old.Lists[0] != in.Lists[0]) {
 		if err := s.holdsNothing(ctx, old); err != nil {
 			return in, err
 		}
@@ -211,4 +211,21 @@ func (s *Service) Flows(ctx context.Context, in store.Inbox) ([]Flow, error) {
 		}
 	}
 	return flows, err
+}
+
+// Backlogged reports whether any inbox of events is known to have some that are not handled yet.
+func (s *Service) Backlogged(ctx context.Context) bool {
+	inboxes, _ := s.Store.Inboxes(ctx)
+	return slices.ContainsFunc(inboxes, func(in store.Inbox) bool {
+		if !in.Enabled || in.Hook != "" {
+			return false
+		}
+		client, err := s.Runs.Targets.Client(ctx, in.Binding)
+		if err != nil {
+			return false
+		}
+		lengths, _ := client.Lengths(ctx, in.Lists)
+		held, _ := client.Claim(ctx, listsOf(in), "", "", 0)
+		return held.ID != "" || slices.ContainsFunc(lengths, func(n int64) bool { return n > 0 })
+	})
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"steward/internal/access"
 	"steward/internal/keyname"
 	"steward/internal/loop"
 	"steward/internal/redisops"
@@ -53,6 +54,11 @@ type pace struct {
 // Client connects to the run's target.
 func (a *Attempt) Client(ctx context.Context) (*redisops.Client, error) {
 	return a.service.Targets.Client(ctx, a.Run.Binding)
+}
+
+// Starter is whoever started the run. Their rights were checked then.
+func (a *Attempt) Starter() access.Actor {
+	return access.Actor{Name: a.Run.Actor, Role: access.Admin, Origin: a.Run.Origin}
 }
 
 // Protected returns the --protect globs of the process that made the run and of this one.

@@ -164,9 +164,6 @@ func (s *Service) work(ctx context.Context, a *Attempt) (err error) {
 // conclude moves a locked run on from an attempt that ended with failure, or with none.
 func (s *Service) conclude(ctx context.Context, a *Attempt, run *store.Run, now time.Time, failure error, leaving bool) error {
 	run.Progress = a.reported()
-	if run.Fraction > a.Run.Fraction {
-		run.Failures = 0
-	}
 	halt, halted := errors.AsType[*Halt](failure)
 	switch {
 	case failure == nil:

@@ -1,8 +1,12 @@
 package jobs
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
 	"log/slog"
 	"slices"
 	"time"
@@ -96,7 +100,7 @@ func (s *Service) Submit(ctx context.Context, by access.Actor, r Request) (store
 	}
 	if r.Key != "" {
 		if first, err := s.Store.RunByKey(ctx, r.Key); !problem.Is(err, problem.NotFound) {
-			return first, cmp.Or(err, s.sameRequest(ctx, by, first, r))
+			return first, cmp.Or(err, sameRequest(first, r.hash()))
 		}
 	}
 	if err := s.Targets.Serve(r.Job.Binding); err != nil {
@@ -106,26 +110,37 @@ func (s *Service) Submit(ctx context.Context, by access.Actor, r Request) (store
 	if err != nil {
 		return store.Run{}, err
 	}
-	protect := slices.Concat(s.Protect, r.Job.Protect)
-	slices.Sort(protect)
 	run := store.Run{
 		ID: store.NewID(), Kind: r.Kind, State: store.Queued, Title: cmp.Or(r.Job.Name, plan.Title), Detail: store.Text(plan.Detail),
-		Binding: plan.Binding, Protect: slices.Compact(protect), Subject: plan.Subject, Scope: plan.Scope,
-		Origin: by.Origin, Actor: by.Name, IdempotencyKey: r.Key, JobID: r.Job.ID,
+		Binding: plan.Binding, Protect: s.protecting(r.Job.Protect), Subject: plan.Subject, Scope: plan.Scope,
+		Origin: by.Origin, Actor: by.Name, IdempotencyKey: r.Key, RequestHash: r.hash(), JobID: r.Job.ID,
 		Heavy: kind.Traits().Heavy, Foreground: r.Foreground, Late: r.Late, Mergeable: r.mergeable, CreatedAt: store.Now(),
 	}
 	err = s.create(ctx, by, &run, params)
 	return run, err
 }
 
+// protecting adds this process's --protect globs to others.
+func (s *Service) protecting(others ...[]keyname.Name) []keyname.Name {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(append(others, s.Protect)...))))
+}
+
+// hash sums up a request that has a key, whatever its spacing.
+func (r Request) hash() string {
+	if r.Key == "" {
+		return ""
+	}
+	text := bytes.NewBufferString(r.Kind)
+	_ = json.Compact(text, []byte(r.Params)) // what is not JSON is refused elsewhere
+	return fmt.Sprintf("%x", sha256.Sum256(text.Bytes()))
+}
+
 // sameRequest refuses a key that comes again with other work, which would otherwise seem to have been accepted.
-func (s *Service) sameRequest(ctx context.Context, by access.Actor, first store.Run, r Request) error {
-	stored, err := s.Store.Params(ctx, first.ID)
-	// The first run may have changed things so that the same request is no longer valid.
-	if _, params, invalid := s.Check(ctx, by, r.Kind, r.Params); err == nil && (r.Kind != first.Kind || invalid == nil && params != stored) {
+func sameRequest(first store.Run, hash string) error {
+	if first.RequestHash != hash {
 		return problem.New(problem.Conflict, "That idempotency key was used for a different request, which became run %s.", first.ID)
 	}
-	return err
+	return nil
 }
 
 func (s *Service) create(ctx context.Context, by access.Actor, run *store.Run, params store.Doc) error {
@@ -140,8 +155,9 @@ func (s *Service) create(ctx context.Context, by access.Actor, run *store.Run, p
 			return err
 		}
 		if !created { // a request with the same key came first
+			hash := run.RequestHash
 			*run, err = s.Store.RunByKey(ctx, run.IdempotencyKey)
-			return err
+			return cmp.Or(err, sameRequest(*run, hash))
 		}
 		if by.Origin == access.Schedule || by.Origin == access.Event {
 			return nil

@@ -65,7 +65,7 @@ func (s *Service) Trigger(ctx context.Context, by access.Actor, job store.Job, f
 		waiting, err := s.Store.Runs(ctx, store.RunFilter{JobID: job.ID, State: store.Queued}, store.Page{Limit: 1})
 		if err == nil && len(waiting) == 1 && waiting[0].Mergeable {
 			run, err = s.change(ctx, waiting[0].ID, func(ctx context.Context, run *store.Run, _ time.Time) (err error) {
-				filled, err = s.join(ctx, kind, run, filled)
+				filled, err = s.join(ctx, kind, job, run, filled)
 				return err
 			})
 		}
@@ -83,7 +83,7 @@ func (s *Service) Trigger(ctx context.Context, by access.Actor, job store.Job, f
 }
 
 // join adds what it can of filled to a locked run, and returns the rest.
-func (s *Service) join(ctx context.Context, kind Definition, run *store.Run, filled []store.Doc) ([]store.Doc, error) {
+func (s *Service) join(ctx context.Context, kind Definition, job store.Job, run *store.Run, filled []store.Doc) ([]store.Doc, error) {
 	if run.State != store.Queued || run.Attempt > 0 || s.Targets.Serve(run.Binding) != nil {
 		return filled, nil
 	}
@@ -99,7 +99,7 @@ func (s *Service) join(ctx context.Context, kind Definition, run *store.Run, fil
 	if err != nil {
 		return nil, err
 	}
-	run.Detail = store.Text(plan.Detail)
+	run.Detail, run.Protect = store.Text(plan.Detail), s.protecting(run.Protect, job.Protect)
 	if err := s.Store.SaveRun(ctx, *run); err != nil {
 		return nil, err
 	}

@@ -23,10 +23,13 @@ type Commit func(ctx context.Context, write func(context.Context) error) error
 
 // Freeze closes the entries and copies the linked set, once, and returns the lottery with the list to draw from.
 // A lottery without entrants is opened again.
-func (s *Service) Freeze(ctx context.Context, id string, commit Commit) (store.Lottery, fair.List, error) {
+func (s *Service) Freeze(ctx context.Context, id string, revision int, commit Commit) (store.Lottery, fair.List, error) {
 	l, err := s.Store.Lottery(ctx, id)
 	if err = cmp.Or(err, Undrawn(l)); err != nil {
 		return l, fair.List{}, err
+	}
+	if l.Revision != revision {
+		return l, fair.List{}, problem.New(problem.Conflict, "The lottery has been changed since this draw was started. Draw it from its own page.")
 	}
 	for _, earlier := range l.ExcludeWinnersOf {
 		if other, err := s.Store.Lottery(ctx, earlier); err != nil || other.State != store.Drawn {
@@ -63,14 +66,14 @@ func (s *Service) close(ctx context.Context, l store.Lottery, commit Commit) (st
 	if err := s.writeEntrants(ctx, &copied, members); err != nil {
 		return l, err
 	}
-	read := l.SetKey
+	revision := l.Revision
 	err = commit(ctx, func(ctx context.Context) (err error) {
 		l, err = s.edit(ctx, l.ID, func(ctx context.Context, l *store.Lottery) error {
-			if l.State != store.Open || l.SetKey != read {
+			if l.State != store.Open || l.Revision != revision {
 				return errors.New("the lottery changed while its set was being read")
 			}
 			l.State, l.Late = store.Closed, !l.DrawAt.IsZero() && time.Since(l.DrawAt.Time) > LateAfter
-			if err := s.Store.SaveLottery(ctx, *l); err != nil || read == "" {
+			if err := s.Store.SaveLottery(ctx, *l); err != nil || l.SetKey == "" {
 				return err
 			}
 			return s.Store.AddList(ctx, copied)
@@ -82,7 +85,7 @@ func (s *Service) close(ctx context.Context, l store.Lottery, commit Commit) (st
 
 // reopen undoes close for a locked lottery, which the caller saves.
 func (s *Service) reopen(ctx context.Context, l *store.Lottery) error {
-	l.State, l.Late = store.Open, false
+	l.State, l.Late, l.Revision = store.Open, false, l.Revision+1
 	lists, err := s.Store.Lists(ctx, l.ID)
 	if at := slices.IndexFunc(lists, func(list store.EntrantList) bool { return list.FromSet }); at >= 0 {
 		return s.dropList(ctx, lists[at])

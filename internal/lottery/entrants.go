@@ -55,7 +55,7 @@ func (s *Service) readEntrants(ctx context.Context, list store.EntrantList) ([]f
 	return entrants, nil
 }
 
-// union merges sorted entrants. Of one who is in both, the first's name and weight count.
+// union merges sorted entrants. One who is in both has the higher weight, and the first name given.
 func union(first, second []fair.Entrant) []fair.Entrant {
 	if len(first) == 0 {
 		return second
@@ -70,29 +70,58 @@ func union(first, second []fair.Entrant) []fair.Entrant {
 		case 1:
 			both, second = append(both, second[0]), second[1:]
 		default:
-			second = second[1:]
+			both, first, second = append(both, same(first[0], second[0])), first[1:], second[1:]
 		}
 	}
 	return append(append(both, first...), second...)
 }
 
-// Entered returns the entrants that are stored: those of the lists, oldest first, and then those who joined.
+func same(first, second fair.Entrant) fair.Entrant {
+	return fair.Entrant{ID: first.ID, Name: cmp.Or(first.Name, second.Name), Weight: max(first.Weight, second.Weight)}
+}
+
+// Entered returns the entrants that are stored: those on lists, those who joined, and the copy of a linked set.
 func (s *Service) Entered(ctx context.Context, l store.Lottery) ([]fair.Entrant, error) {
 	lists, err := s.Store.Lists(ctx, l.ID)
 	if err != nil {
 		return nil, err
 	}
-	var all []fair.Entrant
+	var listed, members []fair.Entrant
 	for _, list := range lists {
 		entrants, err := s.readEntrants(ctx, list)
 		if err != nil {
 			return nil, err
 		}
-		all = union(all, entrants)
+		if list.FromSet {
+			members = entrants
+		} else {
+			listed = union(listed, entrants)
+		}
 	}
 	joined := make([]fair.Entrant, 0, l.Joined)
 	err = s.Store.EachJoin(ctx, l.ID, func(j store.Join) { joined = append(joined, fair.Entrant{ID: j.Entrant, Name: j.Name, Weight: 1}) })
-	return union(all, joined), err
+	return withMembers(union(listed, joined), members), err
+}
+
+// canonical is the form in which a list would hold an id. A member of a set is exact bytes, but Ana@example.com there is still Ana.
+func canonical(id keyname.Name) keyname.Name {
+	clean, _ := CleanID(string(id))
+	return cmp.Or(clean, id)
+}
+
+// withMembers adds a set's members. One who has also entered otherwise is one entrant, under the set's spelling.
+func withMembers(entered, members []fair.Entrant) []fair.Entrant {
+	if len(entered) == 0 {
+		return members
+	}
+	respelt := map[keyname.Name]bool{}
+	for i, member := range members {
+		id := canonical(member.ID)
+		if at, found := slices.BinarySearchFunc(entered, id, func(e fair.Entrant, id keyname.Name) int { return cmp.Compare(e.ID, id) }); found && !respelt[id] {
+			members[i], respelt[id] = same(member, entered[at]), true
+		}
+	}
+	return union(slices.DeleteFunc(entered, func(e fair.Entrant) bool { return respelt[e.ID] }), members)
 }
 
 // SetSize returns how many members the linked set has now.
@@ -162,11 +191,6 @@ func (s *Service) eligible(ctx context.Context, l store.Lottery, entered []fair.
 	if err != nil {
 		return list, err
 	}
-	// A member of a set is exact bytes, but "Ana@example.com" there is still the Ana who is excluded.
-	canonical := func(id keyname.Name) keyname.Name {
-		clean, _ := CleanID(string(id))
-		return cmp.Or(clean, id)
-	}
 	barred := map[keyname.Name]bool{}
 	for _, id := range rules.Exclude {
 		barred[keyname.Name(id)] = true
@@ -203,7 +227,7 @@ func (s *Service) Current(ctx context.Context, l store.Lottery) (fair.List, erro
 		if err != nil {
 			return fair.List{}, err
 		}
-		entered = union(entered, members)
+		entered = withMembers(entered, members)
 	}
 	return s.eligible(ctx, l, entered)
 }

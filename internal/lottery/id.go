@@ -1,6 +1,7 @@
 package lottery
 
 import (
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -66,6 +67,9 @@ func cleanName(text string) string {
 	return strings.ToValidUTF8(text[:min(len(text), MaxIDBytes)], "")
 }
 
+// topLevel is all of an address that is shown whole. A member of a set may go on after it with anything.
+var topLevel = regexp.MustCompile(`^\.[A-Za-z]{2,6}$`)
+
 // Mask hides most of a winner's name or id: enough stays for winners to recognise themselves.
 func Mask(text string) string {
 	const stars = "***"
@@ -82,7 +86,7 @@ func Mask(text string) string {
 		return stars
 	case address && user != "" && strings.Contains(domain, "."):
 		dot := strings.LastIndex(domain, ".")
-		ending, _, _ := strings.Cut(domain[dot:], " ")
+		ending := topLevel.FindString(domain[dot:])
 		return initial(user) + stars + "@" + initial(domain[:dot]) + stars + ending
 	case len(digits) >= 10:
 		return string(digits[:3]) + stars + string(digits[len(digits)-3:])

@@ -64,3 +64,12 @@ func TestMask(t *testing.T) {
 		}
 	}
 }
+
+func TestMaskShowsNothingThatFollowsAnAddress(t *testing.T) {
+	t.Parallel()
+	for _, member := range []string{"bob@example.com|13900000002", `{"email":"ana@example.com","phone":"13900000002"}`} {
+		if masked := lottery.Mask(member); strings.Contains(masked, "139") {
+			t.Errorf("%s is shown as %s", member, masked)
+		}
+	}
+}

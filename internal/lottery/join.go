@@ -18,8 +18,16 @@ func NewJoin(entrant, name string) (store.Join, error) {
 	return store.Join{Entrant: id, Name: cleanName(name)}, nil
 }
 
-// Admit stores entries durably, all or none, unless the lottery has closed. Joining twice is one entry.
+// Admit stores entries that have waited in an inbox. Like the members of a linked set, they count until the draw starts.
 func (s *Service) Admit(ctx context.Context, ref string, joins []store.Join) error {
+	return s.admit(ctx, ref, joins, func(l store.Lottery) error {
+		l.DrawAt = store.Time{}
+		return TakesEntries(l)
+	})
+}
+
+// admit stores entries durably, all or none, if the lottery is open. Joining twice is one entry.
+func (s *Service) admit(ctx context.Context, ref string, joins []store.Join, open func(store.Lottery) error) error {
 	_, err := s.edit(ctx, ref, func(ctx context.Context, l *store.Lottery) error {
 		lists, err := s.Store.Lists(ctx, l.ID)
 		entrants := l.Joined + int64(len(joins))
@@ -27,7 +35,7 @@ func (s *Service) Admit(ctx context.Context, ref string, joins []store.Join) err
 		for _, list := range lists {
 			entrants, tickets = entrants+list.Added, tickets+list.Tickets
 		}
-		if err := cmp.Or(err, TakesEntries(*l), withinLimits(entrants, tickets)); err != nil {
+		if err := cmp.Or(err, open(*l), withinLimits(entrants, tickets)); err != nil {
 			return err
 		}
 		for i := range joins {
@@ -51,7 +59,7 @@ type joinBatch struct {
 	err   error
 }
 
-// Join is Admit for one of many concurrent callers, who share commits.
+// Join stores an entry, unless entries have closed. Concurrent callers share commits.
 func (s *Service) Join(ctx context.Context, ref string, join store.Join) error {
 	q := &s.joins
 	q.mu.Lock()
@@ -76,6 +84,6 @@ func (s *Service) Join(ctx context.Context, ref string, join store.Join) error {
 	q.mu.Lock()
 	delete(q.waiting, ref)
 	q.mu.Unlock()
-	batch.err = s.Admit(ctx, ref, batch.joins)
+	batch.err = s.admit(ctx, ref, batch.joins, TakesEntries)
 	return batch.err
 }

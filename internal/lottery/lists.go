@@ -102,17 +102,19 @@ func sift(list *store.EntrantList, entries iter.Seq2[Entry, error], before []fai
 	slices.SortFunc(rows, func(a, b row) int { return cmp.Or(cmp.Compare(a.ID, b.ID), a.number-b.number) })
 
 	entrants := make([]fair.Entrant, 0, len(rows))
-	total, tickets := int64(len(before)), fair.List{Entrants: before}.Tickets()
+	earlier := before
 	repeat := func(r row, of fair.Entrant, reason string) {
 		if r.Weight != of.Weight {
-			reason += fmt.Sprintf("; the earlier weight, %d, counts", of.Weight)
+			reason += fmt.Sprintf("; the higher weight, %d, counts", max(r.Weight, of.Weight))
 		}
 		list.Repeated, remarks = list.Repeated+1, append(remarks, Remark{Row: r.number, Value: string(r.ID), Reason: reason})
 	}
 	var first row
 	for _, r := range rows {
 		if r.ID == first.ID {
-			repeat(r, first.Entrant, fmt.Sprintf("the same as row %d", first.number))
+			kept := &entrants[len(entrants)-1]
+			repeat(r, *kept, fmt.Sprintf("the same as row %d", first.number))
+			*kept = same(*kept, r.Entrant)
 			continue
 		}
 		first, entrants = r, append(entrants, r.Entrant)
@@ -122,11 +124,12 @@ func sift(list *store.EntrantList, entries iter.Seq2[Entry, error], before []fai
 		if len(before) > 0 && before[0].ID == r.ID {
 			repeat(r, before[0], "already entered")
 		} else {
-			list.Added, tickets = list.Added+1, tickets+r.Weight
+			list.Added++
 		}
 	}
 	slices.SortFunc(remarks, func(a, b Remark) int { return a.Row - b.Row })
-	return entrants, remarks, withinLimits(total+list.Added, tickets)
+	everyone := fair.List{Entrants: union(earlier, entrants)}
+	return entrants, remarks, withinLimits(int64(len(everyone.Entrants)), everyone.Tickets())
 }
 
 func (s *Service) writeReceipt(ctx context.Context, list store.EntrantList, remarks []Remark) error {

@@ -105,7 +105,16 @@ func (s *Service) apply(ctx context.Context, by access.Actor, l *store.Lottery, 
 		l.DrawAt, l.Fired = drawAt, false
 	}
 	l.Name, l.Prizes, l.Reserves, l.ExcludeWinnersOf = rules.Name, rules.Prizes, rules.Reserves, rules.ExcludeWinnersOf
-	l.SetKey, l.Binding, l.Zone = rules.Set, binding, rules.Zone
+	l.SetKey, l.Binding, l.Zone, l.OneOff = rules.Set, binding, rules.Zone, rules.OneOff
+	abandoned, err := s.rivals(ctx, l.ID, l.SetKey, binding)
+	if err != nil {
+		return err
+	}
+	for _, other := range abandoned {
+		if err := s.Delete(ctx, by, other.ID); err != nil {
+			return err
+		}
+	}
 	if err := s.Store.SaveLottery(ctx, *l); err != nil {
 		return err
 	}
@@ -213,6 +222,8 @@ func (s *Service) save(ctx context.Context, by access.Actor, l store.Lottery, fo
 // DrawParams choose a lottery that exists, or describe one to make from a set. The second form can be scheduled.
 type DrawParams struct {
 	Lottery string `json:"lottery,omitempty" doc:"The id or name of a lottery."`
+	// Revision keeps an old run, when it is tried again, from drawing a lottery that has been given a new time.
+	Revision int `json:"revision,omitempty" readOnly:"true"`
 
 	Set      keyname.Name  `json:"set,omitempty" doc:"Instead of a lottery: a Redis set of entrants."`
 	Target   string        `json:"target,omitempty"`

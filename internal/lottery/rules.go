@@ -36,6 +36,7 @@ type Rules struct {
 	Target           string        `json:"target,omitempty"`
 	DrawAt           time.Time     `json:"draw_at,omitzero" required:"false" doc:"Without it, the lottery waits to be drawn by hand."`
 	Zone             string        `json:"zone,omitempty" doc:"The zone in which its times are shown."`
+	OneOff           bool          `json:"-"`
 }
 
 // Check tidies the rules for a lottery, which is the zero value if new, and returns the binding of their set.
@@ -93,6 +94,8 @@ func (s *Service) checkExclusions(ctx context.Context, l store.Lottery, r *Rules
 			return problem.Field("exclude_winners_of", "There is no other lottery %q.", ref)
 		case err != nil:
 			return err
+		case s.waitsFor(ctx, other, l.ID, map[string]bool{}) || other.State != store.Drawn && !r.DrawAt.IsZero() && other.DrawAt.After(r.DrawAt):
+			return problem.Field("exclude_winners_of", "%q will be drawn after this lottery, so it has no winners to exclude.", other.Name)
 		case !other.ErasedAt.IsZero():
 			return problem.Field("exclude_winners_of", "The winners of %q have been erased, so they cannot be excluded.", other.Name)
 		}
@@ -115,13 +118,36 @@ func (s *Service) checkSet(ctx context.Context, by access.Actor, l store.Lottery
 	if strings.HasPrefix(string(r.Set), redisops.OwnPrefix) || strings.HasPrefix(string(r.Set), "asynq:") {
 		return binding, problem.Field("set", "That key is Steward's own.")
 	}
+	_, err = s.rivals(ctx, l.ID, r.Set, binding)
+	return binding, err
+}
+
+// rivals refuses a set that another undrawn lottery uses. It returns those that do not
+// count: the ones that a draw made for itself and then, cancelled or failed, left behind.
+func (s *Service) rivals(ctx context.Context, id string, set keyname.Name, binding store.Binding) (abandoned []store.Lottery, err error) {
 	linked, err := s.Store.LinkedLotteries(ctx)
 	for _, other := range linked {
-		if other.ID != l.ID && other.SetKey == r.Set && other.Address == binding.Address {
-			return binding, &problem.Error{Code: problem.Conflict, Field: "set", Message: fmt.Sprintf("The lottery %q uses that set and has not been drawn yet.", other.Name)}
+		if other.ID == id || other.SetKey != set || other.Address != binding.Address {
+			continue
 		}
+		if !other.OneOff || s.idle(ctx, other) != nil {
+			return nil, &problem.Error{Code: problem.Conflict, Field: "set", Message: fmt.Sprintf("The lottery %q uses that set and has not been drawn yet.", other.Name)}
+		}
+		abandoned = append(abandoned, other)
 	}
-	return binding, err
+	return abandoned, err
+}
+
+// waitsFor reports whether a lottery cannot be drawn before the one with that id.
+func (s *Service) waitsFor(ctx context.Context, l store.Lottery, id string, asked map[string]bool) bool {
+	return l.State != store.Drawn && slices.ContainsFunc(l.ExcludeWinnersOf, func(earlier string) bool {
+		if asked[earlier] {
+			return false
+		}
+		asked[earlier] = true
+		next, err := s.Store.Lottery(ctx, earlier)
+		return earlier == id || err == nil && s.waitsFor(ctx, next, id, asked)
+	})
 }
 
 // describe puts each rule into words for the audit log, which must name no entrant.

@@ -201,13 +201,15 @@ func (s *Service) Erase(ctx context.Context, by access.Actor, ref string) error 
 		return err
 	}
 	_, err := s.edit(ctx, ref, func(ctx context.Context, l *store.Lottery) error {
-		if err := cmp.Or(HasRecord(*l), s.unreferenced(ctx, *l)); err != nil {
-			return err
+		if l.ErasedAt.IsZero() { // it can be repeated, for join events that came afterwards
+			if err := cmp.Or(HasRecord(*l), s.unreferenced(ctx, *l)); err != nil {
+				return err
+			}
 		}
 		if err := s.eraseResults(ctx, *l); err != nil {
 			return err
 		}
-		l.ErasedAt = store.Now()
+		l.ErasedAt = cmp.Or(l.ErasedAt, store.Now())
 		return cmp.Or(s.Store.EraseEntrants(ctx, l.ID), s.save(ctx, by, *l, "Erased the entrant data of lottery %q", l.Name))
 	})
 	if err != nil {

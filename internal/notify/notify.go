@@ -122,9 +122,10 @@ func (s *Service) describe(ctx context.Context, run store.Run) (Message, error) 
 		return Message{Event: "run.failed", Text: run.Title + " failed. " + run.Error}, nil
 	case run.State == store.Paused && run.Halt != "":
 		return Message{Event: "run.stopped", Text: run.Title + " was stopped by its " + run.Halt + ". " + run.Error}, nil
-	case drawn && run.Late:
-		return Message{Event: "draw.late", Text: run.Title + " finished, later than its set time. " + run.Status}, nil
 	case drawn:
+		if l, err := s.Store.Lottery(ctx, run.Subject); err != nil || l.Late || run.Late {
+			return Message{Event: "draw.late", Text: run.Title + " finished, later than its set time. " + run.Status}, err
+		}
 		return Message{Event: "draw.finished", Text: run.Title + " finished. " + run.Status}, nil
 	case run.State != store.Succeeded || run.JobID == "":
 		return Message{}, nil

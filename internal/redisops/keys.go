@@ -48,6 +48,27 @@ func (c *Client) Sizes(ctx context.Context, keys []string) ([]int64, error) {
 	return c.numbers(ctx, keys, func(p redis.Pipeliner, ctx context.Context, key string) *redis.IntCmd { return p.MemoryUsage(ctx, key) })
 }
 
+// ExactSizes is Sizes, but measures every element of the keys that seem to be below a bound:
+// a sample can miss the one huge field of a hash.
+func (c *Client) ExactSizes(ctx context.Context, keys []string, bound int64) ([]int64, error) {
+	const tooSmallToSample = 256
+	sizes, err := c.Sizes(ctx, keys)
+	if err != nil {
+		return nil, err
+	}
+	var sampled []int
+	for i, size := range sizes {
+		if size > tooSmallToSample && size <= bound {
+			sampled = append(sampled, i)
+		}
+	}
+	cmds, err := each(ctx, c, sampled, func(p redis.Pipeliner, i int) *redis.IntCmd { return p.MemoryUsage(ctx, keys[i], 0) })
+	for i, cmd := range cmds {
+		sizes[sampled[i]] = cmd.Val()
+	}
+	return sizes, err
+}
+
 // What Expiries returns in place of a time.
 const (
 	NoExpiry = -1
@@ -125,7 +146,17 @@ func (c *Client) Restore(ctx context.Context, saved []Saved) ([]Restoration, err
 	cmds, err := each(ctx, c, saved, func(p redis.Pipeliner, s Saved) *redis.Cmd {
 		return p.Do(ctx, "RESTORE", s.Key, max(s.Expiry, 0), s.Value, "ABSTTL")
 	}, "BUSYKEY", "ERR")
-	return values(cmds, func(cmd *redis.Cmd) Restoration {
-		return map[string]Restoration{"": Restored, "BUSYKEY": Occupied, "ERR": Rejected}[refusal(cmd.Err())]
-	}), err
+	outcomes := make([]Restoration, len(cmds))
+	for i, cmd := range cmds {
+		switch fault := cmd.Err(); {
+		case fault == nil:
+		case refusal(fault) == "BUSYKEY":
+			outcomes[i] = Occupied
+		case redis.HasErrorPrefix(fault, "DUMP payload") || redis.HasErrorPrefix(fault, "Bad data format"):
+			outcomes[i] = Rejected
+		default:
+			return nil, fault
+		}
+	}
+	return outcomes, err
 }

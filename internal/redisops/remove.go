@@ -2,6 +2,7 @@ package redisops
 
 import (
 	"context"
+	"slices"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -32,6 +33,10 @@ const (
 type Removed struct {
 	Deleted int
 	Fates   []Fate // one for each name of a checked removal
+	// Resent is set if names were followed to another node. Such a call is sent again when its reply is lost.
+	Resent bool
+	// Denied is set, along with an error, when it is certain that nothing was deleted.
+	Denied bool
 }
 
 // A removeCall is one command of a removal, on the names at these positions.
@@ -125,13 +130,13 @@ func (r Removal) read(calls []removeCall, removed *Removed) (moved [][]int, err 
 
 // finish reads the replies to a removal, and follows the names that have moved to their new node.
 func (c *Client) finish(ctx context.Context, r Removal, calls []removeCall) (Removed, error) {
-	var removed Removed
+	removed := Removed{Denied: len(calls) > 0 && !slices.ContainsFunc(calls, func(call removeCall) bool { return refusal(call.cmd.Err()) != "NOPERM" })}
 	moved, err := r.read(calls, &removed)
 	if err != nil || len(moved) == 0 {
 		return removed, err
 	}
 	pipe := c.redis.Pipeline()
-	calls = r.queue(ctx, pipe, moved)
+	calls, removed.Resent = r.queue(ctx, pipe, moved), true
 	if _, err := pipe.Exec(ctx); err != nil {
 		return removed, err
 	}

@@ -38,6 +38,9 @@ type Lottery struct {
 	Seed   string // in hex; secret until the draw
 	Joined int64
 
+	Revision int  // counts the times that it was edited or opened again
+	OneOff   bool // a draw from a set made it for itself
+
 	Entrants, Tickets    int64 // these and the hashes are set by the draw
 	ListHash, RecordHash string
 	Late                 bool
@@ -97,6 +100,9 @@ func (s *Store) EraseEntrants(ctx context.Context, id string) error {
 		"DELETE FROM blobs WHERE owner = $1",
 		"DELETE FROM blobs WHERE owner IN (SELECT id FROM uploads WHERE subject = $1)",
 		"DELETE FROM uploads WHERE subject = $1",
+		"DELETE FROM run_log WHERE run_id IN (SELECT id FROM runs WHERE subject = $1 AND kind = 'import')",
+		"UPDATE run_params SET params = '{}' WHERE run_id IN (SELECT id FROM runs WHERE subject = $1 AND kind = 'import')",
+		"UPDATE runs SET error = '' WHERE subject = $1 AND kind = 'import'",
 		"DELETE FROM joins WHERE lottery_id = $1",
 		"DELETE FROM dead_letters WHERE subject = $1",
 		"UPDATE places SET entrant = substr(entrant, 1, 0), name = '', reason = '' WHERE lottery_id = $1",

@@ -38,6 +38,7 @@ type Run struct {
 	Origin         access.Origin
 	Actor          string
 	IdempotencyKey string
+	RequestHash    string // of the request that came with the key
 	JobID          string
 	Subject        string // the id of the lottery, index or run that it works on
 	Scope          string // two runs never run together if one's scope begins with the other's
@@ -129,7 +130,8 @@ type Renewal struct {
 func (s *Store) Renew(ctx context.Context, runID string, attempt int, r Renewal) (request State, held bool, err error) {
 	requests, err := returning[State](ctx, s, `
 		UPDATE runs SET lease_until = `+s.now+` + $3, fraction = $4, status = $5, ends_at = $6,
-			checkpoint = coalesce(nullif($7, ''), checkpoint), result = coalesce(nullif($8, ''), result), committed = committed OR $9
+			checkpoint = coalesce(nullif($7, ''), checkpoint), result = coalesce(nullif($8, ''), result), committed = committed OR $9,
+			failures = CASE WHEN $4 > fraction THEN 0 ELSE failures END
 		WHERE id = $1 AND attempt = $2 AND state = 'running' RETURNING request`,
 		runID, attempt, r.Lease.Milliseconds(), r.Fraction, r.Status, r.EndsAt, r.Checkpoint, r.Result, r.Commit)
 	if len(requests) == 0 {

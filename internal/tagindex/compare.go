@@ -141,6 +141,9 @@ func (x *Index) Compare(ctx context.Context, progress func(stage Stage, done, to
 	} else if err != nil {
 		return nil, err
 	}
+	if d.Unreadable > 0 && !slices.ContainsFunc(c.sourced, func(items []uint32) bool { return len(items) > 0 }) {
+		return nil, UnreadableSource{problem.New(problem.Invalid, "No item's tags can be read. Check the format against the item %s.", d.UnreadableItems[0])}
+	}
 	d.items, d.tags, c.items.numbers = c.items.names, c.tags.names, nil
 	d.subtract(c)
 	return d, nil
@@ -186,8 +189,8 @@ func (d *Drift) subtract(c *comparison) {
 	// An item's stamps say for which tag, plus one, it was last seen on each side.
 	type stamps struct{ indexed, sourced uint32 }
 	seen := make([]stamps, len(d.items))
-	kept := append(c.kept, make([]bool, len(d.items)-len(c.kept))...)
-	counted := make([]bool, len(d.items))
+	kept, counted := make([]bool, len(d.items)), make([]bool, len(d.items))
+	copy(kept, c.kept)
 	var sizes []TagSize
 	for t, name := range d.tags {
 		tag, stamp, size, change := uint32(t), uint32(t)+1, int64(0), Change{}

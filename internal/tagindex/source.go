@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"strconv"
 	"strings"
 
 	"steward/internal/glob"
@@ -194,8 +195,7 @@ func (s Source) edit(value string, add, remove []string) (string, error) {
 	case len(written) > MaxTagsPerItem:
 		return "", problem.Field("add", "An item can have %d tags at most.", MaxTagsPerItem)
 	case s.isJSON(value):
-		data, err := json.Marshal(written)
-		return string(data), err
+		return editJSON(value, before, written)
 	}
 	escaped := make([]string, len(written))
 	for i, text := range written {
@@ -206,4 +206,22 @@ func (s Source) edit(value string, add, remove []string) (string, error) {
 		return "", problem.Field("add", "A tag cannot be stored as text separated by %q: it holds the separator, ends in a backslash or looks like JSON.", s.Separator)
 	}
 	return value, nil
+}
+
+// editJSON writes tags as an array in which those that were there keep their spelling, and numbers stay numbers.
+func editJSON(value string, before, tags []string) (string, error) {
+	var old []json.RawMessage
+	_ = json.Unmarshal([]byte(value), &old) // split has read it; it may be empty
+	numeric := len(old) > 0 && !slices.ContainsFunc(old, func(element json.RawMessage) bool { return element[0] == '"' })
+	elements := make([]any, len(tags))
+	for i, tag := range tags {
+		elements[i] = tag
+		if at := slices.Index(before, tag); at >= 0 {
+			elements[i] = old[at]
+		} else if n, err := strconv.ParseInt(tag, 10, 64); numeric && err == nil && strconv.FormatInt(n, 10) == tag {
+			elements[i] = n
+		}
+	}
+	data, err := json.Marshal(elements)
+	return string(data), err
 }

@@ -145,7 +145,7 @@ func Keys(tb Fataler, client redis.UniversalClient, pattern string) []string {
 		OK(tb, list(context.Background(), c))
 	}
 	slices.Sort(keys)
-	return keys
+	return slices.Compact(keys) // just after a failover, the old master may be asked too
 }
 
 // Sets returns the sorted members of each set under a prefix, by the rest of its key.

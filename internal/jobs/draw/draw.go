@@ -28,7 +28,9 @@ func (k Kind) Plan(ctx context.Context, by access.Actor, p *lottery.DrawParams) 
 			return jobs.Plan{}, problem.Field("lottery", "A lottery has its own entrants and prizes. Give a lottery, or a set with prizes, but not both.")
 		}
 		l, err := k.Lotteries.Store.Lottery(ctx, p.Lottery)
-		p.Lottery = l.ID
+		if p.Lottery, p.Revision = l.ID, l.Revision; err == nil && by.Origin != access.Schedule {
+			err = k.importsOver(ctx, l)
+		}
 		return jobs.Plan{
 			Title: "Draw: " + l.Name, Binding: l.Binding, Subject: l.ID, Scope: "lottery " + l.ID,
 			Once: "A lottery is drawn once: give it a draw time instead. A saved draw takes a set and prizes.",
@@ -44,8 +46,19 @@ func (k Kind) Plan(ctx context.Context, by access.Actor, p *lottery.DrawParams) 
 	}
 	rules := rulesFor(*p, "Draw")
 	binding, err := k.Lotteries.Check(ctx, by, store.Lottery{}, &rules)
-	p.Target = binding.Target
+	p.Target, p.Revision = binding.Target, 0
 	return jobs.Plan{Title: "Draw", Detail: "from " + p.Set.String(), Binding: binding, Scope: fmt.Sprintf("set %q", p.Set)}, err
+}
+
+// importsOver keeps a draw by hand from overtaking a file that is still being added.
+func (k Kind) importsOver(ctx context.Context, l store.Lottery) error {
+	imports, err := k.Lotteries.Store.Runs(ctx, store.RunFilter{Subject: l.ID, Kinds: []string{lottery.ImportKind}}, store.Page{Limit: 20})
+	for _, run := range imports {
+		if !jobs.Finished(run.State) && !run.Committed {
+			return problem.New(problem.Conflict, "The file %s is still being added. Wait for that, or cancel it, and then draw.", run.Detail)
+		}
+	}
+	return err
 }
 
 // Prizes is one tier for that many winners.
@@ -58,7 +71,7 @@ func OneOffName(title string) string {
 }
 
 func rulesFor(p lottery.DrawParams, title string) lottery.Rules {
-	return lottery.Rules{Name: OneOffName(title), Prizes: p.Prizes, Reserves: p.Reserves, Set: p.Set, Target: p.Target}
+	return lottery.Rules{Name: OneOffName(title), Prizes: p.Prizes, Reserves: p.Reserves, Set: p.Set, Target: p.Target, OneOff: true}
 }
 
 // Work implements jobs.Kind. Each stage leaves its mark on the lottery, so the run needs no checkpoint of its own.
@@ -71,7 +84,7 @@ func (k Kind) Work(ctx context.Context, a *jobs.Attempt, p lottery.DrawParams) (
 	}
 	if !a.Run.Committed {
 		a.Report(0.1, "Closing the entries.")
-		l, list, err := k.Lotteries.Freeze(ctx, id, saving(a, false))
+		l, list, err := k.Lotteries.Freeze(ctx, id, p.Revision, saving(a, false))
 		if err != nil {
 			return err
 		}
@@ -105,16 +118,11 @@ func (k Kind) create(ctx context.Context, a *jobs.Attempt, p lottery.DrawParams)
 	}
 	p.Target = a.Run.Target
 	err = a.Save(ctx, jobs.Step{Write: func(ctx context.Context) error {
-		l, err := k.Lotteries.Create(ctx, starter(a), rulesFor(p, a.Run.Title))
+		l, err := k.Lotteries.Create(ctx, a.Starter(), rulesFor(p, a.Run.Title))
 		if id = l.ID; err != nil {
 			return err
 		}
 		return k.Lotteries.Store.SetSubject(ctx, a.Run.ID, id)
 	}})
 	return id, err
-}
-
-// starter is whoever started the run. Their rights were checked then.
-func starter(a *jobs.Attempt) access.Actor {
-	return access.Actor{Name: a.Run.Actor, Role: access.Admin, Origin: a.Run.Origin}
 }

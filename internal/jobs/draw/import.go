@@ -76,7 +76,7 @@ func (k Import) Work(ctx context.Context, a *jobs.Attempt, p ImportParams) error
 				}
 			}
 		}
-		_, err := k.Lotteries.Import(ctx, starter(a), l, upload.Filename, watched,
+		_, err := k.Lotteries.Import(ctx, a.Starter(), l, upload.Filename, watched,
 			func(ctx context.Context, list store.EntrantList, write func(context.Context) error) error {
 				a.Report(0.99, "%s", lottery.Summary(list))
 				result := ImportResult{List: list.ID, Added: list.Added, Repeated: list.Repeated, Rejected: list.Rejected}

@@ -2,6 +2,7 @@ package purge
 
 import (
 	"context"
+	"slices"
 
 	"steward/internal/keyname"
 	"steward/internal/redisops"
@@ -31,7 +32,7 @@ func fitting[T any](items []T, bytes func(T) int64) int {
 
 // dumpable takes the keys that are too large to back up out of those found, and measures the rest.
 func (s *sweep) dumpable(ctx context.Context) error {
-	sizes, err := s.client.Sizes(ctx, s.found)
+	sizes, err := s.client.ExactSizes(ctx, s.found, MaxBackupKey)
 	found := s.found
 	s.found, s.sizes = found[:0], sizes[:0]
 	for i, size := range sizes {
@@ -65,10 +66,15 @@ func (p *purge) retryChanged(ctx context.Context, c *chunk, removal redisops.Rem
 				changed, again.Names = append(changed, i), append(again.Names, removal.Names[i])
 			}
 		}
-		if len(changed) == 0 {
-			return nil
+		sizes, err := p.client.ExactSizes(ctx, again.Names, MaxBackupKey)
+		for i, size := range slices.Backward(sizes) {
+			if size > MaxBackupKey { // it has grown, and stays
+				changed, again.Names = slices.Delete(changed, i, i+1), slices.Delete(again.Names, i, i+1)
+			}
 		}
-		var err error
+		if err != nil || len(changed) == 0 {
+			return err
+		}
 		if again.Dumps, err = p.client.Dump(ctx, again.Names); err != nil {
 			return err
 		}

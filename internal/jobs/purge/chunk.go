@@ -57,8 +57,8 @@ func (c *chunk) spare(i int, fate redisops.Fate) {
 func reportOf(runID string) store.Blob { return store.Blob{Owner: runID, Name: "report"} }
 func backupOf(runID string) store.Blob { return store.Blob{Owner: runID, Name: store.BackupBlob} }
 
-// write stores the chunk without the names that were spared. A key that was
-// found missing keeps its backup, since a resent call may be what deleted it.
+// write stores the chunk without the names that were spared. A key that was found
+// missing by a call that may have been sent twice keeps its backup: the first may have deleted it.
 func (c *chunk) write(ctx context.Context, db *store.Store, runID string) error {
 	report, backup := make([]byte, 0, 32*len(c.names)), make([]byte, 0, c.bytes)
 	for i, name := range c.names {

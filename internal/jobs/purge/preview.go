@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
@@ -126,9 +127,13 @@ func (v *survey) scan(ctx context.Context, s *selector, node *redisops.Node, dea
 		chosen, protectedHere, err := s.choose(ctx, page.Names, protected)
 		chosen = slices.DeleteFunc(chosen, twice.seen)
 		count, spared, examined = count+int64(len(chosen)), spared+protectedHere, examined+int64(looked)
-		sample = append(sample, chosen[:min(len(chosen), measured-len(sample))]...)
-		for _, name := range chosen {
+		for i, name := range chosen {
 			groups[groupOf(name)]++
+			if len(sample) < measured {
+				sample = append(sample, name)
+			} else if at := rand.IntN(int(count) - len(chosen) + i + 1); at < measured { // every match is as likely to be in it
+				sample[at] = name
+			}
 		}
 		projected := start.Add(time.Duration(float64(time.Since(start)) * float64(size) / float64(examined)))
 		if err == nil && !page.Next.Done() && (time.Now().After(deadline) || count >= enoughMatches && projected.After(deadline)) {
@@ -170,6 +175,7 @@ func (v *survey) describe(p Params) Preview {
 	})[:min(shown, len(v.groups))] {
 		preview.Groups = append(preview.Groups, Group{keyname.Name(prefix), int64(v.groups[prefix])})
 	}
+	rand.Shuffle(len(v.sample), func(i, j int) { v.sample[i], v.sample[j] = v.sample[j], v.sample[i] })
 	preview.Samples = keyname.Convert[keyname.Name](v.sample[:min(shown, len(v.sample))])
 	slices.Sort(preview.Samples)
 

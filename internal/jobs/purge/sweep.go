@@ -133,7 +133,8 @@ func (s *sweep) step(ctx context.Context, count int) (err error) {
 	if err == nil && len(s.ready) > 0 {
 		err = s.account(whole, s.ready[0], removal, removed)
 	}
-	if s.doubtful = err != nil; s.doubtful {
+	if err != nil {
+		s.doubtful = !removed.Denied
 		return err
 	}
 	if len(s.ready) > 0 && s.ready[0].pending() == 0 {

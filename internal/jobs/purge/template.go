@@ -1,6 +1,7 @@
 package purge
 
 import (
+	"math"
 	"reflect"
 	"regexp"
 	"slices"
@@ -86,15 +87,20 @@ func (Kind) Fill(p Params, args map[string]string) (Params, error) {
 	return p, nil
 }
 
-// Merge implements jobs.Template. Purges that differ only in their patterns share one scan.
+// Merge implements jobs.Template. Purges that differ only in their patterns share one scan, and their caps add up.
 func (Kind) Merge(into *Params, more Params) bool {
 	options := func(p Params) Params {
-		p.Patterns, p.Prefixes = nil, nil
+		if p.Patterns, p.Prefixes = nil, nil; p.Max != nil {
+			p.Max = new(int64)
+		}
 		return p
 	}
 	if len(into.Patterns)+len(into.Prefixes)+len(more.Patterns)+len(more.Prefixes) > mergeLimit || !reflect.DeepEqual(options(*into), options(more)) {
 		return false
 	}
 	into.Patterns, into.Prefixes = append(into.Patterns, more.Patterns...), append(into.Prefixes, more.Prefixes...)
+	if into.Max != nil {
+		into.Max = new(*into.Max + min(*more.Max, math.MaxInt64-*into.Max))
+	}
 	return true
 }

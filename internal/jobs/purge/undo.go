@@ -83,6 +83,11 @@ func (u Undo) Work(ctx context.Context, a *jobs.Attempt, p UndoParams) error {
 	if err != nil {
 		return err
 	}
+	if purged.State == store.Paused { // its cursor is past the keys that are coming back
+		if _, err := u.Runs.Stop(ctx, a.Starter(), purged.ID, jobs.Cancel); err != nil {
+			return err
+		}
+	}
 	client, err := a.Client(ctx)
 	if err != nil {
 		return err

@@ -11,8 +11,11 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
+	"steward/internal/glob"
 	"steward/internal/jobs"
+	"steward/internal/problem"
 	"steward/internal/redisops"
+	"steward/internal/store"
 	"steward/internal/words"
 )
 
@@ -28,6 +31,9 @@ type purge struct {
 // Work implements jobs.Kind. Any fault ends the attempt, so that a dropped
 // connection, a failover and a crash are all recovered from in the same way.
 func (k Kind) Work(ctx context.Context, a *jobs.Attempt, params Params) error {
+	if undos, err := k.Runs.Store.CountRuns(ctx, store.RunFilter{Subject: a.Run.ID}, 1); err != nil || undos > 0 {
+		return cmp.Or(err, problem.New(problem.Conflict, "This purge has been undone, so it cannot go on from where it was. Start a new one."))
+	}
 	client, err := a.Client(ctx)
 	if err != nil {
 		return err
@@ -102,7 +108,8 @@ func (p *purge) align(ctx context.Context, nodes redisops.Nodes, reconnected boo
 	stale := func(n *redisops.Node) bool {
 		return state.Nodes[n.ID].Process != n.Process || reconnected && n.Process == ""
 	}
-	moved, restarted := state.Layout != nodes.Layout(), slices.ContainsFunc(nodes, stale)
+	layout := p.attempt.Run.Address + " " + nodes.Layout() // a run can be re-pointed to another database of one server
+	moved, restarted := state.Layout != layout, slices.ContainsFunc(nodes, stale)
 	if !moved && !restarted {
 		return nil
 	}
@@ -118,7 +125,7 @@ func (p *purge) align(ctx context.Context, nodes redisops.Nodes, reconnected boo
 	} else if moved {
 		clear(state.Nodes)
 	}
-	state.Layout = nodes.Layout()
+	state.Layout = layout
 	for _, n := range nodes {
 		if _, known := state.Nodes[n.ID]; known && !stale(n) {
 			continue
@@ -173,8 +180,9 @@ func (p *purge) nextRemoval(ctx context.Context, c *chunk, most int) (redisops.R
 		return removal, err
 	}
 	if protected != c.protected {
-		c.protected = protected
-		c.retain(func(name string) bool { return !protected.Match(name) })
+		if err := p.shield(ctx, c, protected); err != nil {
+			return removal, err
+		}
 	}
 	n := min(most, c.pending())
 	if p.limiter != nil {
@@ -189,6 +197,25 @@ func (p *purge) nextRemoval(ctx context.Context, c *chunk, most int) (redisops.R
 		err = p.limiter.WaitN(ctx, n)
 	}
 	return removal, err
+}
+
+// shield takes out of a chunk the keys that have become protected since it was filled.
+// One that an earlier attempt has already deleted stays in it, to be counted and to keep its backup.
+func (p *purge) shield(ctx context.Context, c *chunk, protected *glob.Set) error {
+	gone := map[string]bool{}
+	if c.doubtful {
+		names := slices.DeleteFunc(slices.Clone(c.names[c.done:]), func(name string) bool { return !protected.Match(name) })
+		exist, err := p.client.Exist(ctx, names)
+		if err != nil {
+			return err
+		}
+		for i, name := range names {
+			gone[name] = !exist[i]
+		}
+	}
+	c.protected = protected
+	c.retain(func(name string) bool { return gone[name] || !protected.Match(name) })
+	return nil
 }
 
 // account records the server's reply to a removal. Where an earlier reply
@@ -206,9 +233,12 @@ func (p *purge) account(ctx context.Context, c *chunk, removal redisops.Removal,
 		return err
 	}
 	for i, fate := range removed.Fates {
-		if fate == redisops.Deleted || fate == redisops.Missing && c.doubtful {
+		switch {
+		case fate == redisops.Deleted || fate == redisops.Missing && c.doubtful:
 			c.deleted++
-		} else {
+		case fate == redisops.Missing && !removed.Resent: // somebody else deleted it, and an undo must not bring it back
+			c.spare(first+i, redisops.Ineligible)
+		default:
 			c.spare(first+i, fate)
 		}
 	}

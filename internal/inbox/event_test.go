@@ -1,0 +1,21 @@
+package inbox
+
+import (
+	"encoding/json"
+	"testing"
+
+	"steward/internal/problem"
+)
+
+func FuzzParseEvent(f *testing.F) {
+	for _, seed := range []string{`{"type": "run", "job": "j", "args": {"id": -1}, "event_id": 7}`, `{"type": "tags.refresh", "item": 1.5}`, `null`, `[[[[`, "\xff"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, raw string) {
+		if e, err := parseEvent(raw); err != nil && !problem.Lasting(err) {
+			t.Errorf("%q would be tried for ever: %v", raw, err)
+		} else if err == nil && (!json.Valid([]byte(raw)) || e.Type == "") {
+			t.Errorf("%q was taken for an event", raw)
+		}
+	})
+}

@@ -1,0 +1,80 @@
+package inbox
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"steward/internal/keyname"
+	"steward/internal/notify"
+	"steward/internal/redisops"
+	"steward/internal/store"
+)
+
+const (
+	// hookTries is how often a batch is tried whole, over about half a minute, before its items are suspected.
+	hookTries = 7
+	// patientTries is how often, over about ten minutes, before it is believed that every one of them is bad.
+	patientTries = 60
+)
+
+var (
+	// aboutTheHook are answers that no item can be the cause of. The batch waits for as long as they last.
+	aboutTheHook = []int{
+		http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusRequestTimeout,
+		http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout,
+	}
+	// aboutAnItem are answers that would be the same next time.
+	aboutAnItem = []int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity}
+)
+
+// Delivery is what an inbox posts to its hook.
+type Delivery struct {
+	Inbox string         `json:"inbox"`
+	List  string         `json:"list"`
+	Items []keyname.Name `json:"items"`
+}
+
+// post sends a batch to the inbox's hook, and marks the items that the hook will not take.
+// A hook that takes none of several is more likely broken than they are, so they wait.
+func (s *Service) post(ctx context.Context, in store.Inbox, batch redisops.Batch, items []*item, failures int) error {
+	items = slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return !it.live() })
+	if len(items) == 0 {
+		return nil
+	}
+	err := s.postHalving(ctx, in, batch, items, failures)
+	if err == nil && len(items) > 1 && failures < patientTries && !slices.ContainsFunc(items, (*item).live) {
+		return items[0].fault
+	}
+	return err
+}
+
+// postHalving halves a batch that is refused until the items that are refused stand alone.
+func (s *Service) postHalving(ctx context.Context, in store.Inbox, batch redisops.Batch, items []*item, failures int) error {
+	delivery := Delivery{Inbox: in.Name, List: batch.List}
+	for _, it := range items {
+		delivery.Items = append(delivery.Items, keyname.Name(it.raw))
+	}
+	body, err := json.Marshal(delivery)
+	if err != nil {
+		return err
+	}
+	err = s.Hooks.Post(ctx, in.Hook, batch.ID, body)
+	refusal, refused := errors.AsType[notify.Refusal](err)
+	if !refused || refusal.Status < http.StatusBadRequest || slices.Contains(aboutTheHook, refusal.Status) || failures < hookTries && !slices.Contains(aboutAnItem, refusal.Status) {
+		return err
+	}
+	if len(items) == 1 {
+		items[0].fault = refusal
+		return nil
+	}
+	for i, half := range [][]*item{items[:len(items)/2], items[len(items)/2:]} {
+		if err := s.postHalving(ctx, in, redisops.Batch{ID: batch.ID + "-" + strconv.Itoa(i), List: batch.List}, half, failures); err != nil {
+			return err
+		}
+	}
+	return nil
+}

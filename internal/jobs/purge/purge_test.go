@@ -1,0 +1,298 @@
+package purge_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"pgregory.net/rapid"
+
+	"steward/internal/inbox"
+	"steward/internal/jobs"
+	"steward/internal/jobs/draw"
+	"steward/internal/jobs/purge"
+	"steward/internal/keyname"
+	"steward/internal/lottery"
+	"steward/internal/problem"
+	"steward/internal/store"
+	kit "steward/internal/testkit"
+)
+
+func TestMain(m *testing.M) { kit.Seeded(m) }
+
+type names = []keyname.Name
+
+func start(t *testing.T, args ...string) (*kit.Steward, *kit.Redis) {
+	t.Parallel()
+	r := kit.StartRedis(t, args...)
+	return kit.New(t, r.URL), r
+}
+
+func matching(patterns ...keyname.Name) purge.Params { return purge.Params{Patterns: patterns} }
+
+func result(t kit.Fataler, run store.Run) purge.Result { return kit.Result[purge.Result](t, run) }
+
+func all(n int64) purge.Result { return purge.Result{Matched: n, Deleted: n} }
+
+func report(t *testing.T, s *kit.Steward, run store.Run) []string {
+	var text strings.Builder
+	kit.OK(t, purge.WriteReport(t.Context(), s.Store, run.ID, &text))
+	listed := kit.Must(keyname.ParseAll(strings.FieldsFunc(text.String(), func(r rune) bool { return r == '\n' })))(t)
+	return slices.Sorted(slices.Values(keyname.Convert[string](listed)))
+}
+
+func TestChoosingKeys(t *testing.T) {
+	s, r := start(t)
+	for _, c := range []struct {
+		params     purge.Params
+		gone, kept []string
+	}{
+		{matching("t:*"), []string{"t:\x00", "t:\n", "t: ", `t:"'`, "t:\xff"}, []string{"t", "u:\xff"}},
+		{matching("t:\xff*"), []string{"t:\xff1"}, []string{"t:\uFFFD1", "t:\xfe1"}},
+		{matching("t:a b"), []string{"t:a b"}, []string{"t:a", "b"}},
+		{purge.Params{Prefixes: names{"cache[ab]:"}}, []string{"cache[ab]:x"}, []string{"cachea:y"}},
+		{purge.Params{Patterns: names{"a:*", "*:z"}, Prefixes: names{"b:"}, Excludes: names{"*:keep"}}, []string{"a:1", "b:1", "c:z"}, []string{"a:keep", "b:keep", "c:1"}},
+		{purge.Params{Patterns: names{"u:*"}, Regex: `^u:\d+$`}, []string{"u:12"}, []string{"u:12x", "v:1"}},
+		{purge.Params{Patterns: names{"*"}, AllKeys: true}, []string{"", "a"}, []string{"asynq:queues", "steward:inbox:1"}},
+		{matching("none:*"), nil, []string{"a"}},
+	} {
+		r.Run("FLUSHALL")
+		for _, key := range slices.Concat(c.gone, c.kept) {
+			r.Run("SET", key, 1)
+		}
+		run := s.Do(purge.Name, c.params)
+		kit.Equal(t, "left by "+run.Detail, kit.Keys(t, r, "*"), slices.Sorted(slices.Values(c.kept)))
+		kit.Equal(t, "the report", report(t, s, run), slices.Sorted(slices.Values(c.gone)))
+		kit.Equal(t, "deleted", result(t, run).Deleted, int64(len(c.gone)))
+	}
+}
+
+func TestAPurgeDeletesWhatRedisSaysMatches(t *testing.T) {
+	s, r := start(t)
+	word := rapid.StringMatching(`[ab:]{1,5}`)
+	rapid.Check(t, func(t *rapid.T) {
+		r.Run("FLUSHALL")
+		for _, key := range rapid.SliceOfN(word, 1, 30).Draw(t, "keys") {
+			r.Run("SET", key, 1)
+		}
+		globs := rapid.SliceOfN(rapid.StringMatching(`([ab:*?]|\[\^a\]){1,4}`), 2, 8).Draw(t, "globs")
+		want := kit.Keys(t, r, "*")
+		for _, pattern := range globs[1:] {
+			matched, excluded := kit.Keys(t, r, pattern), kit.Keys(t, r, globs[0])
+			want = slices.DeleteFunc(want, func(key string) bool { return slices.Contains(matched, key) && !slices.Contains(excluded, key) })
+		}
+		s.Do(purge.Name, purge.Params{Patterns: keyname.Convert[keyname.Name](globs[1:]), Excludes: names{keyname.Name(globs[0])}, AllKeys: true})
+		kit.Equal(t, "keys left", kit.Keys(t, r, "*"), want)
+	})
+}
+
+func TestRefusals(t *testing.T) {
+	s, _ := start(t)
+	for params, message := range map[store.Doc]string{
+		`{}`: "at least one", `{"patterns": [""]}`: "is empty", `{"prefixes": [""]}`: "is empty",
+		`{"patterns": ["*"]}`: "--all-keys", `{"patterns": ["a", "?*"]}`: "--all-keys", `{"patterns": ["[a-z]*"]}`: "--all-keys",
+		`{"patterns": ["a"], "regex": "("}`: "regular expression", `{"patterns": ["a"], "max": 0}`: "at least 1", `{"patterns": ["a"], "exclude": ["b"]}`: "unknown field",
+		`{"patterns": ["a"], "members_of": "k", "backup": true}`:             "cannot be backed up",
+		kit.Doc(matching(slices.Repeat(names{"a"}, purge.MaxPatterns+1)...)): "100,000",
+		kit.Doc(matching(keyname.Name(strings.Repeat("a", 4097)))):           "4,096 bytes",
+	} {
+		_, err := s.Runs.Submit(t.Context(), kit.Admin, jobs.Request{Kind: purge.Name, Params: params})
+		kit.Contains(t, err, message)
+	}
+}
+
+func TestEmptyPagesDoNotEndTheScanAndManyPrefixesShareIt(t *testing.T) {
+	s, r := start(t)
+	r.Populate("key", 100_000)
+	kit.Equal(t, "one among many", result(t, s.Do(purge.Name, matching("key:77777"))), all(1))
+	var p purge.Params
+	for i := range 5000 {
+		p.Prefixes = append(p.Prefixes, keyname.Name(fmt.Sprint("key:", 10_000+2*i)))
+	}
+	kit.Equal(t, "many prefixes", result(t, s.Do(purge.Name, p)), all(5000))
+}
+
+func TestConditionsAreCheckedAtTheMomentOfDeletion(t *testing.T) {
+	s, r := start(t)
+	r.Populate("k", 5)
+	r.Run("EXPIRE", "k:0", 1000)
+	r.Run("SADD", "k:set", 1)
+	s.AtCheckpoint(1, func(store.Run) error {
+		r.Run("EXPIRE", "k:1", 1000)
+		r.Run("SUNIONSTORE", "k:2", "k:set")
+		return nil
+	})
+	run := s.Do(purge.Name, purge.Params{Patterns: names{"k:*"}, NoTTL: true, Type: "string"})
+	kit.Equal(t, "left", kit.Keys(t, r, "*"), []string{"k:0", "k:1", "k:2", "k:set"})
+	kit.Equal(t, "the run", []any{result(t, run), report(t, s, run)}, []any{all(2), []string{"k:3", "k:4"}})
+}
+
+func TestMembers(t *testing.T) {
+	// A set of small integers comes back in one page, whatever COUNT says.
+	s, r := start(t, "--set-max-intset-entries", "50000")
+	kit.Pipelined(t, r, 20_000, func(pipe redis.Pipeliner, i int) {
+		if pipe.SAdd(t.Context(), "set", i); i < 2000 {
+			pipe.HSet(t.Context(), "hash", i, "a value that ends in 0")
+			pipe.ZAdd(t.Context(), "zset", redis.Z{Member: i, Score: 10})
+		}
+	})
+	for key, want := range map[keyname.Name]int64{"set": 10_000, "hash": 1000, "zset": 1000, "missing": 0} {
+		kit.Equal(t, "removed from "+string(key), result(t, s.Do(purge.Name, purge.Params{Patterns: names{"*[02468]"}, AllKeys: true, MembersOf: key})), all(want))
+	}
+	kit.Equal(t, "sizes", []string{r.Run("SCARD", "set"), r.Run("HLEN", "hash"), r.Run("ZCARD", "zset")}, []string{"10000", "1000", "1000"})
+	if calls := r.Stat("cmdstat_srem"); calls < 2 {
+		t.Errorf("one huge page was removed in %v calls", calls)
+	}
+}
+
+func TestTheCapPausesAndCanBeRaised(t *testing.T) {
+	s, r := start(t)
+	r.Populate("k", 2500)
+	run := s.Try(purge.Name, purge.Params{Patterns: names{"k:*"}, Max: new(int64(777))})
+	kit.Equal(t, "the run", []any{run.State, run.Halt, result(t, run), r.Run("DBSIZE"), len(report(t, s, run))}, []any{store.Paused, "cap", all(777), "1723", 777})
+	kit.Equal(t, "resumed as it was", result(t, s.Resume(run.ID, nil)), all(777))
+	run = s.Resume(run.ID, new(int64(2500))) // exactly enough
+	kit.Equal(t, "the run", []any{run.State, result(t, run), r.Run("DBSIZE")}, []any{store.Succeeded, all(2500), "0"})
+}
+
+func TestCancellingASlowPurgeLeavesAnExactReport(t *testing.T) {
+	s, r := start(t)
+	r.Populate("k", 50_000)
+	s.Work()
+	id := s.Submit(purge.Name, purge.Params{Patterns: names{"k:*"}, Rate: 100}).ID
+	kit.Eventually(t, "some are gone", func() bool { return r.Run("DBSIZE") != "50000" })
+	kit.Must(s.Runs.Stop(t.Context(), kit.Admin, id, jobs.Cancel))(t)
+	run := s.Await(id, store.Cancelled)
+	gone := 50_000 - r.DBSize(t.Context()).Val()
+	kit.Equal(t, "the run", []any{result(t, run), int64(len(report(t, s, run))), r.Exists(t.Context(), report(t, s, run)...).Val()}, []any{all(gone), gone, int64(0)})
+}
+
+func TestProtectedKeysAreSkippedAndCounted(t *testing.T) {
+	t.Parallel()
+	r := kit.StartRedis(t)
+	settings := kit.Settings(t, r.URL)
+	settings.Queue, settings.Protect = r.URL, []string{"a:maker*"}
+	maker := kit.Open(t, settings)
+	settings.Protect = []string{"a:worker*"}
+	worker := kit.Open(t, settings)
+	kit.Must(maker.Lotteries.Create(t.Context(), kit.Admin, lottery.Rules{Name: "x", Prizes: draw.Prizes(1), Set: "a:entrants"}))(t)
+	kit.Must(maker.Inboxes.Save(t.Context(), kit.Admin, "", inbox.Spec{Name: "x", Lists: []string{"a:list"}, Disabled: true}))(t)
+	r.Run("MSET", "a:maker", 1, "a:worker", 1, "a:entrants", 1, "a:list", 1, "a:junk", 1)
+
+	id := maker.Submit(purge.Name, matching("a*")).ID
+	before := kit.Keys(t, r, "*")
+	worker.Runs.Execute(t.Context(), id)
+	kit.Contains(t, before, "asynq:")
+	kit.Equal(t, "the result", result(t, worker.Await(id, store.Succeeded)), purge.Result{Matched: 1, Deleted: 1, Protected: int64(len(before) - 1)})
+	kit.Equal(t, "left", kit.Keys(t, r, "*"), slices.DeleteFunc(before, func(key string) bool { return key == "a:junk" }))
+	kit.Contains(t, worker.Try(purge.Name, purge.Params{Patterns: names{"u*"}, MembersOf: "a:entrants"}).Error, "protected")
+}
+
+func TestPreviewAndDryRunDeleteNothing(t *testing.T) {
+	s, r := start(t)
+	r.Populate("deal/a", 900)
+	r.Populate("deal/b", 100)
+	preview := kit.Must(jobs.Preview(t.Context(), s.Purge, kit.Admin, matching("deal/*")))(t)
+	kit.Equal(t, "the preview", []any{preview.Count, preview.Exact, preview.Cap, preview.Address, len(preview.Samples), preview.Bytes > 20_000, preview.Groups},
+		[]any{int64(1000), true, int64(2000), r.Addr + "/0", 10, true, []purge.Group{{Prefix: "deal/a:", Count: 900}, {Prefix: "deal/b:", Count: 100}}})
+	for pattern, cause := range map[keyname.Name]string{"^deal/.*": "regular expression", "deal/* ": "space", "deal/": "no wildcard", "DEAL/*": "letter case"} {
+		preview := kit.Must(jobs.Preview(t.Context(), s.Purge, kit.Admin, matching(pattern)))(t)
+		kit.Contains(t, fmt.Sprint(preview.Summary, preview.Hint, preview.Cap), "Nothing matches", cause, "1000")
+	}
+	run := s.Do(purge.Name, purge.Params{Patterns: names{"deal/b*"}, DryRun: true, Max: new(int64(1))})
+	kit.Equal(t, "the dry run", []any{result(t, run), report(t, s, run), r.Run("DBSIZE")}, []any{purge.Result{Matched: 100}, kit.Keys(t, r, "deal/b*"), "1000"})
+}
+
+func TestBackupAndUndo(t *testing.T) {
+	s, r := start(t)
+	r.Run("MSET", "k:changed", "old", "k:returns", "old", "k:\xff", "bytes", "k:huge", strings.Repeat("x", purge.MaxBackupKey+1))
+	r.Run("SET", "k:timed", 1, "PXAT", 4102444800000)
+	r.Run("HSET", "k:hash", "a", 1, "b", 2)
+	r.Run("XADD", "k:stream", "1-1", "a", 1)
+	s.AtCheckpoint(1, func(store.Run) error { // between the dump and the deletion
+		r.Run("SET", "k:changed", "new")
+		r.Run("PEXPIREAT", "k:hash", 4102444800001)
+		return nil
+	})
+	run := s.Do(purge.Name, purge.Params{Patterns: names{"k:*"}, Backup: true})
+	kit.Equal(t, "the result", result(t, run), purge.Result{Matched: 7, Deleted: 6, TooLarge: 1, Left: names{"k:huge"}})
+
+	r.Run("SET", "k:returns", "newer")
+	undo := s.Do(purge.UndoName, purge.UndoParams{Run: run.ID})
+	kit.Equal(t, "the undo", []any{kit.Result[purge.UndoResult](t, undo), report(t, s, undo)}, []any{purge.UndoResult{Restored: 5, Existing: 1, Left: names{"k:returns"}}, []string{"k:returns"}})
+	kit.Equal(t, "the values",
+		[]string{r.Run("MGET", "k:changed", "k:returns", "k:\xff"), r.Run("PEXPIRETIME", "k:timed"), r.Run("PEXPIRETIME", "k:hash"), r.Run("HGET", "k:hash", "b"), r.Run("XLEN", "k:stream")},
+		[]string{"[new newer bytes]", "4102444800000", "4102444800001", "2", "1"})
+
+	kit.OK(t, s.Store.Prune(t.Context(), run.FinishedAt.Add(store.BackupLife+time.Hour), 90*24*time.Hour))
+	_, err := s.Runs.Submit(t.Context(), kit.Admin, jobs.Request{Kind: purge.UndoName, Params: kit.Doc(purge.UndoParams{Run: run.ID})})
+	kit.Contains(t, err, "expired")
+}
+
+func TestAKeyThatNeverHoldsStillIsLeftAndReported(t *testing.T) {
+	s, r := start(t)
+	r.Run("MSET", "k:busy", 0, "k:calm", 0)
+	s.Runs.Saved = func(store.Run) error { return r.Incr(t.Context(), "k:busy").Err() }
+	kit.Equal(t, "the result", result(t, s.Do(purge.Name, purge.Params{Patterns: names{"k:*"}, Backup: true})), purge.Result{Matched: 2, Deleted: 1, Changing: 1, Left: names{"k:busy"}})
+}
+
+func TestPlaceholders(t *testing.T) {
+	t.Parallel()
+	for _, unsafe := range []purge.Params{
+		matching("user:${id}*"), matching("user:*${id}:x"), matching("user:${id}?"), matching("user:[${id}]"), matching("user:${id}[0-9]"), matching(`user:\${id}:*`),
+		matching("user:${a}${b}:*"), matching("user:${not a name}:*"), {Prefixes: names{"user:${id}"}}, {Patterns: names{"a:*"}, Excludes: names{"a:${id}"}},
+	} {
+		_, err := purge.Kind{}.Placeholders(unsafe)
+		kit.Contains(t, err, "laceholder")
+	}
+	safe := purge.Params{Patterns: names{"user:${id}:*", "*:${shop}:${id}"}, Prefixes: names{"c[${id}]:"}}
+	kit.Equal(t, "names", kit.Must(purge.Kind{}.Placeholders(safe))(t), []string{"id", "shop"})
+	kit.Equal(t, "filled", kit.Must(purge.Kind{}.Fill(safe, map[string]string{"id": "*", "shop": "${id}"}))(t),
+		purge.Params{Patterns: names{`user:\*:*`, `*:${id}:\*`}, Prefixes: names{"c[*]:"}})
+}
+
+func TestProtectingKeysAfterACrashKeepsTheBackupOfThoseAlreadyGone(t *testing.T) {
+	s, r := start(t)
+	r.Populate("k", 10)
+	s.AtCheckpoint(1, func(store.Run) error { // as if it had died between the deletion and the count
+		r.Run("DEL", "k:1", "k:2")
+		return problem.New(problem.Conflict, "The process died.")
+	})
+	run := s.Try(purge.Name, purge.Params{Patterns: names{"k:*"}, Backup: true})
+	s.Runs.Protect = names{"k:*"}
+	kit.Equal(t, "the result", []any{result(t, s.Resume(run.ID, nil)), r.Run("DBSIZE")}, []any{all(2), "8"})
+	s.Do(purge.UndoName, purge.UndoParams{Run: run.ID})
+	kit.Equal(t, "keys", r.Run("DBSIZE"), "10")
+}
+
+func TestUndoEndsAPausedPurgeAndRestoresOnlyWhatItDeleted(t *testing.T) {
+	s, r := start(t)
+	r.Populate("k", 3)
+	r.Run("HSET", "k:lopsided", "huge", strings.Repeat("x", purge.MaxBackupKey))
+	kit.Pipelined(t, r, 2000, func(pipe redis.Pipeliner, i int) { pipe.HSet(t.Context(), "k:lopsided", i, i) })
+	s.AtCheckpoint(1, func(store.Run) error { return r.Del(t.Context(), "k:1").Err() })
+	run := s.Do(purge.Name, purge.Params{Patterns: names{"k:*"}, Backup: true})
+	kit.Equal(t, "too large", result(t, run).Left, names{"k:lopsided"})
+	s.Do(purge.UndoName, purge.UndoParams{Run: run.ID})
+	kit.Equal(t, "keys", kit.Keys(t, r, "*"), []string{"k:0", "k:2", "k:lopsided"})
+
+	run = s.Try(purge.Name, purge.Params{Patterns: names{"k:*"}, Backup: true, Max: new(int64(1))})
+	s.Do(purge.UndoName, purge.UndoParams{Run: run.ID})
+	s.Await(run.ID, store.Cancelled)
+}
+
+func TestARepointedPurgeScansTheNewDatabaseFromTheStart(t *testing.T) {
+	s, r := start(t)
+	r.Populate("k", 3000)
+	run := s.Try(purge.Name, purge.Params{Patterns: names{"k:*"}, Max: new(int64(2000))})
+	r.Populate("k", 3000)
+	r.Run("SWAPDB", 0, 1)
+	settings := s.Settings
+	settings.Target = []string{r.URL + "/1"}
+	moved := kit.Open(t, settings)
+	kit.OK(t, moved.Runs.Repoint(t.Context(), kit.Admin, run.Binding, "default"))
+	kit.Equal(t, "the result", result(t, moved.Resume(run.ID, new(int64(9000)))), all(5000))
+}

@@ -1,0 +1,143 @@
+package schedule_test
+
+import (
+	"context"
+	"sync"
+	"testing"
+	"time"
+
+	"steward/internal/app"
+	"steward/internal/jobs/draw"
+	"steward/internal/jobs/purge"
+	"steward/internal/keyname"
+	"steward/internal/lottery"
+	"steward/internal/schedule"
+	"steward/internal/store"
+	kit "steward/internal/testkit"
+)
+
+func TestMain(m *testing.M) { kit.Seeded(m) }
+
+// A rig is a Steward with no worker, whose clock the test turns by hand.
+type rig struct {
+	*kit.Steward
+	t     *testing.T
+	redis *kit.Redis
+}
+
+func newRig(t *testing.T, settings app.Settings) rig {
+	redis := kit.StartRedis(t)
+	settings.Target = []string{redis.URL}
+	return rig{kit.Open(t, settings), t, redis}
+}
+
+func hourly() schedule.Spec {
+	return schedule.Spec{Name: "job", Kind: purge.Name, Cron: "0 * * * *", Params: kit.Doc(purge.Params{Patterns: []keyname.Name{"k:*"}, Max: new(int64(1))})}
+}
+
+func (r rig) save(ref string, spec schedule.Spec) store.Job {
+	return kit.Must(r.Jobs.Save(r.t.Context(), kit.Admin, ref, spec))(r.t)
+}
+
+func (r rig) tick(now time.Time) {
+	if _, err := (schedule.Clock{Service: r.Jobs, Lotteries: r.Lotteries}).Tick(r.t.Context(), now); err != nil {
+		r.t.Error(err)
+	}
+}
+
+func (r rig) runs() []store.Run {
+	return kit.Must(r.Store.Runs(r.t.Context(), store.RunFilter{}, store.Page{Limit: 99}))(r.t)
+}
+
+func (r rig) skipped(job store.Job) []store.Tick {
+	return kit.Must(r.Store.SkippedTicks(r.t.Context(), job.ID))(r.t)
+}
+
+func TestATickFiresOnceHoweverManyClocksThereAre(t *testing.T) {
+	kit.OnEachEngine(t, func(t *testing.T, settings app.Settings) {
+		r := newRig(t, settings)
+		job := r.save("", hourly())
+		r.tick(job.NextAt.Add(-time.Millisecond))
+		kit.Equal(t, "runs before the time", len(r.runs()), 0)
+		var clocks sync.WaitGroup
+		for range 4 {
+			other := rig{Steward: kit.Open(t, r.Settings), t: t}
+			clocks.Go(func() { other.tick(job.NextAt.Time) })
+		}
+		clocks.Wait()
+		kit.Equal(t, "runs, lateness and skips", []any{len(r.runs()), r.runs()[0].Late, len(r.skipped(job))}, []any{1, false, 0})
+	})
+}
+
+func TestDowntimeLeadsToOneLateRunOrNone(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, kit.Settings(t))
+	skipping := hourly()
+	skipping.Name, skipping.SkipMissed = "skipping", true
+	job, other := r.save("", hourly()), r.save("", skipping)
+	back := job.NextAt.Add(50*time.Hour + 20*time.Minute)
+	r.tick(back)
+	r.tick(back)
+	kit.Equal(t, "the runs", []any{len(r.runs()), r.runs()[0].JobID, r.runs()[0].Late}, []any{1, job.ID, true})
+	kit.Contains(t, r.skipped(other), "No worker was running")
+	kit.Equal(t, "the next time", kit.Must(r.Store.Job(t.Context(), "job"))(t).NextAt.Sub(back), 40*time.Minute)
+}
+
+func TestAnUnfinishedRunSkipsATickUnlessACapStoppedIt(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, kit.Settings(t))
+	r.redis.Populate("k", 5)
+	job := r.save("", hourly())
+	r.tick(job.NextAt.Time)
+	r.tick(job.NextAt.Add(time.Hour))
+	kit.Contains(t, r.skipped(job), "was still queued")
+
+	first := r.runs()[0].ID
+	r.Runs.Execute(t.Context(), first)
+	r.Await(first, store.Paused)
+	r.tick(job.NextAt.Add(2 * time.Hour))
+	kit.Equal(t, "the runs", []any{len(r.runs()), r.runs()[0].State, r.runs()[1].State}, []any{2, store.Queued, store.Cancelled})
+}
+
+func TestEditingKeepsTheHistoryAndDisablingStopsTheTicks(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, kit.Settings(t))
+	job := r.save("", hourly())
+	kit.Must(r.Jobs.Run(t.Context(), kit.Admin, "job", nil))(t)
+	edit := hourly()
+	edit.Name, edit.Cron, edit.Zone = "renamed", "0 3 * * *", "Asia/Taipei"
+	edited := r.save(job.ID, edit)
+	kit.Equal(t, "the job", []any{r.runs()[0].JobID, edited.NextAt.Hour()}, []any{edited.ID, 19})
+	kit.Must(r.Jobs.Enable(t.Context(), kit.Admin, job.ID, false))(t)
+	r.tick(edited.NextAt.Time)
+	kit.Equal(t, "runs and skips", []int{len(r.runs()), len(r.skipped(job))}, []int{1, 0})
+
+	edit.Params = kit.Doc(purge.Params{Patterns: []keyname.Name{"user:${id}:*"}})
+	_, err := r.Jobs.Save(t.Context(), kit.Admin, job.ID, edit)
+	kit.Contains(t, err, "cannot have a schedule")
+}
+
+func TestATickThatCannotStartItsRunIsAFailureOnRecord(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, kit.Settings(t))
+	job := r.save("", schedule.Spec{Name: "daily draw", Kind: lottery.DrawKind, Cron: "@daily", Params: kit.Doc(lottery.DrawParams{Set: "lottery:1", Winners: 1})})
+	kit.Must(r.Lotteries.Create(t.Context(), kit.Admin, lottery.Rules{Name: "rival", Prizes: draw.Prizes(1), Set: "lottery:1"}))(t)
+	r.tick(job.NextAt.Time)
+	kit.Contains(t, r.Await(r.runs()[0].ID, store.Failed).Error, "rival")
+}
+
+func TestADrawWhoseTimePassedIsDrawnOnceAndMarkedLate(t *testing.T) {
+	kit.OnEachEngine(t, func(t *testing.T, settings app.Settings) {
+		r := newRig(t, settings)
+		l := kit.Must(r.Lotteries.Create(t.Context(), kit.Admin, lottery.Rules{Name: "x", Prizes: draw.Prizes(1)}))(t)
+		kit.Must(r.Lotteries.Add(t.Context(), kit.Admin, l, "list", lottery.Pasted("a\nb")))(t)
+		l.DrawAt = store.At(time.Now().Add(-time.Hour))
+		kit.OK(t, r.Store.Tx(t.Context(), func(ctx context.Context) error { return r.Store.SaveLottery(ctx, l) }))
+		kit.Contains(t, r.Lotteries.Join(t.Context(), l.ID, store.Join{Entrant: "c"}), "have closed")
+		r.Work()
+		kit.Open(t, r.Settings).Work()
+		kit.Eventually(t, "it has fired", func() bool { return len(r.runs()) > 0 })
+		run := r.Await(r.runs()[0].ID, store.Succeeded)
+		kit.Equal(t, "runs and lateness", []any{len(r.runs()), run.Late, kit.Must(r.Store.Lottery(t.Context(), l.ID))(t).Late}, []any{1, true, true})
+	})
+}
