@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [look, redis8]
+  build-tags: [look, redis8, snapshot]
 
 formatters:
   enable: [gofmt, goimports]

@@ -14,7 +14,7 @@ FAULTS  ?= 300
 # The packages whose tests depend on how a Redis behaves.
 REDIS_FACING := ./internal/glob ./internal/redisops ./internal/fair ./internal/jobs/... ./internal/tagindex ./internal/inbox
 
-.PHONY: run build test test-servers lint compose-check look soak bench package
+.PHONY: run build test test-servers lint compose-check look soak bench package snapshot
 
 run: build ## Start the demo, or with TARGET=redis://… work on that Redis
 	@scripts/need redis
@@ -48,10 +48,14 @@ soak: ## Run the fault suite for FAULTS faults, from SEED if given
 
 bench: $(REDIS8) ## Time Steward beside its peers; ONLY='Purge|Draw' picks some
 	@scripts/need redis postgres
-	REDIS_CLI=$(dir $(REDIS8))redis-cli go test ./bench -run '^$$' -bench '$(or $(ONLY),.)' -benchtime 1x -timeout 2h
+	REDIS_CLI=$(dir $(REDIS8))redis-cli go test ./bench -run '^$$' -bench '$(or $(value ONLY),.)' -benchtime 1x -timeout 2h
 
 package: $(NFPM) ## Build archives and .deb packages into dist/
 	VERSION=$(VERSION) NFPM=$(NFPM) scripts/package
+
+snapshot: ## Keep a database of this VERSION, which later versions must open
+	SNAPSHOT=$(CURDIR)/internal/store/testdata/$(VERSION).db go test -count=1 -tags snapshot -run TestSnapshot ./internal/server
+	gzip -9n internal/store/testdata/$(VERSION).db
 
 $(LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0

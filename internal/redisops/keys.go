@@ -10,7 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// pipelineLength is how many small commands hold the server for about CallTime.
+// pipelineLength is how many small commands hold the server for about callTime.
 const pipelineLength = 1000
 
 // each sends one command for each item, in short pipelines, and returns the commands with their replies.

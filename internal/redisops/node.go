@@ -14,7 +14,7 @@ import (
 	"steward/internal/problem"
 )
 
-// Node is one connection to one master. It never reconnects, because a cursor
+// Node is connections to one master. They never reconnect, because a cursor
 // means nothing to another server process: after an error, get the nodes again.
 type Node struct {
 	// ID is the node's name in a cluster, and empty elsewhere.
@@ -30,6 +30,7 @@ type Node struct {
 
 	client    *Client
 	conn      *redis.Conn
+	scanner   *redis.Conn
 	slots     [][2]int
 	roundTrip time.Duration
 	offsets   []offsetSample
@@ -47,7 +48,7 @@ func (c *Client) Nodes(ctx context.Context) (Nodes, error) {
 		err   error
 	)
 	connect := func(ctx context.Context, server *redis.Client) error {
-		n := &Node{client: c, conn: server.Conn()}
+		n := &Node{client: c, conn: server.Conn(), scanner: server.Conn()}
 		mu.Lock()
 		nodes = append(nodes, n)
 		mu.Unlock()
@@ -73,9 +74,10 @@ func (c *Client) Nodes(ctx context.Context) (Nodes, error) {
 
 func (n *Node) identify(ctx context.Context) error {
 	n.roundTrip = time.Hour
-	for range 3 { // the first also connects
+	// Both are connected before the run_id is read, so it is that of the process that they will talk to.
+	for _, conn := range []*redis.Conn{n.conn, n.scanner, n.scanner, n.scanner} {
 		start := time.Now()
-		greeting, err := hello(ctx, n.conn)
+		greeting, err := hello(ctx, conn)
 		if err != nil {
 			return err
 		}
@@ -196,7 +198,7 @@ func (nodes Nodes) Writable() error {
 // Close releases the connections.
 func (nodes Nodes) Close() {
 	for _, n := range nodes {
-		_ = n.conn.Close()
+		_, _ = n.conn.Close(), n.scanner.Close()
 	}
 }
 

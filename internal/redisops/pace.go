@@ -7,34 +7,26 @@ import (
 	"time"
 )
 
-// Pacer sizes calls by how long the latest ones took.
-type Pacer struct {
+// callTime is how long one call should hold the server.
+const callTime = time.Millisecond
+
+// A pacer sizes the calls of a scan by how long the latest ones took. On a busy server they get smaller.
+type pacer struct {
 	roundTrip time.Duration
-	budget    time.Duration
 	size      float64
 }
 
-const (
-	// CallTime is how long one call should hold the server.
-	CallTime = time.Millisecond
-
-	smallestCall, largestCall = 100, 5000
-)
-
-// Pacer returns a pacer for round trips that should cost the server about budget.
-func (n *Node) Pacer(budget time.Duration) *Pacer {
+func newPacer(roundTrip time.Duration) *pacer {
 	// A tenth more is allowed for the network's jitter, which is not the server's time.
-	return &Pacer{roundTrip: n.roundTrip + n.roundTrip/10, budget: budget, size: 500}
+	return &pacer{roundTrip: roundTrip + roundTrip/10, size: 500}
 }
 
-// Size is how many names the next call should cover.
-func (p *Pacer) Size() int { return int(p.size) }
-
-// Observe takes the time of a round trip of the current size. One outlier moves the size little.
-func (p *Pacer) Observe(elapsed time.Duration) {
-	ratio := float64(p.budget) / float64(max(elapsed-p.roundTrip, time.Microsecond))
+// observe takes the time of a call of the current size. One outlier moves the size little.
+func (p *pacer) observe(elapsed time.Duration) {
+	const smallest, largest = 200, 5000
+	ratio := float64(callTime) / float64(max(elapsed-p.roundTrip, time.Microsecond))
 	step := 1 + (min(max(ratio, 0.25), 2)-1)/4
-	p.size = min(max(p.size*step, smallestCall), largestCall)
+	p.size = min(max(p.size*step, smallest), largest)
 }
 
 type offsetSample struct {

@@ -18,6 +18,14 @@ type Removal struct {
 // Checked reports whether keys are tested as they are deleted, which takes Lua.
 func (r Removal) Checked() bool { return r.Key == "" && (r.Type != "" || r.NoTTL || r.Dumps != nil) }
 
+// Most is how many names the server can remove in this way in about a millisecond.
+func (r Removal) Most() int {
+	if r.Checked() {
+		return 250
+	}
+	return 1500
+}
+
 // Fate is what a checked removal did with a key.
 type Fate int
 
@@ -33,7 +41,7 @@ const (
 type Removed struct {
 	Deleted int
 	Fates   []Fate // one for each name of a checked removal
-	// Resent is set if names were followed to another node. Such a call is sent again when its reply is lost.
+	// Resent is set if the call was routed through a cluster, and so would have been sent again had its reply been lost.
 	Resent bool
 	// Denied is set, along with an error, when it is certain that nothing was deleted.
 	Denied bool
@@ -144,27 +152,20 @@ func (c *Client) finish(ctx context.Context, r Removal, calls []removeCall) (Rem
 	return removed, err
 }
 
-// Remove carries out a removal, wherever its keys are.
-func (c *Client) Remove(ctx context.Context, r Removal) (Removed, error) {
-	pipe := c.redis.Pipeline()
+func (c *Client) remove(ctx context.Context, pipe redis.Pipeliner, r Removal) (Removed, error) {
 	calls := r.queue(ctx, pipe, c.groups(r))
 	_, _ = pipe.Exec(ctx) // each command holds its own error
 	return c.finish(ctx, r, calls)
 }
 
-// Step carries out a removal and, if count is not 0, reads the next page of its scan, in one round trip.
-func (n *Node) Step(ctx context.Context, r Removal, from Cursor, count int) (Removed, Page, error) {
-	pipe := n.conn.Pipeline()
-	calls := r.queue(ctx, pipe, n.client.groups(r))
-	scan := r.command(ctx, from, count)
-	if count > 0 {
-		_ = pipe.Process(ctx, scan)
-	}
-	_, _ = pipe.Exec(ctx) // each command holds its own error
-	removed, err := n.client.finish(ctx, r, calls)
-	if err != nil || count == 0 {
-		return removed, Page{Next: from}, err
-	}
-	page, err := r.page(scan)
-	return removed, page, err
+// Remove carries out a removal, wherever its keys are.
+func (c *Client) Remove(ctx context.Context, r Removal) (Removed, error) {
+	removed, err := c.remove(ctx, c.redis.Pipeline(), r)
+	removed.Resent = c.Cluster()
+	return removed, err
+}
+
+// Remove carries out a removal of keys that were found on this node, and never sends it twice. It may be called during a Walk.
+func (n *Node) Remove(ctx context.Context, r Removal) (Removed, error) {
+	return n.client.remove(ctx, n.conn.Pipeline(), r)
 }

@@ -64,17 +64,17 @@ func (s Scan) page(cmd *redis.ScanCmd) (Page, error) {
 	return Page{Names: names, Next: Cursor(strconv.FormatUint(next, 10))}, err
 }
 
-// Walk calls visit for each page of a whole scan, with about how many names the server looked at for it.
-func (n *Node) Walk(ctx context.Context, s Scan, visit func(page Page, examined int) error) error {
-	pacer := n.Pacer(CallTime)
-	for cursor := Cursor(""); !cursor.Done(); {
+// Walk calls visit for each page of a scan from a cursor on, with about how many names the server looked at for it.
+func (n *Node) Walk(ctx context.Context, s Scan, cursor Cursor, visit func(page Page, examined int) error) error {
+	pacer := newPacer(n.roundTrip)
+	for !cursor.Done() {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		count, start := pacer.Size(), time.Now()
+		count, start := int(pacer.size), time.Now()
 		cmd := s.command(ctx, cursor, count)
-		_ = n.conn.Process(ctx, cmd)
-		pacer.Observe(time.Since(start))
+		_ = n.scanner.Process(ctx, cmd)
+		pacer.observe(time.Since(start))
 		page, err := s.page(cmd)
 		if err == nil {
 			err = visit(page, count)

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// SmallSet is how many members one call can read or write in about CallTime.
+// SmallSet is how many members one call can read or write in about callTime.
 const SmallSet = 2000
 
 // NotASet is what SetSizes returns for a key of another type.
@@ -146,27 +146,22 @@ func (c *Client) ChangeSets(ctx context.Context, changes []SetChange, may func()
 		}
 	}
 	changed := make([]int64, len(changes))
-	var counting sync.Mutex
-	var group errgroup.Group
-	group.SetLimit(2)
 	for _, trip := range trips {
-		group.Go(func() error {
-			if err := may(); err != nil {
-				return err
+		if err := may(); err != nil {
+			return changed, err
+		}
+		cmds, err := each(ctx, c, trip, func(p redis.Pipeliner, k call) *redis.IntCmd {
+			if changes[k.change].Remove {
+				return p.SRem(ctx, changes[k.change].Key, pointers(k.members)...)
 			}
-			cmds, err := each(ctx, c, trip, func(p redis.Pipeliner, k call) *redis.IntCmd {
-				if changes[k.change].Remove {
-					return p.SRem(ctx, changes[k.change].Key, pointers(k.members)...)
-				}
-				return p.SAdd(ctx, changes[k.change].Key, pointers(k.members)...)
-			})
-			counting.Lock()
-			defer counting.Unlock()
-			for i, cmd := range cmds {
-				changed[trip[i].change] += cmd.Val()
-			}
-			return err
+			return p.SAdd(ctx, changes[k.change].Key, pointers(k.members)...)
 		})
+		if err != nil {
+			return changed, err
+		}
+		for i, cmd := range cmds {
+			changed[trip[i].change] += cmd.Val()
+		}
 	}
-	return changed, group.Wait()
+	return changed, nil
 }

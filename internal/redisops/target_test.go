@@ -64,8 +64,7 @@ func TestACursorAboveInt64SurvivesStorageAndTheServer(t *testing.T) {
 	r := kit.StartRedis(t, "--slowlog-log-slower-than", "0")
 	nodes := kit.Must(kit.Must(connect(t, r.URL))(t).Nodes(t.Context()))(t)
 	defer nodes.Close()
-	_, _, err := nodes[0].Step(t.Context(), redisops.Removal{}, cursor, 10)
-	kit.OK(t, err)
+	kit.OK(t, nodes[0].Walk(t.Context(), redisops.Scan{}, cursor, func(redisops.Page, int) error { return nil }))
 	kit.Contains(t, r.Run("SLOWLOG", "GET", 5), "SCAN 9286422431637965696")
 }
 

@@ -68,7 +68,9 @@ func (s *Server) run(r *request) error {
 	results := map[string]any{
 		purge.Name: &page.Purge, purge.UndoName: &page.Undo, lottery.DrawKind: &page.Draw, lottery.ImportKind: &page.Import, tagindex.Kind: &page.Reindex,
 	}
-	err = run.Result.Decode(results[run.Kind])
+	if result, shown := results[run.Kind]; shown {
+		err = run.Result.Decode(result)
+	}
 	if err == nil && run.State == store.Queued && !run.Foreground {
 		page.NoWorker, err = s.noWorker(r.ctx)
 	}

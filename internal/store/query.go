@@ -128,33 +128,64 @@ func columnsExcept[T any](left ...string) string {
 	return strings.Join(slices.DeleteFunc(names, func(name string) bool { return slices.Contains(left, name) }), ", ")
 }
 
-// rowsPerInsert is a size at which both engines are near their best.
-const rowsPerInsert = 50
-
 // insert adds rows and returns how many were new. onConflict is what follows ON CONFLICT, if anything.
-func insert[T any](ctx context.Context, s *Store, table, onConflict string, rows ...T) (int64, error) {
-	l := layoutOf[T]()
+func insert[T any](ctx context.Context, s *Store, table, onConflict string, rows ...T) (added int64, err error) {
+	// SQLite is quickest with one row to a prepared statement, and PostgreSQL with few round trips.
+	l, perStatement := layoutOf[T](), 50
+	if s.sqlite {
+		perStatement = 1
+	}
 	if onConflict != "" {
 		onConflict = " ON CONFLICT " + onConflict
 	}
-	var added int64
-	for group := range slices.Chunk(rows, rowsPerInsert) {
-		var args arguments
-		tuples := make([]string, len(group))
-		for i := range group {
-			row, marks := reflect.ValueOf(&group[i]).Elem(), make([]string, len(l.fields))
-			for j, field := range l.fields {
-				marks[j] = args.add(row.FieldByIndex(field).Interface())
-			}
-			tuples[i] = "(" + strings.Join(marks, ", ") + ")"
+	for len(rows) > 0 {
+		size := min(perStatement, len(rows))
+		whole := len(rows) / size * size
+		var marks arguments
+		tuples := make([]string, size)
+		for i := range tuples {
+			tuples[i] = list(&marks, l.names)
 		}
-		n, err := s.affected(ctx, "INSERT INTO "+table+" ("+strings.Join(l.names, ", ")+") VALUES "+strings.Join(tuples, ", ")+onConflict, args...)
-		if err != nil {
+		n, err := s.repeat(ctx, "INSERT INTO "+table+" ("+strings.Join(l.names, ", ")+") VALUES "+strings.Join(tuples, ", ")+onConflict, whole/size, func(i int) []any {
+			args := marks[:0]
+			for j := i * size; j < (i+1)*size; j++ {
+				for _, field := range l.fields {
+					args = append(args, reflect.ValueOf(&rows[j]).Elem().FieldByIndex(field).Interface())
+				}
+			}
+			return args
+		})
+		if added, rows = added+n, rows[whole:]; err != nil {
 			return added, err
 		}
-		added += n
 	}
 	return added, nil
+}
+
+// repeat runs one statement several times, and returns how many rows that affected.
+func (s *Store) repeat(ctx context.Context, query string, times int, args func(i int) []any) (affected int64, err error) {
+	if times == 1 {
+		return s.affected(ctx, query, args(0)...)
+	}
+	err = s.Tx(ctx, func(ctx context.Context) error {
+		statement, err := current(ctx).PrepareContext(ctx, query)
+		if err != nil {
+			return err
+		}
+		defer statement.Close()
+		// The transaction has the deadline. With one of its own, SQLite's driver starts a goroutine for each statement.
+		ctx = context.WithoutCancel(ctx)
+		for i := range times {
+			result, err := statement.ExecContext(ctx, args(i)...)
+			if err != nil {
+				return err
+			}
+			n, _ := result.RowsAffected() // both drivers always know
+			affected += n
+		}
+		return nil
+	})
+	return affected, err
 }
 
 // add inserts rows that cannot conflict.

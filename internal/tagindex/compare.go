@@ -44,7 +44,8 @@ type Drift struct {
 	Planned Changes
 
 	index       *Index
-	items, tags []string
+	items       *numbering
+	tags        []string
 	differences []difference // sorted, so an item's are together
 }
 
@@ -63,27 +64,13 @@ func (d difference) item() uint32  { return uint32(d >> 32) }
 func (d difference) tag() uint32   { return uint32(d) >> 1 }
 func (d difference) present() bool { return d&1 == 1 }
 
-// numbering gives names small numbers, so that a pair takes four bytes.
-type numbering struct {
-	numbers map[string]uint32
-	names   []string
-}
-
-func (n *numbering) of(name string) uint32 {
-	number, known := n.numbers[name]
-	if !known {
-		number, name = uint32(len(n.names)), strings.Clone(name)
-		n.numbers[name], n.names = number, append(n.names, name)
-	}
-	return number
-}
-
 // comparison holds both sides, as the items of each tag.
 type comparison struct {
 	items, tags      numbering
 	indexed, sourced [][]uint32
 	foreign          map[uint32]bool // tags whose key is not a set
 	kept             []bool          // items to leave alone
+	parsed           []string        // room for one item's tags
 }
 
 func (c *comparison) tag(name string) uint32 {
@@ -97,79 +84,78 @@ func (c *comparison) tag(name string) uint32 {
 // UnreadableSource is the lasting failure to read a source, as opposed to the sets.
 type UnreadableSource struct{ error }
 
-// Stage is which side a comparison is reading: 0 and then 1.
-type Stage int
+// Compare reads the sets and the source. Whatever the shop writes meanwhile
+// can only look like drift, and is checked again before it is repaired.
+func (x *Index) Compare(ctx context.Context, progress func(fraction float64, pairs int64)) (*Drift, error) {
+	c := &comparison{foreign: map[uint32]bool{}}
+	d := &Drift{index: x, Planned: Changes{}, items: &c.items}
+	var fraction float64
+	var read, reported int64
+	count := func(pairs int) {
+		if read += int64(pairs); read > reported+20_000 {
+			reported = read
+			progress(fraction, read)
+		}
+	}
+	emit := func(id string, r reading) { count(d.takeItem(c, id, r)) }
 
-const (
-	readingSets Stage = iota
-	readingSource
-)
-
-func (s Stage) String() string { return [...]string{"the tag sets", "the source"}[s] }
-
-// Compare reads the sets and then the source. In that order, whatever the shop
-// writes meanwhile can only look like drift, and is checked again before it is repaired.
-func (x *Index) Compare(ctx context.Context, progress func(stage Stage, done, total int64)) (*Drift, error) {
-	c := &comparison{items: numbering{numbers: map[string]uint32{}}, tags: numbering{numbers: map[string]uint32{}}, foreign: map[uint32]bool{}}
-	d := &Drift{index: x, Planned: Changes{}}
-	if err := x.client.Steadily(ctx, func(nodes redisops.Nodes) error { return d.readSets(ctx, c, nodes, progress) }); err != nil {
+	err := x.client.Steadily(ctx, func(nodes redisops.Nodes) error {
+		keys, sizes, err := x.sets(ctx, nodes, func(scanned float64) { fraction = scanned / 2 }, emit)
+		if err != nil {
+			return err
+		}
+		tags, total := d.takeSets(c, keys, sizes)
+		return x.client.ReadSets(ctx, keys, sizes, func(set int, members []string) {
+			for _, id := range members {
+				c.indexed[tags[set]] = append(c.indexed[tags[set]], c.items.of(id))
+			}
+			fraction += float64(len(members)) / float64(total) / 2
+			count(len(members))
+		})
+	})
+	if err != nil {
 		return nil, err
 	}
-	var tags []string
-	var read int64
-	expected := int64(len(c.items.names))
-	err := x.reader.readAll(ctx, c.items.names, func(id string, r reading) {
-		if read++; read%8192 == 0 {
-			progress(readingSource, read, expected)
+	if x.whole != nil {
+		if err := redisops.Explain(x.whole.readAll(ctx, &c.items, emit)); problem.Lasting(err) {
+			return nil, UnreadableSource{err}
+		} else if err != nil {
+			return nil, err
 		}
-		var ok bool
-		if tags, ok = x.source.tags(tags, r); ok && len(tags) == 0 {
-			return
-		}
-		item := c.items.of(id)
-		if !ok {
-			d.leaveAlone(c, item, r)
-			return
-		}
-		for _, name := range tags {
-			tag := c.tag(name)
-			c.sourced[tag] = append(c.sourced[tag], item)
-		}
-	})
-	if err = redisops.Explain(err); problem.Lasting(err) {
-		return nil, UnreadableSource{err}
-	} else if err != nil {
-		return nil, err
 	}
 	if d.Unreadable > 0 && !slices.ContainsFunc(c.sourced, func(items []uint32) bool { return len(items) > 0 }) {
 		return nil, UnreadableSource{problem.New(problem.Invalid, "No item's tags can be read. Check the format against the item %s.", d.UnreadableItems[0])}
 	}
-	d.items, d.tags, c.items.numbers = c.items.names, c.tags.names, nil
 	d.subtract(c)
 	return d, nil
 }
 
-func (d *Drift) readSets(ctx context.Context, c *comparison, nodes redisops.Nodes, progress func(Stage, int64, int64)) error {
-	progress(readingSets, 0, 0)
-	keys, sizes, err := d.index.sets(ctx, nodes)
-	if err != nil {
-		return err
+// takeItem notes what the source says of an item, and returns how many pairs that is.
+func (d *Drift) takeItem(c *comparison, id string, r reading) int {
+	var ok bool
+	if c.parsed, ok = d.index.source.tags(c.parsed, r); !ok {
+		d.leaveAlone(c, c.items.of(id), r)
+	} else if len(c.parsed) > 0 {
+		item := c.items.of(id)
+		for _, name := range c.parsed {
+			tag := c.tag(name)
+			c.sourced[tag] = append(c.sourced[tag], item)
+		}
 	}
-	var done, total int64
-	for i, key := range keys { // the keys are distinct, so tag i is key i
-		if c.tag(key[len(d.index.prefix):]); sizes[i] != redisops.NotASet {
-			c.indexed[i], total = make([]uint32, 0, sizes[i]), total+sizes[i]
-		} else if c.foreign[uint32(i)], d.Foreign = true, d.Foreign+1; d.Foreign <= examples {
+	return len(c.parsed)
+}
+
+// takeSets makes room for the sets' members, and returns each key's tag and the members in all.
+func (d *Drift) takeSets(c *comparison, keys []string, sizes []int64) (tags []uint32, total int64) {
+	for i, key := range keys {
+		tag := c.tag(key[len(d.index.prefix):])
+		if tags = append(tags, tag); sizes[i] != redisops.NotASet {
+			c.indexed[tag], total = make([]uint32, 0, sizes[i]), total+sizes[i]
+		} else if c.foreign[tag], d.Foreign = true, d.Foreign+1; d.Foreign <= examples {
 			d.ForeignKeys = append(d.ForeignKeys, keyname.Name(key))
 		}
 	}
-	return d.index.client.ReadSets(ctx, keys, sizes, func(set int, members []string) {
-		for _, id := range members {
-			c.indexed[set] = append(c.indexed[set], c.items.of(id))
-		}
-		done += int64(len(members))
-		progress(readingSets, done, total)
-	})
+	return tags, total
 }
 
 func (d *Drift) leaveAlone(c *comparison, item uint32, r reading) {
@@ -178,7 +164,7 @@ func (d *Drift) leaveAlone(c *comparison, item uint32, r reading) {
 	}
 	if !r.keep && !c.kept[item] {
 		if d.Unreadable++; d.Unreadable <= examples {
-			d.UnreadableItems = append(d.UnreadableItems, keyname.Name(c.items.names[item]))
+			d.UnreadableItems = append(d.UnreadableItems, keyname.Name(c.items.name(item)))
 		}
 	}
 	c.kept[item] = true
@@ -188,12 +174,17 @@ func (d *Drift) leaveAlone(c *comparison, item uint32, r reading) {
 func (d *Drift) subtract(c *comparison) {
 	// An item's stamps say for which tag, plus one, it was last seen on each side.
 	type stamps struct{ indexed, sourced uint32 }
-	seen := make([]stamps, len(d.items))
-	kept, counted := make([]bool, len(d.items)), make([]bool, len(d.items))
+	seen := make([]stamps, d.items.count())
+	kept, counted := make([]bool, d.items.count()), make([]bool, d.items.count())
 	copy(kept, c.kept)
 	var sizes []TagSize
-	for t, name := range d.tags {
-		tag, stamp, size, change := uint32(t), uint32(t)+1, int64(0), Change{}
+	least := 0
+	for t := range c.sourced {
+		least += max(len(c.sourced[t])-len(c.indexed[t]), 0)
+	}
+	d.differences = make([]difference, 0, least)
+	for t := range c.tags.count() {
+		tag, name, stamp, size, change := uint32(t), c.tags.name(uint32(t)), uint32(t)+1, int64(0), Change{}
 		inSource := func(item uint32) {
 			if seen[item].sourced, size = stamp, size+1; !counted[item] {
 				counted[item], d.Items = true, d.Items+1
@@ -224,10 +215,26 @@ func (d *Drift) subtract(c *comparison) {
 		if d.Planned.add(name, change); size > 0 {
 			sizes = append(sizes, TagSize{keyname.Name(name), size})
 		}
-		c.indexed[t], c.sourced[t] = nil, nil
+		d.tags, c.indexed[t], c.sourced[t] = append(d.tags, name), nil, nil
 	}
-	slices.Sort(d.differences)
+	d.sortByItem()
 	d.describeTags(sizes)
+}
+
+// sortByItem is a counting sort.
+func (d *Drift) sortByItem() {
+	next, sorted := make([]uint32, d.items.count()+1), make([]difference, len(d.differences))
+	for _, difference := range d.differences {
+		next[difference.item()+1]++
+	}
+	for item := range d.items.count() {
+		next[item+1] += next[item]
+	}
+	for _, difference := range d.differences {
+		sorted[next[difference.item()]] = difference
+		next[difference.item()]++
+	}
+	d.differences = sorted
 }
 
 func (s *Survey) describeTags(sizes []TagSize) {

@@ -1,9 +1,14 @@
 package tagindex
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"steward/internal/glob"
 	"steward/internal/redisops"
@@ -15,7 +20,8 @@ type Index struct {
 	client *redisops.Client
 	prefix string
 	source Source
-	reader reader
+	whole  wholeReader
+	live   liveReader
 }
 
 // Open connects a checked source to its sets. The file is read only if the source is one.
@@ -23,31 +29,61 @@ func (s *Service) Open(client *redisops.Client, prefix string, source Source, fi
 	x := &Index{client: client, prefix: prefix, source: source}
 	switch source.Type {
 	case Hashes:
-		x.reader = hashReader{client, source.keys(), source.Field}
+		x.live = hashReader{client, source.keys(), source.Field}
 	case Prune:
-		x.reader = pruneReader{client, source.keys()}
+		reader := pruneReader{client, source.keys()}
+		x.whole, x.live = reader, reader
 	case File:
-		x.reader = fileReader{file, options, source}
+		x.whole = fileReader{file, options, source}
 	case SQL:
 		database, err := s.Databases.find(source.Database)
 		if err != nil {
 			return nil, err
 		}
-		x.reader = sqlReader{database, source.Query}
+		reader := sqlReader{database, source.Query}
+		x.whole, x.live = reader, reader
 	}
 	return x, nil
 }
 
-// sets finds the keys under the prefix, and their sizes.
-func (x *Index) sets(ctx context.Context, nodes redisops.Nodes) (keys []string, sizes []int64, err error) {
-	for _, node := range nodes {
-		err := node.Walk(ctx, redisops.Scan{Match: glob.Escape(x.prefix) + "*"}, func(page redisops.Page, _ int) error {
-			keys = append(keys, page.Names...)
+// sets scans for the keys under the prefix, and returns them with their sizes. The scan is the cost,
+// so given emit it also reads a source of hashes, each while the server still has it in its cache.
+// It never calls scanned and emit at once.
+func (x *Index) sets(ctx context.Context, nodes redisops.Nodes, scanned func(fraction float64), emit func(string, reading)) (keys []string, sizes []int64, err error) {
+	wanted, items := []string{glob.Escape(x.prefix) + "*"}, glob.NewSet()
+	if emit != nil && x.source.Type == Hashes {
+		wanted, items = append(wanted, x.source.keys().glob()), glob.NewSet(x.source.keys().glob())
+	}
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(2) // the server answers for one page while another is taken in
+	var taking sync.Mutex
+	for i, node := range nodes {
+		size, sizeErr := node.Keys(ctx)
+		examined := 0
+		err = cmp.Or(err, sizeErr, node.Walk(groupCtx, redisops.Scan{Match: glob.NewSet(wanted...).Cover()}, "", func(page redisops.Page, looked int) error {
+			examined += looked
+			fraction := (float64(i) + min(float64(examined)/float64(size+1), 1)) / float64(len(nodes))
+			hashes := slices.DeleteFunc(page.Names, func(key string) bool {
+				if strings.HasPrefix(key, x.prefix) {
+					keys = append(keys, key)
+				}
+				return !items.Match(key)
+			})
+			group.Go(func() error {
+				values, err := x.client.Fields(groupCtx, hashes, x.source.Field)
+				taking.Lock()
+				defer taking.Unlock()
+				scanned(fraction)
+				for i, value := range values {
+					emit(x.source.keys().id(hashes[i]), reading{value: value})
+				}
+				return err
+			})
 			return nil
-		})
-		if err != nil {
-			return nil, nil, err
-		}
+		}))
+	}
+	if err := cmp.Or(group.Wait(), err); err != nil {
+		return nil, nil, err
 	}
 	slices.Sort(keys)
 	keys = slices.Compact(keys)

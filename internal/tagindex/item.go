@@ -11,8 +11,7 @@ import (
 // Refresh repairs some items without a rebuild. No set says which others hold
 // an item, so it scans for the tag sets once and asks each of them.
 func (x *Index) Refresh(ctx context.Context, ids []string) (Changes, error) {
-	live, ok := x.reader.(liveReader)
-	if !ok {
+	if x.live == nil {
 		return nil, problem.New(problem.Conflict, "This index is built from a file, so there is no source to ask about one item.")
 	}
 	if slices.Contains(ids, "") {
@@ -21,7 +20,7 @@ func (x *Index) Refresh(ctx context.Context, ids []string) (Changes, error) {
 	var keys []string
 	var sizes []int64
 	err := x.client.Steadily(ctx, func(nodes redisops.Nodes) (err error) {
-		keys, sizes, err = x.sets(ctx, nodes)
+		keys, sizes, err = x.sets(ctx, nodes, func(float64) {}, nil)
 		return err
 	})
 	if err != nil {
@@ -41,7 +40,7 @@ func (x *Index) Refresh(ctx context.Context, ids []string) (Changes, error) {
 	if err != nil {
 		return nil, err
 	}
-	readings, err := live.read(ctx, ids)
+	readings, err := x.live.read(ctx, ids)
 	if err != nil {
 		return nil, err
 	}

@@ -6,23 +6,20 @@ import (
 	"errors"
 	"io"
 	"strings"
-	"sync"
-
-	"golang.org/x/sync/errgroup"
 
 	"steward/internal/problem"
 	"steward/internal/redisops"
 	"steward/internal/table"
 )
 
-// A reader reads a source whole. It may emit an item more than once, with more tags each time.
-type reader interface {
-	readAll(ctx context.Context, indexed []string, emit func(id string, r reading)) error
+// A wholeReader reads all of a source. It may emit an item more than once, with more tags
+// each time. Hashes need none: they are read in the same scan that finds the sets.
+type wholeReader interface {
+	readAll(ctx context.Context, indexed *numbering, emit func(id string, r reading)) error
 }
 
-// A liveReader is of a source that the shop writes to while Steward works.
+// A liveReader reads some items of a source that the shop writes to while Steward works.
 type liveReader interface {
-	reader
 	read(ctx context.Context, ids []string) ([]reading, error)
 }
 
@@ -56,45 +53,13 @@ type hashReader struct {
 	field  string
 }
 
-func (h hashReader) readAll(ctx context.Context, _ []string, emit func(string, reading)) error {
-	return h.client.Steadily(ctx, func(nodes redisops.Nodes) error {
-		group, groupCtx := errgroup.WithContext(ctx)
-		group.SetLimit(2) // the server answers one page while the other is taken in
-		var emitting sync.Mutex
-		var err error
-		for _, node := range nodes {
-			err = cmp.Or(err, node.Walk(groupCtx, redisops.Scan{Match: h.keys.glob()}, func(page redisops.Page, _ int) error {
-				group.Go(func() error {
-					values, err := h.client.Fields(groupCtx, page.Names, h.field)
-					emitting.Lock()
-					defer emitting.Unlock()
-					for i, value := range values {
-						if value != "" {
-							emit(h.keys.id(page.Names[i]), reading{value: value})
-						}
-					}
-					return err
-				})
-				return nil
-			}))
-		}
-		return cmp.Or(group.Wait(), err)
-	})
-}
-
 func (h hashReader) read(ctx context.Context, ids []string) ([]reading, error) {
-	readings := make([]reading, len(ids))
-	var group errgroup.Group
-	for _, half := range [][2]int{{0, len(ids) / 2}, {len(ids) / 2, len(ids)}} {
-		group.Go(func() error {
-			values, err := h.client.Fields(ctx, h.keys.all(ids[half[0]:half[1]]), h.field)
-			for i, value := range values {
-				readings[half[0]+i].value = value
-			}
-			return err
-		})
+	values, err := h.client.Fields(ctx, h.keys.all(ids), h.field)
+	readings := make([]reading, len(values))
+	for i, value := range values {
+		readings[i].value = value
 	}
-	return readings, group.Wait()
+	return readings, err
 }
 
 // pruneReader says only which items are gone.
@@ -103,10 +68,13 @@ type pruneReader struct {
 	keys   keys
 }
 
-func (p pruneReader) readAll(ctx context.Context, indexed []string, emit func(string, reading)) error {
+func (p pruneReader) readAll(ctx context.Context, indexed *numbering, emit func(string, reading)) error {
 	const atOnce = 10_000
-	for from := 0; from < len(indexed); from += atOnce {
-		ids := indexed[from:min(from+atOnce, len(indexed))]
+	for from := 0; from < indexed.count(); from += atOnce {
+		ids := make([]string, min(atOnce, indexed.count()-from))
+		for i := range ids {
+			ids[i] = indexed.name(uint32(from + i))
+		}
 		readings, err := p.read(ctx, ids)
 		if err != nil {
 			return err
@@ -134,7 +102,7 @@ type fileReader struct {
 	source  Source
 }
 
-func (f fileReader) readAll(ctx context.Context, _ []string, emit func(string, reading)) (err error) {
+func (f fileReader) readAll(ctx context.Context, _ *numbering, emit func(string, reading)) (err error) {
 	t, err := table.Open(f.file, f.options, cmp.Or(f.source.TagsColumn, f.source.IDColumn, "tags"))
 	if err != nil {
 		return err
@@ -165,7 +133,7 @@ func (f fileReader) readAll(ctx context.Context, _ []string, emit func(string, r
 		case id == "" && strings.TrimSpace(value) != "":
 			return problem.Field("file", "Row %d has tags but nothing in the column %s.", row.Number, idName)
 		case id != "" && !t.Repeats(row, idColumn, tagsColumn):
-			emit(strings.Clone(id), reading{value: value}) // a clone, or the id would keep its whole row in memory
+			emit(id, reading{value: value})
 		}
 	}
 	return nil

@@ -7,6 +7,8 @@ import (
 	"iter"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"steward/internal/keyname"
 	"steward/internal/redisops"
 )
@@ -66,10 +68,7 @@ type Batch struct {
 func (d *Drift) Batches(size int) iter.Seq[Batch] {
 	return func(yield func(Batch) bool) {
 		for rest := d.differences; len(rest) > 0; {
-			n := min(size, len(rest))
-			for n < len(rest) && rest[n].item() == rest[n-1].item() {
-				n++
-			}
+			n := wholeItems(rest, min(size, len(rest)))
 			b := Batch{drift: d, differences: rest[:n]}
 			for _, difference := range b.differences {
 				if difference.present() {
@@ -87,17 +86,40 @@ func (d *Drift) Batches(size int) iter.Seq[Batch] {
 
 // Repair makes the batch's changes, as far as the source still calls for them. It asks may before each write.
 func (b Batch) Repair(ctx context.Context, may func() error) (Changes, error) {
-	pairs := make([]pair, len(b.differences))
+	// Each half has a connection, so the server works for one while the other is being thought about.
+	half := wholeItems(b.differences, len(b.differences)/2)
+	var other Changes
+	var group errgroup.Group
+	group.Go(func() (err error) {
+		other, err = b.drift.index.settle(ctx, b.drift.itemsOf(b.differences[:half]), may)
+		return err
+	})
+	changes, err := b.drift.index.settle(ctx, b.drift.itemsOf(b.differences[half:]), may)
+	err = cmp.Or(err, group.Wait())
+	changes.Include(other.Largest(len(other))...)
+	return changes, err
+}
+
+// wholeItems moves a cut in the differences forward to where an item ends.
+func wholeItems(differences []difference, cut int) int {
+	for cut > 0 && cut < len(differences) && differences[cut].item() == differences[cut-1].item() {
+		cut++
+	}
+	return cut
+}
+
+func (d *Drift) itemsOf(differences []difference) []*item {
+	pairs := make([]pair, len(differences))
 	var items []*item
-	for i, d := range b.differences {
-		pairs[i] = pair{tag: b.drift.tags[d.tag()], present: d.present(), found: d.present()}
-		if i == 0 || d.item() != b.differences[i-1].item() {
-			items = append(items, &item{id: b.drift.items[d.item()], pairs: pairs[i:i]})
+	for i, difference := range differences {
+		pairs[i] = pair{tag: d.tags[difference.tag()], present: difference.present(), found: difference.present()}
+		if i == 0 || difference.item() != differences[i-1].item() {
+			items = append(items, &item{id: d.items.name(difference.item()), pairs: pairs[i:i]})
 		}
 		last := items[len(items)-1]
 		last.pairs = last.pairs[:len(last.pairs)+1]
 	}
-	return b.drift.index.settle(ctx, items, may)
+	return items
 }
 
 // An item is an id and those of its pairs that are in question.
@@ -151,8 +173,7 @@ type writes struct {
 
 func (x *Index) plan(ctx context.Context, items []*item) (*writes, error) {
 	w := &writes{Index: x, groupOf: [2]map[string]int{{}, {}}}
-	live, ok := x.reader.(liveReader)
-	if !ok { // a file says now what it said before
+	if x.live == nil { // a file says now what it said before
 		for _, it := range items {
 			for _, p := range it.pairs {
 				w.group(p.tag, it.id, !p.present)
@@ -164,11 +185,12 @@ func (x *Index) plan(ctx context.Context, items []*item) (*writes, error) {
 	for i, it := range items {
 		ids[i] = it.id
 	}
-	readings, err := live.read(ctx, ids)
+	readings, err := x.live.read(ctx, ids)
 	if err != nil {
 		return nil, err
 	}
 	var tags []string
+	var ok bool
 	for i, it := range items {
 		if it.actedOn == nil || *it.actedOn != readings[i] {
 			tags, ok = x.source.tags(tags, readings[i])

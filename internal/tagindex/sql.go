@@ -66,7 +66,7 @@ type sqlReader struct {
 	query string
 }
 
-func (r sqlReader) readAll(ctx context.Context, _ []string, emit func(string, reading)) error {
+func (r sqlReader) readAll(ctx context.Context, _ *numbering, emit func(string, reading)) error {
 	return r.each(ctx, "", nil, emit)
 }
 

@@ -17,7 +17,7 @@ import (
 )
 
 // patience only turns a hang into a failure. No test depends on how long anything takes.
-const patience = 40 * time.Second
+const patience = 2 * time.Minute
 
 // Eventually waits until a condition holds.
 func Eventually(tb testing.TB, what string, holds func() bool) {

@@ -123,7 +123,7 @@ func (v *survey) scan(ctx context.Context, s *selector, node *redisops.Node, dea
 		twice                   repeats
 		start                   = time.Now()
 	)
-	err = node.Walk(ctx, s.scan, func(page redisops.Page, looked int) error {
+	err = node.Walk(ctx, s.scan, "", func(page redisops.Page, looked int) error {
 		chosen, protectedHere, err := s.choose(ctx, page.Names, protected)
 		chosen = slices.DeleteFunc(chosen, twice.seen)
 		count, spared, examined = count+int64(len(chosen)), spared+protectedHere, examined+int64(looked)

@@ -3,19 +3,20 @@ package purge
 import (
 	"cmp"
 	"context"
+	"sync"
 	"time"
 
 	"steward/internal/loop"
 	"steward/internal/redisops"
 )
 
-// A sweep purges one node. A name is found, put in the chunk that is filling, committed,
-// and then deleted in the same round trip that scans the next page. One commit is
-// in flight while the server works, and a slow disk only makes the chunks larger.
+// A sweep purges one node. A name is found, put in the chunk that is filling, committed, and then deleted.
+// The scan, one commit and the deletions go on at once, so the server always has a call waiting;
+// but the scan stays just ahead, since deleting is cheapest while a key is still in the server's cache.
 type sweep struct {
 	*purge
 	node  *redisops.Node
-	pacer *redisops.Pacer
+	pages chan scanned
 
 	at    position // every name before it is in a chunk
 	ahead position // the end of the page that found holds the rest of
@@ -34,25 +35,50 @@ type sweep struct {
 	lagNoted bool
 }
 
+// scanned is a page and about how many names the server looked at for it, or why the scan failed.
+type scanned struct {
+	redisops.Page
+	examined int
+	err      error
+}
+
 const (
-	// stepTime allows a round trip about a millisecond for each of its two calls, less a margin.
-	stepTime = 2 * redisops.CallTime * 4 / 5
-	// backlogPages bounds how far the scan runs ahead of the deletions.
-	backlogPages = 6
+	// maxBacklog bounds how far the scan runs ahead of the deletions, in names; maxReady, in chunks.
+	maxBacklog, maxReady = 20_000, 6
 	// idleCommit is how often the cursor is saved while nothing matches.
 	idleCommit = 200 * time.Millisecond
 )
 
 func newSweep(p *purge, node *redisops.Node, at position) *sweep {
-	return &sweep{purge: p, node: node, pacer: node.Pacer(stepTime), at: at, ahead: at, filling: &chunk{}, lastCommit: time.Now()}
+	return &sweep{purge: p, node: node, pages: make(chan scanned, 4), at: at, ahead: at, filling: &chunk{}, lastCommit: time.Now()}
 }
 
-func (s *sweep) run(ctx context.Context) error {
-	var err error
+func (s *sweep) run(ctx context.Context) (err error) {
+	scanCtx, stopScan := context.WithCancel(ctx)
+	var scanner sync.WaitGroup
+	from := s.at.Cursor
+	scanner.Go(func() { s.scanFrom(scanCtx, from) })
 	for err == nil && (s.scanning() || s.backlog() > 0) {
 		err = s.advance(ctx)
 	}
+	stopScan()
+	scanner.Wait()
 	return cmp.Or(err, s.close(ctx))
+}
+
+func (s *sweep) scanFrom(ctx context.Context, from redisops.Cursor) {
+	send := func(page scanned) error {
+		select {
+		case s.pages <- page:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	err := s.node.Walk(ctx, s.scan, from, func(page redisops.Page, examined int) error { return send(scanned{page, examined, nil}) })
+	if err != nil && ctx.Err() == nil {
+		_ = send(scanned{err: err})
+	}
 }
 
 func (s *sweep) scanning() bool { return !s.at.Cursor.Done() && !s.capped.Load() }
@@ -69,7 +95,7 @@ func (s *sweep) backlog() int {
 	return n
 }
 
-// advance makes one round trip, or else waits for the commit that stands in its way.
+// advance takes a page or makes a deletion, or else waits until it can.
 func (s *sweep) advance(ctx context.Context) error {
 	if err := s.attempt.Proceed(ctx); err != nil {
 		return err
@@ -86,70 +112,64 @@ func (s *sweep) advance(ctx context.Context) error {
 		}
 	default:
 	}
-	if s.committed == nil && len(s.ready) < backlogPages && (len(s.filling.names) > 0 || time.Since(s.lastCommit) > idleCommit) {
+	if s.committed == nil && len(s.ready) < maxReady && (len(s.filling.names) > 0 || time.Since(s.lastCommit) > idleCommit) {
 		s.beginCommit(whole)
 	}
 
-	count := s.pacer.Size()
+	pages := s.pages
 	if !s.scanning() || len(s.found) > 0 || s.backlog() >= s.backlogLimit() {
-		count = 0
+		pages = nil
 	}
-	if count > 0 || len(s.ready) > 0 {
-		return s.step(ctx, count)
+	if len(s.ready) > 0 && len(pages) == 0 {
+		return s.remove(ctx)
 	}
-	if s.committed != nil {
-		return s.endCommit(<-s.committed)
+	if pages == nil && s.committed == nil {
+		return nil
 	}
-	return nil
+	select {
+	case page := <-pages:
+		return s.take(whole, page)
+	case err := <-s.committed:
+		return s.endCommit(err)
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 // backlogLimit is low under a rate, so that a crash leaves few names in doubt.
 func (s *sweep) backlogLimit() int {
 	if s.limiter != nil && !s.params.DryRun {
-		return min(2*s.limiter.Burst(), backlogPages*s.pacer.Size())
+		return min(2*s.limiter.Burst(), maxBacklog)
 	}
-	return backlogPages * s.pacer.Size()
+	return maxBacklog
 }
 
-// step deletes some of the oldest committed chunk and, unless count is 0, scans a page.
-func (s *sweep) step(ctx context.Context, count int) (err error) {
-	whole, removal := context.WithoutCancel(ctx), redisops.Removal{Scan: s.scan}
-	if len(s.ready) > 0 {
-		if err := s.awaitReplicas(ctx); err != nil {
-			return err
-		}
-		if removal, err = s.nextRemoval(ctx, s.ready[0], s.pacer.Size()); err != nil {
-			return err
-		}
-	}
-	if err := s.attempt.Held(); err != nil {
+// remove deletes some of the oldest committed chunk.
+func (s *sweep) remove(ctx context.Context) error {
+	if err := s.awaitReplicas(ctx); err != nil {
 		return err
 	}
-	start := time.Now()
-	removed, page, err := s.node.Step(whole, removal, s.at.Cursor, count)
-	if count > 0 || len(removal.Names) == s.pacer.Size() {
-		s.pacer.Observe(time.Since(start))
+	c, whole := s.ready[0], context.WithoutCancel(ctx)
+	removal, err := s.nextRemoval(ctx, c)
+	if err := cmp.Or(err, s.attempt.Held()); err != nil {
+		return err
 	}
-	if err == nil && len(s.ready) > 0 {
-		err = s.account(whole, s.ready[0], removal, removed)
+	removed, err := s.node.Remove(whole, removal)
+	if err == nil {
+		err = s.account(whole, c, removal, removed)
 	}
 	if err != nil {
 		s.doubtful = !removed.Denied
-		return err
+	} else if c.pending() == 0 {
+		s.finished, s.ready = append(s.finished, c), s.ready[1:]
 	}
-	if len(s.ready) > 0 && s.ready[0].pending() == 0 {
-		s.finished, s.ready = append(s.finished, s.ready[0]), s.ready[1:]
-	}
-	if count == 0 {
-		return nil
-	}
-	return s.take(whole, page, count)
+	return err
 }
 
 // take chooses from a page.
-func (s *sweep) take(ctx context.Context, page redisops.Page, examined int) error {
+func (s *sweep) take(ctx context.Context, page scanned) error {
 	protected, err := s.protected(ctx)
-	if err != nil {
+	if err := cmp.Or(page.err, err); err != nil {
 		return err
 	}
 	var spared int64
@@ -160,7 +180,7 @@ func (s *sweep) take(ctx context.Context, page redisops.Page, examined int) erro
 		s.filling.protected = protected
 	}
 	s.ahead = s.at
-	s.ahead.Cursor, s.ahead.Examined, s.ahead.Protected = page.Next, s.at.Examined+int64(examined), s.at.Protected+spared
+	s.ahead.Cursor, s.ahead.Examined, s.ahead.Protected = page.Next, s.at.Examined+int64(page.examined), s.at.Protected+spared
 	if s.params.Backup {
 		if err := s.dumpable(ctx); err != nil {
 			return err

@@ -141,7 +141,6 @@ func (p *purge) align(ctx context.Context, nodes redisops.Nodes, reconnected boo
 
 // finishOpenChunks deletes what an earlier attempt committed to and may not have finished.
 func (p *purge) finishOpenChunks(ctx context.Context) error {
-	const callSize = 250
 	counted := map[string]bool{} // after a rescan, one name can be in two of them
 	for _, seq := range slices.Sorted(maps.Keys(p.journal.state.Open)) {
 		c, err := readChunk(ctx, p.journal.store, p.attempt.Run.ID, seq, p.params.Backup)
@@ -153,7 +152,7 @@ func (p *purge) finishOpenChunks(ctx context.Context) error {
 			return !counted[name]
 		})
 		for c.pending() > 0 {
-			removal, err := p.nextRemoval(ctx, c, callSize)
+			removal, err := p.nextRemoval(ctx, c)
 			if err := cmp.Or(err, p.attempt.Proceed(ctx)); err != nil {
 				return err
 			}
@@ -173,8 +172,8 @@ func (p *purge) finishOpenChunks(ctx context.Context) error {
 }
 
 // nextRemoval returns the next call's worth of a chunk, once the rate allows it.
-func (p *purge) nextRemoval(ctx context.Context, c *chunk, most int) (redisops.Removal, error) {
-	removal := redisops.Removal{Scan: p.scan, NoTTL: p.params.NoTTL}
+func (p *purge) nextRemoval(ctx context.Context, c *chunk) (redisops.Removal, error) {
+	removal := redisops.Removal{Scan: p.scan, NoTTL: p.params.NoTTL, Dumps: c.dumps}
 	protected, err := p.protected(ctx)
 	if err != nil {
 		return removal, err
@@ -184,7 +183,7 @@ func (p *purge) nextRemoval(ctx context.Context, c *chunk, most int) (redisops.R
 			return removal, err
 		}
 	}
-	n := min(most, c.pending())
+	n := min(removal.Most(), c.pending())
 	if p.limiter != nil {
 		n = min(n, p.limiter.Burst())
 	}

@@ -163,8 +163,8 @@ func (k Kind) compare(ctx context.Context, a *jobs.Attempt, p tagindex.Params) (
 	if err != nil {
 		return nil, err
 	}
-	return index.Compare(ctx, func(stage tagindex.Stage, done, total int64) {
-		a.Report(0.35*(float64(stage)+min(float64(done)/float64(max(total, done+1)), 1)), "Reading %s: %s so far.", stage, words.Number(done))
+	return index.Compare(ctx, func(fraction float64, pairs int64) {
+		a.Report(0.7*fraction, "Comparing the sets with the source: read %s so far.", words.Count(pairs, "pair"))
 	})
 }
 

@@ -1,0 +1,140 @@
+package bench
+
+import (
+	"bytes"
+	"database/sql"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/labstack/echo/v4"
+	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/errgroup"
+
+	"steward/internal/jobs"
+	kit "steward/internal/testkit"
+)
+
+func addresses(n int) []string {
+	list := make([]string, n)
+	for i, number := range rand.New(rand.NewPCG(1, 2)).Perm(n) {
+		list[i] = fmt.Sprintf("customer%d@example.com", number)
+	}
+	return list
+}
+
+func entrantsCSV(ids []string) *bytes.Reader {
+	file := bytes.NewBufferString("email,name\n")
+	for i, id := range ids {
+		fmt.Fprintf(file, "%s,Customer %d\n", id, i)
+	}
+	return bytes.NewReader(file.Bytes())
+}
+
+func newLottery(admin *kit.Client, name string) {
+	admin.Want("POST /api/v1/lotteries", fmt.Sprintf(`{"name": %q, "prizes": [{"name": "Prize", "quantity": 100}]}`, name))
+}
+
+func BenchmarkDraw(b *testing.B) {
+	r, queue, ids := kit.StartRedis(b), kit.StartRedis(b), addresses(million)
+	in := kit.Install(b, programs, "--target", r.URL, "--queue", queue.URL)
+	load := median(3, func() {
+		r.Run("UNLINK", "lottery:1")
+		for batch := range slices.Chunk(ids, 1000) {
+			kit.OK(b, r.SAdd(ctx, "lottery:1", batch).Err())
+		}
+	})
+	var draw time.Duration
+	var onTarget float64
+	onQueue, _ := slowest(b, queue, func() {
+		onTarget, _ = slowest(b, r, func() { draw = median(3, func() { in.Job("draw", "--set", "lottery:1", "--winners", "100") }) })
+	})
+	say("1M entrants: batched SADD %.2f s, scheduler draw --set %.2f s", load.Seconds(), draw.Seconds())
+	atMost("time of the draw over that of loading", ratio(draw, load), 3)
+	atMost("milliseconds of the longest call on either Redis", max(onTarget, onQueue), 5)
+
+	db := kit.Must(sql.Open("sqlite", filepath.Join(b.TempDir(), "bare.db")+"?_pragma=journal_mode(WAL)"))(b)
+	defer db.Close()
+	kit.Must(db.Exec("CREATE TABLE entrants (id TEXT, name TEXT)"))(b)
+	bare := timed(func() {
+		tx := kit.Must(db.Begin())(b)
+		insert := kit.Must(tx.Prepare("INSERT INTO entrants VALUES (?, ?)"))(b)
+		for i, id := range ids {
+			kit.Must(insert.Exec(id, fmt.Sprint("Customer ", i)))(b)
+		}
+		kit.OK(b, tx.Commit())
+	})
+	_, admin := in.Serve()
+	newLottery(admin, "big")
+	file := entrantsCSV(ids)
+	var pages []time.Duration
+	imported := timed(func() {
+		run := kit.Call[jobs.View](admin, "POST /lotteries/big/lists?column=email&name_column=name", file)
+		for ; jobs.Active(run.State); time.Sleep(20 * time.Millisecond) {
+			pages = append(pages, timed(func() { run = kit.Call[jobs.View](admin, "GET /runs/"+run.ID, nil) }))
+		}
+		kit.Equal(b, "attempts", admin.Await(run).Attempt, 1)
+	})
+	say("1M rows: bare inserts with no index %.2f s, upload and import %.2f s; the slowest call meanwhile %s", bare.Seconds(), imported.Seconds(), slices.Max(pages).Round(time.Millisecond))
+	atMost("time of the import over that of bare inserts", ratio(imported, bare), 2)
+	atMost("time of a draw from that list over that of loading", ratio(timed(func() { admin.Await(kit.Call[jobs.View](admin, "POST /lotteries/big/draw", nil)) }), load), 3)
+}
+
+// joinRate posts joins over 64 connections, and returns how many a second were acknowledged.
+func joinRate(b *testing.B, url, token string) float64 {
+	const connections, joins = 64, 100_000
+	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: connections}}
+	var next atomic.Int64
+	var posters errgroup.Group
+	return joins / timed(func() {
+		for range connections {
+			posters.Go(func() error {
+				for n := next.Add(1); n <= joins; n = next.Add(1) {
+					request := kit.Must(http.NewRequest(http.MethodPost, url, strings.NewReader(fmt.Sprintf(`{"entrant": "user%d@example.com"}`, rand.Int64()))))(b)
+					request.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}}
+					response, err := client.Do(request)
+					if err != nil {
+						return err
+					}
+					body, _ := io.ReadAll(response.Body)
+					if response.Body.Close(); response.StatusCode != http.StatusNoContent {
+						return fmt.Errorf("%s: %s", response.Status, body)
+					}
+				}
+				return nil
+			})
+		}
+		kit.OK(b, posters.Wait())
+	}).Seconds()
+}
+
+func BenchmarkJoins(b *testing.B) {
+	r, e := kit.StartRedis(b), echo.New()
+	pool := redis.NewClient(&redis.Options{Addr: r.Addr, PoolSize: 64})
+	defer pool.Close()
+	e.POST("/", func(c echo.Context) error {
+		var join struct{ Entrant string }
+		if err := c.Bind(&join); err != nil {
+			return err
+		}
+		if err := pool.SAdd(ctx, "entrants", join.Entrant).Err(); err != nil {
+			return err
+		}
+		return c.NoContent(http.StatusNoContent)
+	})
+	peer := httptest.NewServer(e)
+	defer peer.Close()
+	_, admin := kit.Install(b, programs).Serve()
+	newLottery(admin, "open")
+	bare, ours := joinRate(b, peer.URL, ""), joinRate(b, admin.URL+"/api/v1/lotteries/open/entrants", admin.Token)
+	say("Joins a second: a bare Echo handler doing SADD %.0f, Steward %.0f", bare, ours)
+	atLeast("rate of durable joins over the bare handler's", ours/bare, 0.5)
+}

@@ -1,0 +1,26 @@
+//go:build snapshot
+
+package server_test
+
+import (
+	"os"
+	"testing"
+	"time"
+
+	"steward/internal/access"
+	"steward/internal/lottery"
+	"steward/internal/store"
+	kit "steward/internal/testkit"
+)
+
+// TestSnapshot writes a database with every table filled, for the store's tests to open in later versions.
+func TestSnapshot(t *testing.T) {
+	s, ctx := startShop(t, "Spring"), t.Context()
+	s.client(access.Admin)
+	kit.OK(t, s.Lotteries.Join(ctx, "Spring second round", kit.Must(lottery.NewJoin("joined", "Joined"))(t)))
+	kit.OK(t, s.Hooks.Choose(ctx, kit.Admin, store.HookChoice{Name: "ops", Notify: true}))
+	kit.OK(t, s.Store.SaveNotification(ctx, store.Notification{ID: store.NewID(), Hook: "elsewhere", Body: `{"event": "test"}`}))
+	job := kit.Must(s.Store.Job(ctx, "Spring clean-up"))(t)
+	kit.Must(s.Store.ClaimTick(ctx, store.Tick{JobID: job.ID, DueAt: store.At(time.Now()), Skipped: "No worker was running at the time."}, job.NextAt))(t)
+	kit.OK(t, s.Store.Backup(ctx, os.Getenv("SNAPSHOT")))
+}
