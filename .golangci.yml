@@ -24,7 +24,6 @@ linters:
     - nolintlint
     - revive
     - rowserrcheck
-    - thelper
     - unconvert
     - unparam
     - usestdlibvars
@@ -34,8 +33,6 @@ linters:
       min-complexity: 20
     errcheck:
       exclude-functions: [crypto/rand.Read]
-    thelper:
-      test: { begin: false }
     depguard:
       rules:
         asynq:

@@ -75,13 +75,13 @@ func timeEverything(b *testing.B, r *kit.Redis, size scale, postgres bool) map[s
 	admin.SignIn("bench", "bench-password")
 
 	times := map[string]time.Duration{}
-	real := strings.NewReplacer("PURGE", purged.ID, "DRAW", drawn.ID, "REBUILD", rebuilt.ID, "/PUBLIC", public)
+	actual := strings.NewReplacer("PURGE", purged.ID, "DRAW", drawn.ID, "REBUILD", rebuilt.ID, "/PUBLIC", public)
 	for path := range strings.FieldsSeq(`/ /runs /runs?state=failed /runs?kind=draw /runs?kind=purge&state=cancelled /runs?after=01000000060 /runs/PURGE /runs/DRAW /runs/REBUILD
 		/purge /jobs /jobs/job1 /jobs/job1/edit /lotteries /lotteries/new /lotteries/open /lotteries/drawn /lotteries/drawn/reveal /lotteries/drawn/certificate
 		/lotteries/drawn/winners.xlsx /PUBLIC /indexes /indexes/products /indexes/products/search?all=t0,t1 /inboxes /inboxes/events /hooks /people /audit /status
 		/metrics /readyz /api/v1/runs /api/v1/runs/DRAW /api/v1/jobs?limit=25 /api/v1/jobs/job1 /api/v1/lotteries /api/v1/lotteries/open /api/v1/lotteries/drawn
 		/api/v1/indexes /api/v1/indexes/products/search?any=t0&none=t1 /api/v1/inboxes/events`) {
-		times[path] = median(41, func() { admin.Want("GET "+real.Replace(path), nil) })
+		times[path] = median(41, func() { admin.Want("GET "+actual.Replace(path), nil) })
 	}
 	times["POST a join"] = median(41, func() { admin.Want("POST /api/v1/lotteries/open/entrants", `{"entrant": "x"}`) })
 	times["POST a retag"] = median(41, func() { admin.Want("POST /api/v1/indexes/products/items/p1/tags", `{"add": ["t1"]}`) })

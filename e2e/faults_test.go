@@ -94,7 +94,9 @@ func (w *world) insist(route string, body any) (reply kit.Reply) {
 	return reply
 }
 
-func (w *world) start(route string, body any) jobs.View { return decode[jobs.View](w.t, []byte(w.insist(route, body).Body)) }
+func (w *world) start(route string, body any) jobs.View {
+	return decode[jobs.View](w.t, []byte(w.insist(route, body).Body))
+}
 
 // tagOf is the model of the index: what each product is tagged in a round.
 func tagOf(product, round int) string { return fmt.Sprint((product + round*(product%10/9)) % 7) }

@@ -73,7 +73,7 @@ func (s Settings) protected() []keyname.Name {
 	inherited := os.Getenv("STEWARD_PROTECT")
 	globs := slices.Concat(s.Protect, []string{inherited}, strings.FieldsFunc(inherited, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }))
 	slices.Sort(globs)
-	return Verbatim(slices.DeleteFunc(slices.Compact(globs), func(glob string) bool { return glob == "" })).Names()
+	return slices.DeleteFunc(slices.Compact(globs), func(glob string) bool { return glob == "" }).Names()
 }
 
 // DataDir returns the data folder, made if need be for its owner alone.

@@ -42,7 +42,7 @@ func (s *Service) Kinds(by access.Actor) []string {
 // visible narrows a filter to the kinds that the actor may see.
 func (s *Service) visible(by access.Actor, f store.RunFilter) store.RunFilter {
 	if kinds := s.Kinds(by); !by.Can(access.Watch) && (len(f.Kinds) != 1 || !slices.Contains(kinds, f.Kinds[0])) {
-		f.Kinds = append(kinds, "") // never empty, which would select all
+		f.Kinds = slices.Concat(kinds, []string{""}) // never empty, which would select all
 	}
 	return f
 }

@@ -62,6 +62,9 @@ func TestLotteriesAndIndexesThroughTheAPI(t *testing.T) {
 	marketing, admin := s.client(access.Marketing), s.client(access.Admin)
 	kit.Call[api.Lottery](marketing, "POST /lotteries", `{"name": "spring", "prizes": [{"name": "Mug", "quantity": 1}], "reserves": 1}`)
 	marketing.Want("POST /api/v1/lotteries/spring/entrants", `{"entrant": "A@example.com"}`)
+	for _, wrong := range []string{`{}`, `{"entrant": ["a"]}`, `{"entrant": "a`} {
+		kit.Equal(t, "refusal of "+wrong, marketing.Send("POST /api/v1/lotteries/spring/entrants", wrong).Status/100, 4)
+	}
 	imported := s.Await(kit.Call[jobs.View](marketing, "POST /lotteries/spring/lists?column=email", strings.NewReader("email\na@example.com\nb@example.com\n")).ID, store.Succeeded)
 	kit.Contains(t, marketing.Want("GET /api/v1/lotteries/spring/lists/"+kit.Result[draw.ImportResult](t, imported).List+"/receipt", nil), "2,Repeated,a@example.com,already entered")
 	s.Await(kit.Call[jobs.View](marketing, "POST /lotteries/spring/draw", nil).ID, store.Succeeded)

@@ -58,7 +58,7 @@ var functions = template.FuncMap{
 	"between":  func(from, to store.Time) string { return roughly(to.Sub(from.Time)) },
 	"schedule": calendar.Describe,
 	"active":   jobs.Active,
-	"allows":   func(run store.Run, action jobs.Action) bool { return jobs.Allows(run, action) },
+	"allows":   jobs.Allows,
 	"name":     func(raw []byte) keyname.Name { return keyname.Name(raw) },
 	"awards":   fair.Awards,
 	"seedHash": func(l store.Lottery) string { return fair.SeedHash(l.Seed) },

@@ -198,7 +198,7 @@ func TestPreviewAndDryRunDeleteNothing(t *testing.T) {
 	preview := kit.Must(jobs.Preview(t.Context(), s.Purge, kit.Admin, matching("deal/*")))(t)
 	kit.Equal(t, "the preview", []any{preview.Count, preview.Exact, preview.Cap, preview.Address, len(preview.Samples), preview.Bytes > 20_000, preview.Groups},
 		[]any{int64(1000), true, int64(2000), r.Addr + "/0", 10, true, []purge.Group{{Prefix: "deal/a:", Count: 900}, {Prefix: "deal/b:", Count: 100}}})
-	for pattern, cause := range map[keyname.Name]string{"^deal/.*": "regular expression", "deal/* ": "space", "deal/": "no wildcard", "DEAL/*": "letter case"} {
+	for pattern, cause := range map[keyname.Name]string{"^deal/.*": "regular expression", "deal/*" + " ": "space", "deal/": "no wildcard", "DEAL/*": "letter case"} {
 		preview := kit.Must(jobs.Preview(t.Context(), s.Purge, kit.Admin, matching(pattern)))(t)
 		kit.Contains(t, fmt.Sprint(preview.Summary, preview.Hint, preview.Cap), "Nothing matches", cause, "1000")
 	}

@@ -7,12 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 
 	"steward/internal/access"
 	"steward/internal/jobs"
 	"steward/internal/problem"
+	"steward/internal/redisops"
 	"steward/internal/store"
 	"steward/internal/tagindex"
 	"steward/internal/words"
@@ -144,9 +143,7 @@ func (k Kind) compare(ctx context.Context, a *jobs.Attempt, p tagindex.Params) (
 		return nil, err
 	}
 	if !p.DryRun {
-		nodes, err := client.Nodes(ctx)
-		defer nodes.Close()
-		if err := cmp.Or(err, nodes.Writable()); err != nil {
+		if err := client.Steadily(ctx, redisops.Nodes.Writable); err != nil {
 			return nil, err
 		}
 	}
@@ -211,7 +208,7 @@ func (k Kind) repair(ctx context.Context, a *jobs.Attempt, p tagindex.Params, dr
 		if err != nil {
 			return err
 		}
-		changes.Include(slices.Collect(maps.Values(made))...)
+		changes.Include(made.Largest(len(made))...)
 		total := made.Total()
 		state.Done = tagindex.Change{Added: state.Done.Added + total.Added, Removed: state.Done.Removed + total.Removed}
 		state.Before = tagindex.Change{Added: state.Before.Added - batch.Added, Removed: state.Before.Removed - batch.Removed}

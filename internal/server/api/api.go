@@ -34,6 +34,8 @@ const MaxBody = 32 << 20
 type api struct {
 	*app.App
 	huma huma.API
+	// hot marks calls that check their own bodies, since checking one against its schema parses it twice.
+	hot bool
 }
 
 // New returns the API's handler, which also serves its OpenAPI document.
@@ -51,7 +53,7 @@ func New(a *app.App) http.Handler {
 		w.WriteHeader(http.StatusNotFound)
 		_, _ = io.WriteString(w, `{"title":"Not Found","status":404,"detail":"There is no such call. See `+Prefix+`/openapi.json."}`)
 	})
-	x := api{a, humago.New(mux, config)}
+	x := api{App: a, huma: humago.New(mux, config)}
 	x.runs()
 	x.jobs()
 	x.lotteries()
@@ -104,7 +106,7 @@ func raw[I, O any](x api, op operation, handle func(context.Context, access.Acto
 	huma.Register(x.huma, huma.Operation{
 		OperationID: huma.GenerateOperationID(method, route, new(O)), Method: method, Path: Prefix + route, Summary: op.summary,
 		Description: "Roles: " + strings.Join(keyname.Convert[string](op.right), ", ") + ".", Tags: []string{strings.Split(route, "/")[1]},
-		DefaultStatus: op.status, MaxBodyBytes: MaxBody, BodyReadTimeout: time.Minute, Middlewares: huma.Middlewares{authorize},
+		DefaultStatus: op.status, SkipValidateBody: x.hot, MaxBodyBytes: MaxBody, BodyReadTimeout: time.Minute, Middlewares: huma.Middlewares{authorize},
 	}, func(ctx context.Context, in *I) (*O, error) {
 		out, err := handle(ctx, ctx.Value(actorKey{}).(access.Actor), in)
 		if err != nil {

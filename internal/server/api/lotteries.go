@@ -156,7 +156,7 @@ func (x api) entrants() {
 		Entrant string `json:"entrant"`
 		Name    string `json:"name,omitempty"`
 	}
-	act(x, operation{"POST /lotteries/{ref}/entrants", "Join. The entry is on disk before the answer; joining twice is one entry.", access.Lotteries, 0},
+	act(api{App: x.App, huma: x.huma, hot: true}, operation{"POST /lotteries/{ref}/entrants", "Join. The entry is on disk before the answer; joining twice is one entry.", access.Lotteries, 0},
 		func(ctx context.Context, _ access.Actor, in *replacing[entry]) error {
 			join, err := lottery.NewJoin(in.Body.Entrant, in.Body.Name)
 			if err != nil {
