@@ -150,11 +150,10 @@ func (c drawCommand) printReceipt(ctx context.Context, a *app.App, list store.En
 		if err != nil {
 			return err
 		}
-		serious := remark.Rejected && !lottery.Harmless(remark.Reason)
-		if remarks++; serious {
+		if remarks++; remark.Rejected && !lottery.Harmless(remark.Reason) {
 			leftOut++
 		}
-		if remarks <= shown || serious && leftOut <= shown {
+		if remarks <= shown {
 			fmt.Fprintf(os.Stderr, "  row %d, %q: %s\n", remark.Row, remark.Value, remark.Reason)
 		}
 	}
@@ -178,6 +177,6 @@ func (c verifyCommand) Run() error {
 	for _, p := range r.Places {
 		fmt.Printf("  %s: %s (ticket %d)\n", keyname.Name(cmp.Or(p.Prize, "Reserve")), p.Entrant, p.Ticket)
 	}
-	fmt.Printf("\nCompare these with the lottery's public page:\n  seed    %s\n  list    %s\n  record  %s\n", r.SeedHash, r.ListHash, hash)
+	fmt.Printf("\nThat is the result as drawn; a later forfeit passes its prize to the next reserve.\nIf the lottery has a public page, compare these with it:\n  seed    %s\n  list    %s\n  record  %s\n", r.SeedHash, r.ListHash, hash)
 	return nil
 }

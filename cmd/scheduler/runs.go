@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -38,7 +39,7 @@ func (c runsCommand) Run(ctx context.Context, a *app.App) error {
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(out, "RUN\tKIND\tSTATE\tCREATED\tWHAT\tOUTCOME")
 	for _, run := range runs {
-		fmt.Fprintf(out, "%s\t%s\t%s\t%s\t%.50s\t%s\n", run.ID, run.Kind, run.State, run.CreatedAt.Format(time.RFC3339), cmp.Or(run.Detail, run.Title), cmp.Or(run.Error, run.Status))
+		fmt.Fprintf(out, "%s\t%s\t%s\t%s\t%.60s\t%s\n", run.ID, run.Kind, run.State, run.CreatedAt.Format(time.RFC3339), strings.TrimSuffix(run.Title+": "+run.Detail, ": "), cmp.Or(run.Error, run.Status))
 	}
 	return out.Flush()
 }

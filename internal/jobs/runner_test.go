@@ -282,3 +282,15 @@ func TestAKeyMakesOneRun(t *testing.T) {
 		kit.Contains(t, err, `unknown field "Scoop"`)
 	})
 }
+
+func TestTheQueueCanBeASentinelGroup(t *testing.T) {
+	t.Parallel()
+	group, settings := kit.StartSentinel(t), kit.Settings(t)
+	settings.Queue = group.URL
+	s := kit.Open(t, settings)
+	define(s, "quick", finish)
+	s.Work()
+	s.Await(s.Submit("quick", nil).ID, store.Succeeded)
+	group.FailOver()
+	s.Await(s.Submit("quick", nil).ID, store.Succeeded)
+}

@@ -236,6 +236,7 @@ func (s *Service) Current(ctx context.Context, l store.Lottery) (fair.List, erro
 type Tally struct {
 	Entrants int64 `json:"entrants"`
 	Exact    bool  `json:"exact" doc:"If not, the count is before exclusions and before repeats between sources are merged."`
+	Tickets  int64 `json:"tickets"`
 	Excluded int   `json:"excluded"`
 	InSet    int64 `json:"in_set"`
 }
@@ -248,14 +249,14 @@ func (s *Service) Tally(ctx context.Context, l store.Lottery) (t Tally, err erro
 	}
 	sizes := []int64{l.Joined}
 	for _, list := range lists {
-		sizes = append(sizes, list.Entrants)
+		sizes, t.Tickets = append(sizes, list.Entrants), t.Tickets+list.Tickets-list.Entrants
 	}
 	if l.SetKey != "" && l.State == store.Open {
 		t.InSet, err = s.SetSize(ctx, l)
 		sizes = append(sizes, t.InSet)
 	}
 	for _, size := range sizes {
-		t.Entrants += size
+		t.Entrants, t.Tickets = t.Entrants+size, t.Tickets+size
 	}
 	if err != nil {
 		return t, err
@@ -266,6 +267,6 @@ func (s *Service) Tally(ctx context.Context, l store.Lottery) (t Tally, err erro
 		return t, err
 	}
 	list, err := s.Current(ctx, l)
-	t.Entrants, t.Excluded, t.Exact = int64(len(list.Entrants)), len(list.Excluded), true
+	t.Entrants, t.Tickets, t.Excluded, t.Exact = int64(len(list.Entrants)), list.Tickets(), len(list.Excluded), true
 	return t, err
 }

@@ -105,7 +105,7 @@ func sift(list *store.EntrantList, entries iter.Seq2[Entry, error], before []fai
 	earlier := before
 	repeat := func(r row, of fair.Entrant, reason string) {
 		if r.Weight != of.Weight {
-			reason += fmt.Sprintf("; the higher weight, %d, counts", max(r.Weight, of.Weight))
+			reason += fmt.Sprintf("; the higher number of tickets, %d, counts", max(r.Weight, of.Weight))
 		}
 		list.Repeated, remarks = list.Repeated+1, append(remarks, Remark{Row: r.number, Value: string(r.ID), Reason: reason})
 	}
@@ -127,7 +127,7 @@ func sift(list *store.EntrantList, entries iter.Seq2[Entry, error], before []fai
 			list.Added++
 		}
 	}
-	slices.SortFunc(remarks, func(a, b Remark) int { return a.Row - b.Row })
+	slices.SortFunc(remarks[list.Rejected:], func(a, b Remark) int { return a.Row - b.Row })
 	everyone := fair.List{Entrants: union(earlier, entrants)}
 	return entrants, remarks, withinLimits(int64(len(everyone.Entrants)), everyone.Tickets())
 }
@@ -152,7 +152,7 @@ func (s *Service) writeReceipt(ctx context.Context, list store.EntrantList, rema
 	return nil
 }
 
-// Receipt yields the remarks on a list, by row.
+// Receipt yields the remarks on a list: the rejections and then the repeats, each by row.
 func (s *Service) Receipt(ctx context.Context, list store.EntrantList) iter.Seq2[Remark, error] {
 	return func(yield func(Remark, error) bool) {
 		for data, err := range s.Store.Chunks(ctx, receiptOf(list)) {

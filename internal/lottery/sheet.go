@@ -151,7 +151,7 @@ func readWeight(cell string) (int64, string) {
 		}
 	}
 	if err != nil || weight < 1 || weight > fair.MaxTickets {
-		return 0, "the weight " + strconv.Quote(cleanName(cell)) + " is not a whole number from 1 to 10000000, written without separators"
+		return 0, "the number of tickets " + strconv.Quote(cleanName(cell)) + " is not a whole number from 1 to 10000000, written without separators"
 	}
 	return weight, ""
 }

@@ -132,7 +132,7 @@ func TestSheetRows(t *testing.T) {
 
 func TestSheetWeights(t *testing.T) {
 	sheetWant(t, "id;tickets\na;3\nb;2,00\nc;４\nd;1.000\ne;0\nf;\ng;1,5\n", lottery.Columns{Weight: "tickets"},
-		"a*3", "b*2", "c*4", "!5 the weight", "!6 the weight", "!7 the weight", "!8 the weight")
+		"a*3", "b*2", "c*4", "!5 the number of tickets", "!6 the number of tickets", "!7 the number of tickets", "!8 the number of tickets")
 }
 
 func TestSheetWorkbookAsShown(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"steward/internal/jobs"
 	"steward/internal/jobs/draw"
 	"steward/internal/lottery"
+	"steward/internal/problem"
 	"steward/internal/server/api"
 	"steward/internal/store"
 	"steward/internal/table"
@@ -65,6 +66,9 @@ func (s *Server) previewUpload(r *request) (err error) {
 	if err != nil && r.form.Fault == nil {
 		r.form.Fault = api.Problem(err)
 	}
+	if fault := r.form.Fault; fault != nil && fault.Field == "encoding" {
+		r.form.Fault = &problem.Error{Code: fault.Code, Field: fault.Field, Message: "This file's text is not UTF-8, or not in the encoding chosen. Choose the one for its language."}
+	}
 	return r.render(http.StatusOK, "upload", page)
 }
 
@@ -76,7 +80,7 @@ func firstEntries(f *form, t *table.Table) ([]lottery.Entry, error) {
 	if len(columns) > 0 && !slices.Contains(columns, f.Get("column")) { // the first look, or another sheet
 		f.Set("column", cmp.Or(t.Guess(table.IDHeaders...), addressColumn(t), columns[0]))
 		f.Set("name_column", t.Guess(table.NameHeaders...))
-		f.Del("weight_column")
+		f.Set("weight_column", t.Guess("tickets", "number of tickets", "票数", "票數"))
 	}
 	entries, err := f.columns().Entries(t)
 	if err != nil {

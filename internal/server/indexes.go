@@ -10,7 +10,6 @@ import (
 
 	"steward/internal/jobs/reindex"
 	"steward/internal/store"
-	"steward/internal/table"
 	"steward/internal/tagindex"
 	"steward/internal/words"
 )
@@ -22,13 +21,12 @@ type indexPage struct {
 	Runs      []store.Run
 	Latest    *reindex.Result
 	Chart     chart
-	Encodings []string
 	Elsewhere error
 }
 
 // describeIndex returns an index with its latest runs.
 func (s *Server) describeIndex(r *request, x store.Index, runs int) (indexPage, error) {
-	page := indexPage{Index: x, Encodings: table.Encodings, Elsewhere: s.Runs.Targets.Serve(x.Binding)}
+	page := indexPage{Index: x, Elsewhere: s.Runs.Targets.Serve(x.Binding)}
 	var layoutErr, jobErr, runsErr error
 	page.Layout, layoutErr = tagindex.LayoutOf(x)
 	page.Job, jobErr = s.Indexes.Job(r.ctx, x)
@@ -121,7 +119,7 @@ func (s *Server) saveIndex(r *request) (err error) {
 	if err == nil {
 		x, err = s.Indexes.Save(r.ctx, r.by, r.ref(), d)
 	}
-	return r.submit(err, s.indexForm, "/indexes/"+x.ID, "The index is saved. A dry run shows what a rebuild would change.")
+	return r.submit(err, s.indexForm, "/indexes/"+x.ID, "The index is saved.")
 }
 
 func (s *Server) deleteIndex(r *request) error {

@@ -73,6 +73,7 @@ func (s *Server) choices() choices { return choices{s.Runs.Targets.Bindings(), p
 
 type purgePage struct {
 	choices
+	Params  purge.Params
 	Preview *purge.Preview
 	Cap     string
 	Key     string // makes a second click start nothing more
@@ -100,7 +101,8 @@ func (s *Server) previewPurge(r *request) error {
 	if err != nil {
 		return r.retry(err, s.purgeForm)
 	}
-	return r.show("purge", purgePage{s.choices(), preview, limit, store.NewID()}, nil)
+	p, err := r.form.purge()
+	return r.show("purge", purgePage{s.choices(), p, preview, limit, store.NewID()}, err)
 }
 
 func (s *Server) startPurge(r *request) error {

@@ -36,6 +36,7 @@ func (s *Server) routes() []route {
 
 		{"GET /purge", manage, s.purgeForm},
 		{"POST /purge", manage, s.previewPurge},
+		{"POST /purge/change", manage, s.purgeForm},
 		{"POST /purge/start", manage, s.startPurge},
 
 		{"GET /lotteries", anyone, s.lotteries},

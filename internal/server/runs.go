@@ -53,6 +53,7 @@ type runPage struct {
 	Purge       *purge.Result
 	PurgeParams *purge.Params
 	Undoable    bool
+	Undos       []store.Run
 	Undo        *purge.UndoResult
 	Draw        *lottery.Result
 	Import      *draw.ImportResult
@@ -83,7 +84,9 @@ func (s *Server) run(r *request) error {
 	if err == nil && run.Kind == purge.Name {
 		params, paramsErr := s.Store.Params(r.ctx, run.ID)
 		page.Undoable, err = purge.HasBackup(r.ctx, s.Store, run.ID)
-		err = cmp.Or(err, paramsErr, params.Decode(&page.PurgeParams))
+		var undosErr error
+		page.Undos, undosErr = s.Store.Runs(r.ctx, store.RunFilter{Subject: run.ID}, store.Page{Limit: 1})
+		err = cmp.Or(err, paramsErr, undosErr, params.Decode(&page.PurgeParams))
 	}
 	return r.show("run", page, err)
 }

@@ -20,8 +20,8 @@ import (
 	"steward/internal/problem"
 )
 
-// Encodings are the usual ones, for a picker. Any name in the WHATWG Encoding Standard works.
-var Encodings = []string{"utf-8", "windows-1252", "gb18030", "big5", "shift_jis", "euc-kr", "windows-1251", "windows-1250", "utf-16le"}
+// usualEncodings are named in a message. Any name in the WHATWG Encoding Standard works.
+var usualEncodings = []string{"utf-8", "windows-1252", "gb18030", "big5", "shift_jis", "euc-kr", "windows-1251", "windows-1250", "utf-16le"}
 
 // document begins text whose every line would pass for an id. Many programs export a web page as "list.xls".
 var document = regexp.MustCompile(`(?i)^\s*(<(!doctype|html|head|meta|table|\?xml)\b|\[?\s*\{\s*"|\{\\rtf|%PDF-)`)
@@ -32,7 +32,7 @@ func readText(file io.Reader, encodingName, wanted string) (func() (Row, error),
 	if encodingName != "" {
 		var err error
 		if chosen, err = htmlindex.Get(encodingName); err != nil {
-			return nil, problem.Field("encoding", "There is no encoding %q. The usual ones are %s.", encodingName, strings.Join(Encodings, ", "))
+			return nil, problem.Field("encoding", "There is no encoding %q. The usual ones are %s.", encodingName, strings.Join(usualEncodings, ", "))
 		}
 	}
 	text := bufio.NewReaderSize(transform.NewReader(file, unicode.BOMOverride(chosen.NewDecoder())), 1<<16)

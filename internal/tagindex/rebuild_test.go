@@ -266,3 +266,13 @@ func TestAShopsWritesSurviveARebuild(t *testing.T) {
 		}
 	})
 }
+
+func TestAStoppedUploadIsNotRetriedWithTheIndexsOldColumns(t *testing.T) {
+	s, _ := start(t)
+	x := save(t, s, tagindex.Source{Type: tagindex.File})
+	s.Work()
+	run := s.Await(kit.Must(s.Indexes.Rebuild(t.Context(), kit.Admin, x.ID, tagindex.Params{}, "f.csv", strings.NewReader("Code,Labels\np1,a\n")))(t).ID, store.Paused)
+	kit.Contains(t, run.Error, "send the file again")
+	kit.Must(s.Indexes.Save(t.Context(), kit.Admin, x.ID, tagindex.Definition{Name: x.Name, Layout: tagindex.Layout{Source: tagindex.Source{IDColumn: "Code", TagsColumn: "Labels"}}}))(t)
+	kit.Contains(t, s.Resume(run.ID, nil).Error, "Start a new rebuild")
+}

@@ -25,6 +25,7 @@ import (
 type Preview struct {
 	Target    string         `json:"target"`
 	Address   string         `json:"address" doc:"Ends in the number of the database."`
+	Masters   int            `json:"masters"`
 	Summary   string         `json:"summary"`
 	Count     int64          `json:"count"`
 	Exact     bool           `json:"exact" doc:"False when the count is an estimate from part of the keyspace."`
@@ -92,7 +93,7 @@ func (k Kind) Preview(ctx context.Context, p Params) (Preview, error) {
 		return Preview{}, err
 	}
 	preview := found.describe(p)
-	preview.Target, preview.Address = binding.Target, binding.Address
+	preview.Target, preview.Address, preview.Masters = binding.Target, binding.Address, len(nodes)
 	if p.MembersOf != "" {
 		return preview, nil
 	}

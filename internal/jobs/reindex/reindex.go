@@ -94,7 +94,11 @@ func (k Kind) Work(ctx context.Context, a *jobs.Attempt, p tagindex.Params) erro
 	}
 	drift, err := k.compare(ctx, a, p)
 	if unreadable, ok := errors.AsType[tagindex.UnreadableSource](err); ok && !p.DryRun {
-		return &jobs.Halt{By: "guard", Reason: unreadable.Error() + " Nothing was changed."}
+		advice := " Nothing was changed."
+		if p.Type == tagindex.File {
+			advice += " Mend the file, or the columns that the index names, and send the file again."
+		}
+		return &jobs.Halt{By: "guard", Reason: unreadable.Error() + advice}
 	} else if ok {
 		return problem.New(problem.Invalid, "%v", unreadable)
 	} else if err != nil {
@@ -105,7 +109,7 @@ func (k Kind) Work(ctx context.Context, a *jobs.Attempt, p tagindex.Params) erro
 	state.Done.Removed += min(max(state.Before.Removed-drift.ToRemove, 0), state.Writing.Removed)
 	state.Writing = tagindex.Change{}
 
-	result := Result{Survey: drift.Survey, DryRun: p.DryRun, Guard: guard(drift.Survey, state.Done, a.Run.Allowance)}
+	result := Result{Survey: drift.Survey, DryRun: p.DryRun, Guard: guard(p.Source, drift.Survey, state.Done, a.Run.Allowance)}
 	if !p.DryRun && result.Guard == "" {
 		return k.repair(ctx, a, p, drift, state)
 	}
@@ -166,17 +170,20 @@ func (k Kind) compare(ctx context.Context, a *jobs.Attempt, p tagindex.Params) (
 }
 
 // guard says why a run must not write, if it must not.
-func guard(s tagindex.Survey, done tagindex.Change, allowance *int64) string {
+func guard(source tagindex.Source, s tagindex.Survey, done tagindex.Change, allowance *int64) string {
 	removals, pairs := done.Removed+s.ToRemove, s.Indexed+done.Removed-done.Added
 	switch {
 	case allowance != nil && removals <= *allowance:
 		return ""
+	case s.Pairs == 0 && source.Type == tagindex.Prune:
+		return fmt.Sprintf("The source is empty: no id in the sets has a key %s. Going on would remove %s. Check that pattern.", source.Items, words.Count(s.ToRemove, "pair"))
 	case s.Pairs == 0:
 		return fmt.Sprintf("The source is empty: no item in it has a tag. Going on would remove %s. Check the source's keys, field or columns.", words.Count(s.ToRemove, "pair"))
 	case allowance != nil:
 		return fmt.Sprintf("It would now remove %s, and %s were approved.", words.Count(removals, "pair"), words.Number(*allowance))
 	case removals > guardPairs && 100*removals > guardPercent*pairs:
-		return fmt.Sprintf("It would remove %s of %s, which is more than %d%%. Check that the source is complete.", words.Number(removals), words.Count(pairs, "pair"), guardPercent)
+		return fmt.Sprintf("It would remove %s of %s, which is more than %d%%. The source has %s: check that it is complete.",
+			words.Number(removals), words.Count(pairs, "pair"), guardPercent, words.Count(s.Items, "item"))
 	}
 	return ""
 }
