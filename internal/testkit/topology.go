@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -67,8 +68,12 @@ func (c *Cluster) StartReplica(master int) *Redis {
 func (c *Cluster) FailOver(master int, replica *Redis) *Redis {
 	old := c.Masters[master]
 	replica.AwaitLink()
-	replica.Run("CLUSTER", "FAILOVER")
+	var asked time.Time
 	Eventually(c.tb, "the replica is master", func() bool {
+		if time.Since(asked) > 3*time.Second { // the other masters do not always vote
+			asked = time.Now()
+			replica.Do(c.tb.Context(), "CLUSTER", "FAILOVER")
+		}
 		return strings.HasPrefix(replica.Run("ROLE"), "[master") && strings.HasPrefix(old.Run("ROLE"), "[slave")
 	})
 	c.Masters[master] = replica
