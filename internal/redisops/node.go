@@ -56,8 +56,9 @@ func (c *Client) Nodes(ctx context.Context) (Nodes, error) {
 	}
 	switch server := c.redis.(type) {
 	case *redis.ClusterClient:
-		if err = server.ForEachMaster(ctx, connect); err == nil && nodes.slots() < slotCount {
-			err = errors.New("some slots of the cluster have no master")
+		err = server.ForEachMaster(ctx, connect)
+		if nodes = nodes.masters(); err == nil && nodes.slots() != slotCount {
+			err = errors.New("some slots of the cluster have no master, or two")
 		}
 	case *redis.Client:
 		if err = connect(ctx, server); err == nil && c.target.failover != nil {
@@ -155,6 +156,19 @@ func (n *Node) Keys(ctx context.Context) (int64, error) {
 func (n *Node) Holds(key string) bool {
 	slot := slotOf(key)
 	return !n.client.Cluster() || slices.ContainsFunc(n.slots, func(span [2]int) bool { return span[0] <= slot && slot <= span[1] })
+}
+
+// masters keeps one of each node that says it is a master. Just after a failover
+// go-redis can list the old master too, or the new one twice, and its keys would be found twice.
+func (nodes Nodes) masters() (masters Nodes) {
+	for _, n := range nodes {
+		if n.Replica || slices.ContainsFunc(masters, func(other *Node) bool { return other.ID == n.ID }) {
+			Nodes{n}.Close()
+		} else {
+			masters = append(masters, n)
+		}
+	}
+	return masters
 }
 
 func (nodes Nodes) slots() (total int) {

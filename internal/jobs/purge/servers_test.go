@@ -125,8 +125,10 @@ func TestOnACluster(t *testing.T) {
 		return nil
 	})
 
-	kit.Fill(t, c.Client, "tmp{a}", 1000)
 	s.Runs.Saved = nil
+	kit.Equal(t, "found after the failover", result(t, s.Do(purge.Name, purge.Params{Patterns: names{"keep:*"}, DryRun: true})).Matched, 100)
+
+	kit.Fill(t, c.Client, "tmp{a}", 1000)
 	s.Work()
 	var id string
 	c.MoveSlot(slotOfA, c.Masters[0], c.Masters[2], func() {
