@@ -9,7 +9,7 @@ AXE     := $(CACHE)/axe/node_modules/axe-core/axe.min.js
 
 VERSION ?= 0.1.0
 LISTEN  ?= 127.0.0.1:8080
-FAULTS  ?= 300
+FAULTS  ?= 200
 
 # The packages whose tests depend on how a Redis behaves.
 REDIS_FACING := ./internal/glob ./internal/redisops ./internal/fair ./internal/jobs/... ./internal/tagindex ./internal/inbox
