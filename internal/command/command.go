@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"os/user"
+	"runtime"
 	"slices"
 	"syscall"
 
@@ -70,6 +71,9 @@ func refuseEmpty(parsed *kong.Context) error {
 }
 
 func run(parsed *kong.Context, settings *app.Settings) (err error) {
+	// A purge or a burst of joins keeps so little that the collector would run all the time. It counts
+	// this as live, and so waits for as much garbage; the pages are never touched, and take no memory.
+	defer runtime.KeepAlive(make([]byte, 24<<20))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once

@@ -130,7 +130,7 @@ func columnsExcept[T any](left ...string) string {
 
 // insert adds rows and returns how many were new. onConflict is what follows ON CONFLICT, if anything.
 func insert[T any](ctx context.Context, s *Store, table, onConflict string, rows ...T) (added int64, err error) {
-	// SQLite is quickest with one row to a prepared statement, and PostgreSQL with few round trips.
+	// SQLite is quickest with one row to a statement, and PostgreSQL with few round trips.
 	l, perStatement := layoutOf[T](), 50
 	if s.sqlite {
 		perStatement = 1
@@ -138,54 +138,37 @@ func insert[T any](ctx context.Context, s *Store, table, onConflict string, rows
 	if onConflict != "" {
 		onConflict = " ON CONFLICT " + onConflict
 	}
-	for len(rows) > 0 {
-		size := min(perStatement, len(rows))
-		whole := len(rows) / size * size
-		var marks arguments
-		tuples := make([]string, size)
-		for i := range tuples {
-			tuples[i] = list(&marks, l.names)
-		}
-		n, err := s.repeat(ctx, "INSERT INTO "+table+" ("+strings.Join(l.names, ", ")+") VALUES "+strings.Join(tuples, ", ")+onConflict, whole/size, func(i int) []any {
-			args := marks[:0]
-			for j := i * size; j < (i+1)*size; j++ {
+	write := func(ctx context.Context) error {
+		var query string
+		var args arguments
+		for some := range slices.Chunk(rows, perStatement) {
+			if len(args) != len(some)*len(l.names) {
+				args = args[:0]
+				tuples := make([]string, len(some))
+				for i := range tuples {
+					tuples[i] = list(&args, l.names)
+				}
+				query = "INSERT INTO " + table + " (" + strings.Join(l.names, ", ") + ") VALUES " + strings.Join(tuples, ", ") + onConflict
+			}
+			args = args[:0]
+			for i := range some {
 				for _, field := range l.fields {
-					args = append(args, reflect.ValueOf(&rows[j]).Elem().FieldByIndex(field).Interface())
+					args = append(args, reflect.ValueOf(&some[i]).Elem().FieldByIndex(field).Interface())
 				}
 			}
-			return args
-		})
-		if added, rows = added+n, rows[whole:]; err != nil {
-			return added, err
-		}
-	}
-	return added, nil
-}
-
-// repeat runs one statement several times, and returns how many rows that affected.
-func (s *Store) repeat(ctx context.Context, query string, times int, args func(i int) []any) (affected int64, err error) {
-	if times == 1 {
-		return s.affected(ctx, query, args(0)...)
-	}
-	err = s.Tx(ctx, func(ctx context.Context) error {
-		statement, err := current(ctx).PrepareContext(ctx, query)
-		if err != nil {
-			return err
-		}
-		defer statement.Close()
-		// The transaction has the deadline. With one of its own, SQLite's driver starts a goroutine for each statement.
-		ctx = context.WithoutCancel(ctx)
-		for i := range times {
-			result, err := statement.ExecContext(ctx, args(i)...)
-			if err != nil {
+			n, err := s.affected(ctx, query, args...)
+			if added += n; err != nil {
 				return err
 			}
-			n, _ := result.RowsAffected() // both drivers always know
-			affected += n
 		}
 		return nil
-	})
-	return affected, err
+	}
+	if len(rows) <= perStatement {
+		err = write(ctx)
+	} else {
+		err = s.Tx(ctx, write)
+	}
+	return added, err
 }
 
 // add inserts rows that cannot conflict.

@@ -20,7 +20,7 @@ import (
 	"github.com/jmoiron/sqlx"
 	"github.com/pressly/goose/v3"
 	"github.com/pressly/goose/v3/lock"
-	_ "modernc.org/sqlite" // the "sqlite" driver
+	"modernc.org/sqlite"
 
 	"steward/internal/problem"
 	"steward/migrations"
@@ -55,14 +55,11 @@ func OpenSQLite(ctx context.Context, path string) (*Store, error) {
 		"_txlock": {"immediate"},
 		"_pragma": {"busy_timeout(30000)", "journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(ON)", "secure_delete(ON)"},
 	}.Encode()}
-	reader, err := sql.Open("sqlite", dsn.String())
+	connector, err := sqlite.NewConnector(dsn.String())
 	if err != nil {
 		return nil, err
 	}
-	writer, err := sql.Open("sqlite", dsn.String())
-	if err != nil {
-		return nil, errors.Join(err, reader.Close())
-	}
+	reader, writer := sql.OpenDB(preparingConnector{connector}), sql.OpenDB(preparingConnector{connector})
 	s := &Store{reader: pool(reader, 8), writer: pool(writer, 1), sqlite: true, now: "CAST(unixepoch('subsec') * 1000 AS BIGINT)"}
 	return s.migrated(ctx, goose.DialectSQLite3)
 }
