@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -86,9 +85,6 @@ func (c purgeCommand) Run(ctx context.Context, a *app.App) error {
 		if err := confirm(ctx, a, &p); err != nil {
 			return err
 		}
-	}
-	if !c.Backup { // it needs less than a core, and on Redis's own machine its idle threads would push Redis off one
-		runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0)-1, 1))
 	}
 	run, err := start(ctx, a, c.output, purge.Name, p)
 	var result purge.Result

@@ -10,23 +10,36 @@ import (
 // callTime is how long one call should hold the server.
 const callTime = time.Millisecond
 
-// A pacer sizes the calls of a scan by how long the latest ones took. On a busy server they get smaller.
+// A pacer sizes the calls of a scan by the quickest of the latest few. The others also waited: for the
+// network, for other clients and for Steward's own deletions, none of which a smaller call would shorten.
 type pacer struct {
-	roundTrip time.Duration
-	size      float64
+	roundTrip   time.Duration
+	size, least int
+
+	calls    int
+	quickest time.Duration
 }
 
-func newPacer(roundTrip time.Duration) *pacer {
-	// A tenth more is allowed for the network's jitter, which is not the server's time.
-	return &pacer{roundTrip: roundTrip + roundTrip/10, size: 500}
+func newPacer(roundTrip time.Duration, s Scan) *pacer {
+	least := 500
+	if s.Key != "" { // a hash's values come with its fields, and can be of any size
+		least = 100
+	}
+	// A page takes longer to cross a network than the greeting by which the round trip was timed.
+	return &pacer{roundTrip: roundTrip + min(roundTrip, callTime)/2, size: least, least: least}
 }
 
-// observe takes the time of a call of the current size. One outlier moves the size little.
+// observe takes the time of a call of the current size.
 func (p *pacer) observe(elapsed time.Duration) {
-	const smallest, largest = 200, 5000
-	ratio := float64(callTime) / float64(max(elapsed-p.roundTrip, time.Microsecond))
-	step := 1 + (min(max(ratio, 0.25), 2)-1)/4
-	p.size = min(max(p.size*step, smallest), largest)
+	const window, largest = 8, 5000
+	if p.calls++; p.calls == 1 || elapsed < p.quickest {
+		p.quickest = elapsed
+	}
+	if p.calls == window {
+		usual := 1.2 * float64(max(p.quickest-p.roundTrip, time.Microsecond))
+		growth := min(float64(callTime)/usual, 2)
+		p.size, p.calls = min(max(int(float64(p.size)*growth), p.least), largest), 0
+	}
 }
 
 type offsetSample struct {

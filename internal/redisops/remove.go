@@ -23,7 +23,7 @@ func (r Removal) Most() int {
 	if r.Checked() {
 		return 250
 	}
-	return 1500
+	return 1000
 }
 
 // Fate is what a checked removal did with a key.
@@ -82,23 +82,22 @@ func (r Removal) queue(ctx context.Context, pipe redis.Pipeliner, groups [][]int
 	return calls
 }
 
-// groups splits the names into as few commands as the target allows.
+// groups splits the names' positions into as few commands as the target allows.
 func (c *Client) groups(r Removal) [][]int {
-	var groups [][]int
-	bySlot := map[int]int{}
-	if len(r.Names) > 0 && (!c.Cluster() || r.Key != "") {
-		groups = [][]int{make([]int, len(r.Names))}
-		for p := range r.Names {
-			groups[0][p] = p
-		}
-		return groups
-	}
+	n, bySlot := len(r.Names), c.Cluster() && r.Key == ""
+	positions := make([]int, n)
 	for p, name := range r.Names {
-		slot := slotOf(name)
-		if _, known := bySlot[slot]; !known {
-			bySlot[slot], groups = len(groups), append(groups, nil)
+		if positions[p] = p; bySlot {
+			positions[p] += n * slotOf(name) // so that they sort by slot
 		}
-		groups[bySlot[slot]] = append(groups[bySlot[slot]], p)
+	}
+	slices.Sort(positions)
+	var groups [][]int
+	for start, end := 0, 0; start < n; start = end {
+		for slot := positions[start] / n; end < n && positions[end]/n == slot; end++ {
+			positions[end] %= n
+		}
+		groups = append(groups, positions[start:end])
 	}
 	return groups
 }

@@ -66,12 +66,12 @@ func (s Scan) page(cmd *redis.ScanCmd) (Page, error) {
 
 // Walk calls visit for each page of a scan from a cursor on, with about how many names the server looked at for it.
 func (n *Node) Walk(ctx context.Context, s Scan, cursor Cursor, visit func(page Page, examined int) error) error {
-	pacer := newPacer(n.roundTrip)
+	pacer := newPacer(n.roundTrip, s)
 	for !cursor.Done() {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		count, start := int(pacer.size), time.Now()
+		count, start := pacer.size, time.Now()
 		cmd := s.command(ctx, cursor, count)
 		_ = n.scanner.Process(ctx, cmd)
 		pacer.observe(time.Since(start))

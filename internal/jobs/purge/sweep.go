@@ -22,6 +22,7 @@ type sweep struct {
 	ahead position // the end of the page that found holds the rest of
 	found []string
 	sizes []int64 // of found, with a backup
+	yield int     // how many names the last page gave
 
 	filling    *chunk
 	committing *chunk
@@ -45,8 +46,10 @@ type scanned struct {
 const (
 	// maxBacklog bounds how far the scan runs ahead of the deletions, in names; maxReady, in chunks.
 	maxBacklog, maxReady = 20_000, 6
-	// idleCommit is how often the cursor is saved while nothing matches.
-	idleCommit = 200 * time.Millisecond
+	// chunkNames weighs the cost of a commit against that of deleting keys which have left the server's cache.
+	chunkNames = 3000
+	// longestFill is how often a commit is made while little matches.
+	longestFill = 100 * time.Millisecond
 )
 
 func newSweep(p *purge, node *redisops.Node, at position) *sweep {
@@ -112,7 +115,7 @@ func (s *sweep) advance(ctx context.Context) error {
 		}
 	default:
 	}
-	if s.committed == nil && len(s.ready) < maxReady && (len(s.filling.names) > 0 || time.Since(s.lastCommit) > idleCommit) {
+	if s.committed == nil && len(s.ready) < maxReady && s.due() {
 		s.beginCommit(whole)
 	}
 
@@ -136,6 +139,23 @@ func (s *sweep) advance(ctx context.Context) error {
 	}
 }
 
+// due reports whether to commit the filling chunk: it is full, can take no more, or has waited long enough.
+func (s *sweep) due() bool {
+	names := len(s.filling.names)
+	stuck := !s.scanning() || len(s.found) > 0 || s.backlog() >= s.backlogLimit()
+	return names >= chunkNames || names > 0 && stuck || time.Since(s.lastCommit) > longestFill
+}
+
+// share is how many names to delete in one call. With about a page's worth, the server
+// has a deletion to do each time that it would otherwise wait for the scan's next call.
+func (s *sweep) share() int {
+	const least = 100
+	if len(s.ready) > 1 || !s.scanning() {
+		return maxBacklog
+	}
+	return max(s.yield, least)
+}
+
 // backlogLimit is low under a rate, so that a crash leaves few names in doubt.
 func (s *sweep) backlogLimit() int {
 	if s.limiter != nil && !s.params.DryRun {
@@ -150,7 +170,7 @@ func (s *sweep) remove(ctx context.Context) error {
 		return err
 	}
 	c, whole := s.ready[0], context.WithoutCancel(ctx)
-	removal, err := s.nextRemoval(ctx, c)
+	removal, err := s.nextRemoval(ctx, c, s.share())
 	if err := cmp.Or(err, s.attempt.Held()); err != nil {
 		return err
 	}
@@ -179,7 +199,7 @@ func (s *sweep) take(ctx context.Context, page scanned) error {
 	if s.filling.protected == nil {
 		s.filling.protected = protected
 	}
-	s.ahead = s.at
+	s.ahead, s.yield = s.at, len(s.found)
 	s.ahead.Cursor, s.ahead.Examined, s.ahead.Protected = page.Next, s.at.Examined+int64(page.examined), s.at.Protected+spared
 	if s.params.Backup {
 		if err := s.dumpable(ctx); err != nil {

@@ -152,7 +152,7 @@ func (p *purge) finishOpenChunks(ctx context.Context) error {
 			return !counted[name]
 		})
 		for c.pending() > 0 {
-			removal, err := p.nextRemoval(ctx, c)
+			removal, err := p.nextRemoval(ctx, c, c.pending())
 			if err := cmp.Or(err, p.attempt.Proceed(ctx)); err != nil {
 				return err
 			}
@@ -172,7 +172,7 @@ func (p *purge) finishOpenChunks(ctx context.Context) error {
 }
 
 // nextRemoval returns the next call's worth of a chunk, once the rate allows it.
-func (p *purge) nextRemoval(ctx context.Context, c *chunk) (redisops.Removal, error) {
+func (p *purge) nextRemoval(ctx context.Context, c *chunk, most int) (redisops.Removal, error) {
 	removal := redisops.Removal{Scan: p.scan, NoTTL: p.params.NoTTL, Dumps: c.dumps}
 	protected, err := p.protected(ctx)
 	if err != nil {
@@ -183,7 +183,7 @@ func (p *purge) nextRemoval(ctx context.Context, c *chunk) (redisops.Removal, er
 			return removal, err
 		}
 	}
-	n := min(removal.Most(), c.pending())
+	n := min(most, removal.Most(), c.pending())
 	if p.limiter != nil {
 		n = min(n, p.limiter.Burst())
 	}
