@@ -52,7 +52,7 @@ linters:
         foundations:
           files: ["!$test", "**/internal/{redisops,store,table,calendar,glob}/*.go"]
           list-mode: lax
-          allow: [steward/migrations, steward/internal/problem, steward/internal/words, steward/internal/keyname, steward/internal/access]
+          allow: [steward/migrations, steward/internal/problem, steward/internal/words, steward/internal/keyname, steward/internal/access, steward/internal/loop]
           deny: [{ pkg: steward/, desc: the foundations know nothing of each other or of what is built on them }]
         runner:
           files: ["!$test", "**/internal/jobs/*.go"]

@@ -1,4 +1,4 @@
-// Package loop holds the waiting that background work shares.
+// Package loop holds the waiting and pacing that background work shares.
 package loop
 
 import (

@@ -3,14 +3,20 @@ package redisops
 import (
 	"context"
 	"slices"
-	"sync"
 
 	"github.com/redis/go-redis/v9"
-	"golang.org/x/sync/errgroup"
+
+	"steward/internal/loop"
 )
 
 // SmallSet is how many members one call can read or write in about callTime.
 const SmallSet = 2000
+
+// wholeSet is how many members SMEMBERS reads in that time. It goes through memory in order, which SSCAN cannot.
+const wholeSet = 3 * SmallSet
+
+// Connections is how many calls a long job has under way at once, so that the server has one while the others travel.
+const Connections = 3
 
 // NotASet is what SetSizes returns for a key of another type.
 const NotASet = -1
@@ -34,17 +40,10 @@ func (c *Client) ScanSet(ctx context.Context, key string, from Cursor, count int
 	return scan.page(cmd)
 }
 
-// ReadSets passes all members of the sets, whose sizes are known, to visit: a part at a time and
-// perhaps more than once. Two connections take turns, so the server works while a reply is being read.
+// ReadSets passes all members of the sets, whose sizes are known, to visit: a part at a time and perhaps more than once.
 func (c *Client) ReadSets(ctx context.Context, keys []string, sizes []int64, visit func(set int, members []string)) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(2)
-	var visiting sync.Mutex
-	deliver := func(set int, members []string) {
-		visiting.Lock()
-		defer visiting.Unlock()
-		visit(set, members)
-	}
+	group, ctx := loop.NewRelay(ctx, Connections)
+	deliver := func(set int, members []string) { group.Pass(func() { visit(set, members) }) }
 	readWhole := func(sets []int) {
 		group.Go(func() error {
 			cmds, err := each(ctx, c, sets, func(p redis.Pipeliner, set int) *redis.StringSliceCmd { return p.SMembers(ctx, keys[set]) })
@@ -57,7 +56,7 @@ func (c *Client) ReadSets(ctx context.Context, keys []string, sizes []int64, vis
 	var small []int
 	var members int64
 	for set, size := range sizes {
-		if size > SmallSet {
+		if size > wholeSet {
 			group.Go(func() (err error) {
 				for page := (Page{}); err == nil && !page.Next.Done(); {
 					page, err = c.ScanSet(ctx, keys[set], page.Next, SmallSet)
@@ -140,7 +139,7 @@ func (c *Client) ChangeSets(ctx context.Context, changes []SetChange, may func()
 	for i, change := range changes {
 		for members := range slices.Chunk(change.Members, SmallSet/2) {
 			if room < len(members) {
-				trips, room = append(trips, nil), SmallSet
+				trips, room = append(trips, nil), SmallSet/2
 			}
 			trips[len(trips)-1], room = append(trips[len(trips)-1], call{i, members}), room-len(members)-2
 		}

@@ -106,9 +106,7 @@ func (x *Index) Compare(ctx context.Context, progress func(fraction float64, pai
 		}
 		tags, total := d.takeSets(c, keys, sizes)
 		return x.client.ReadSets(ctx, keys, sizes, func(set int, members []string) {
-			for _, id := range members {
-				c.indexed[tags[set]] = append(c.indexed[tags[set]], c.items.of(id))
-			}
+			c.indexed[tags[set]] = c.items.appendAll(c.indexed[tags[set]], members)
 			fraction += float64(len(members)) / float64(total) / 2
 			count(len(members))
 		})

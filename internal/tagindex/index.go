@@ -6,11 +6,9 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"sync"
-
-	"golang.org/x/sync/errgroup"
 
 	"steward/internal/glob"
+	"steward/internal/loop"
 	"steward/internal/redisops"
 	"steward/internal/table"
 )
@@ -54,9 +52,7 @@ func (x *Index) sets(ctx context.Context, nodes redisops.Nodes, scanned func(fra
 	if emit != nil && x.source.Type == Hashes {
 		wanted, items = append(wanted, x.source.keys().glob()), glob.NewSet(x.source.keys().glob())
 	}
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(2) // the server answers for one page while another is taken in
-	var taking sync.Mutex
+	group, groupCtx := loop.NewRelay(ctx, redisops.Connections-1) // the scan has one too
 	for i, node := range nodes {
 		size, sizeErr := node.Keys(ctx)
 		examined := 0
@@ -71,12 +67,12 @@ func (x *Index) sets(ctx context.Context, nodes redisops.Nodes, scanned func(fra
 			})
 			group.Go(func() error {
 				values, err := x.client.Fields(groupCtx, hashes, x.source.Field)
-				taking.Lock()
-				defer taking.Unlock()
-				scanned(fraction)
-				for i, value := range values {
-					emit(x.source.keys().id(hashes[i]), reading{value: value})
-				}
+				group.Pass(func() {
+					scanned(fraction)
+					for i, value := range values {
+						emit(x.source.keys().id(hashes[i]), reading{value: value})
+					}
+				})
 				return err
 			})
 			return nil

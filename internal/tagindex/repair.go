@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"maps"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -86,17 +87,20 @@ func (d *Drift) Batches(size int) iter.Seq[Batch] {
 
 // Repair makes the batch's changes, as far as the source still calls for them. It asks may before each write.
 func (b Batch) Repair(ctx context.Context, may func() error) (Changes, error) {
-	// Each half has a connection, so the server works for one while the other is being thought about.
-	half := wholeItems(b.differences, len(b.differences)/2)
-	var other Changes
+	var made [redisops.Connections]Changes
 	var group errgroup.Group
-	group.Go(func() (err error) {
-		other, err = b.drift.index.settle(ctx, b.drift.itemsOf(b.differences[:half]), may)
-		return err
-	})
-	changes, err := b.drift.index.settle(ctx, b.drift.itemsOf(b.differences[half:]), may)
-	err = cmp.Or(err, group.Wait())
-	changes.Include(other.Largest(len(other))...)
+	for i, rest := 0, b.differences; len(rest) > 0; i++ {
+		part := rest[:wholeItems(rest, max(len(rest)/(len(made)-i), 1))]
+		rest = rest[len(part):]
+		group.Go(func() (err error) {
+			made[i], err = b.drift.index.settle(ctx, b.drift.itemsOf(part), may)
+			return err
+		})
+	}
+	err, changes := group.Wait(), Changes{}
+	for _, some := range made {
+		changes.Include(slices.Collect(maps.Values(some))...)
+	}
 	return changes, err
 }
 
