@@ -70,7 +70,7 @@ func (c Columns) Entries(t *table.Table) (iter.Seq2[Entry, error], error) {
 	if err := cmp.Or(idErr, nameErr, weightErr); err != nil {
 		return nil, err
 	}
-	if t.Doubt != nil && c.Header == 0 {
+	if t.Doubt != nil {
 		return nil, t.Doubt
 	}
 	if t.Header.Number == 0 && len(t.Head) == 1 && strings.Count(strings.Join(t.Head[0].Cells, ""), "@") > 1 {

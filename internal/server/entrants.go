@@ -74,6 +74,7 @@ func (s *Server) previewUpload(r *request) (err error) {
 
 // firstEntries also fixes in the form what was found, so that the import reads what the preview showed.
 func firstEntries(f *form, t *table.Table) ([]lottery.Entry, error) {
+	t.Doubt = nil
 	f.Set("sheet", t.Sheet)
 	f.setNumber("header_row", cmp.Or(t.Header.Number, table.NoHeader))
 	columns := t.Columns()

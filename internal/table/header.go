@@ -45,6 +45,9 @@ func findHeader(rows []Row, wanted string) int {
 	if at := likeliest(top, func(row Row) bool { return candidate(row) && usualHeaders(row) > 0 }); at >= 0 {
 		return at
 	}
+	if widest == 1 && titled(rows) {
+		return 0
+	}
 	first := slices.IndexFunc(rows, func(row Row) bool { return 2*row.filled() > widest })
 	if first < 0 || holdsData(rows[first]) || slices.ContainsFunc(rows[:first], holdsAddress) {
 		return -1
@@ -54,6 +57,16 @@ func findHeader(rows []Row, wanted string) int {
 		return -1
 	}
 	return first
+}
+
+// titled reports whether the first of a lone column of names stands apart: it ends in a colon, or only it has a gap below.
+func titled(rows []Row) bool {
+	if len(rows) < 3 || holdsAddress(rows[0]) || holdsData(rows[1]) {
+		return false
+	}
+	text, below := strings.TrimSpace(strings.Join(rows[0].Cells, "")), rows[1:]
+	unbroken := below[len(below)-1].Number-below[0].Number == len(below)-1
+	return strings.HasSuffix(text, ":") || strings.HasSuffix(text, "：") || unbroken && below[0].Number > rows[0].Number+1
 }
 
 // likeliest returns the first of the rows that fit with the most usual headers, or -1.

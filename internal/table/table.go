@@ -33,7 +33,7 @@ const NoHeader = -1
 
 // Options say how to read a file, where the file cannot say so itself.
 type Options struct {
-	Sheet    string `json:"sheet,omitempty" doc:"Of an xlsx file; by default the first that has the columns."`
+	Sheet    string `json:"sheet,omitempty" doc:"Of an xlsx file; needed if several have the columns."`
 	Encoding string `json:"encoding,omitempty" doc:"Of a text file that is not UTF-8 or UTF-16 with a mark, such as gbk, big5 or windows-1252."`
 	Header   int    `json:"header_row,omitempty" doc:"The header's row from 1, or -1 for none; by default it is found."`
 }
@@ -66,13 +66,14 @@ func (r Row) filled() int {
 type Table struct {
 	Sheets []string // of an xlsx file
 	Sheet  string
-	Header Row   // its Number is 0 if there is none
-	Head   []Row // the first rows after it
+	Rivals []string // the other sheets that would have done as well, if none was named
+	Header Row      // its Number is 0 if there is none
+	Head   []Row    // the first rows after it
 
 	// Delimited is set for text, in which a row that is too long means a stray separator.
 	Delimited bool
 
-	// Doubt is set if the header that was found may be data, or have data above it.
+	// Doubt is set if the header that was found may be data or have data above it, or if the sheet has rivals.
 	// A preview can go on, because it shows the choice; nothing else should.
 	Doubt error
 

@@ -69,6 +69,7 @@ func TestText(t *testing.T) {
 		{"unknown header over numbers", "Nom,Billets\nIda,3\n", "1", "Nom|Billets / Ida|3"},
 		{"header of a list of names", "Participants\nIda\nTom\n", "", "Participants / Ida / Tom"},
 		{"no header over names", "Ida\nTom\n", "", " / Ida / Tom"},
+		{"no header over spaced names", "Ida\n\nTom\n\nUma\n", "", " / Ida / Tom / Uma"},
 		{"no header over addresses", "Ida,i@x.test\nTom,t@x.test\n", "2", " / Ida|i@x.test / Tom|t@x.test"},
 		{"no header over phones", "Ida,15500000001\nTom,15500000002\n", "2", " / Ida|15500000001 / Tom|15500000002"},
 		{"a cell equal to the column's number", "3\n1\n2\n", "1", " / 3 / 1 / 2"},
@@ -89,6 +90,8 @@ func TestTextRefused(t *testing.T) {
 		{"one column too many", "id\n" + strings.Repeat("a,", table.MaxColumns) + "a\n", "id", "Row 2 has more than 1000 columns"},
 		{"one byte too many", "id\n" + strings.Repeat("a", table.MaxRowBytes) + "\n", "id", "longer than 4 MB"},
 		{"first row may be data", "Ida,Sales\nTom,Legal\n", "1", "Row 1 may be a header or data"},
+		{"title set apart from names", "May raffle 2027\n\nIda\nTom\n", "", "Row 1 may be a header or data"},
+		{"label over names", "Teilnehmer:\nIda\nTom\n", "", "Row 1 may be a header or data"},
 		{"header sorted among addresses", "a@x.test\nemail\nz@x.test\n", "email", "Row 1 looks like data"},
 		{"header sorted among names", "Ida\nKim\nname\nTom\n", "name", "Row 2 looks like data"},
 	} {

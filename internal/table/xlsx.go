@@ -11,6 +11,7 @@ import (
 	"github.com/xuri/excelize/v2"
 
 	"steward/internal/problem"
+	"steward/internal/words"
 )
 
 // openWorkbook reads an xlsx file, with each cell as it is shown, so that 000042 keeps its zeros.
@@ -42,25 +43,32 @@ func (t *Table) chooseSheet(book *excelize.File, options Options, wanted string)
 		}
 		return t.startSheet(book, t.Sheets[at], options.Header, wanted)
 	}
-	fallback := ""
+	var fitting, others []string
 	for _, sheet := range t.Sheets {
 		if visible, _ := book.GetSheetVisible(sheet); !visible {
 			continue
 		}
-		if err := t.startSheet(book, sheet, options.Header, wanted); err != nil {
-			return err
-		}
-		if len(matches(t.Header, wanted)) > 0 || wanted == "" && t.isList() {
-			return nil
-		}
-		if fallback == "" && len(t.Head)+t.Header.Number > 0 {
-			fallback = sheet
+		// A fault in a sheet counts only if that sheet is chosen.
+		switch err := t.startSheet(book, sheet, options.Header, wanted); {
+		case err == nil && len(t.Head) > 0 && (len(matches(t.Header, wanted)) > 0 || wanted == "" && t.isList()):
+			fitting = append(fitting, sheet)
+		case err != nil || len(t.Head)+t.Header.Number > 0:
+			others = append(others, sheet)
 		}
 	}
-	if fallback == "" {
+	candidates := slices.Concat(fitting, others)
+	if len(candidates) == 0 {
 		return problem.Field("file", "The file has no sheet with anything in it, or is not an .xlsx workbook.")
 	}
-	return t.startSheet(book, fallback, options.Header, wanted)
+	var err error
+	if t.Sheet != candidates[0] || len(fitting) == 0 {
+		err = t.startSheet(book, candidates[0], options.Header, wanted)
+	}
+	if len(fitting) > 1 {
+		t.Rivals = fitting[1:]
+		t.Doubt = problem.Field("sheet", "The rows could be in any of these sheets: %s. Name one (--sheet in a terminal), or put them all in one sheet.", words.Some(fitting, 20))
+	}
+	return err
 }
 
 // isList tells a sheet of data from a page of instructions, whose rows are lone sentences.

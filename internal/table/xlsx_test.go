@@ -83,11 +83,21 @@ func TestWorkbookSheets(t *testing.T) {
 		sheet{name: "May", rows: [][]any{{"id"}, {"may"}}},
 		sheet{name: "June", rows: [][]any{{"id", "phone"}, {"june", 5}}},
 	)
-	wantRows(t, file, table.Options{}, "", "id / may")
-	wantRows(t, file, table.Options{}, "1", "id / may")
+	for _, wanted := range []string{"", "1", "id"} {
+		wantRefusal(t, file, table.Options{}, wanted, "any of these sheets: May, June.")
+		wantRows(t, file, table.Options{Sheet: "May"}, wanted, "id / may")
+	}
 	wantRows(t, file, table.Options{}, "phone", "id|phone / june|5")
 	wantRows(t, file, table.Options{Sheet: "old"}, "id", "id / old")
 	wantRefusal(t, file, table.Options{Sheet: "July"}, "id", "Help, Old, Blank, May, June")
+
+	file = workbook(t,
+		sheet{name: "May", rows: [][]any{{"Raffle"}, {}, {"id"}, {"may"}}},
+		sheet{name: "June", rows: [][]any{{"id"}}},
+		sheet{name: "Help", rows: [][]any{{"Put one person in each row"}}},
+	)
+	wantRows(t, file, table.Options{}, "", "id / may")
+	wantRows(t, file, table.Options{Header: 3}, "id", "id / may")
 }
 
 // repack gives a small workbook other XML for its sheet, and a further part that claims a size.
