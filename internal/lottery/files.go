@@ -56,15 +56,24 @@ func (r Remark) Outcome() string {
 	return "Repeated"
 }
 
-// WriteEntrants writes, as CSV, everyone who has entered by a list or by joining.
+// WriteEntrants writes those whom Entered returns, as CSV and as they are read.
 func (s *Service) WriteEntrants(ctx context.Context, l store.Lottery, w io.Writer) error {
-	entrants, err := s.Entered(ctx, l)
-	if err != nil {
-		return err
+	entrants, failure := s.entered(ctx, l)
+	if failure != nil {
+		return failure
 	}
-	return table.WriteCSV(w, func(yield func([]string) bool) {
-		for more, i := yield([]string{"Entrant", "Name", "Weight"}), 0; more && i < len(entrants); i++ {
-			more = yield([]string{entrants[i].ID.String(), entrants[i].Name, strconv.FormatInt(entrants[i].Weight, 10)})
+	err := table.WriteCSV(w, func(yield func([]string) bool) {
+		if !yield([]string{"Entrant", "Name", "Weight"}) {
+			return
+		}
+		for some, err := range entrants {
+			failure = err
+			for _, e := range some {
+				if !yield([]string{e.ID.String(), e.Name, strconv.FormatInt(e.Weight, 10)}) {
+					return
+				}
+			}
 		}
 	})
+	return cmp.Or(failure, err)
 }

@@ -252,3 +252,26 @@ func TestErasingLeavesNoEntrantInTheDataFolder(t *testing.T) {
 	kit.Equal(t, "what is kept", []any{after.Entrants, after.RecordHash, after.ListHash}, []any{int64(3), before.Record, before.ListHash})
 	kit.Contains(t, d.Lotteries.WriteRecord(ctx, after, &bytes.Buffer{}), "erased")
 }
+
+func TestLongListsAndJoinsAreExportedAsOne(t *testing.T) {
+	kit.OnEachEngine(t, func(t *testing.T, settings app.Settings) {
+		d := desk{kit.Open(t, settings), t}
+		var pasted strings.Builder
+		var joins []store.Join
+		want := []string{"Entrant,Name,Weight"}
+		for i := range 42_002 { // more than one chunk of each
+			id := fmt.Sprintf("u%05d", i)
+			if want = append(want, id+",,1"); i%2 == 0 {
+				pasted.WriteString(id + " ")
+			}
+			if i%2 == 1 || i%1000 == 0 {
+				joins = append(joins, store.Join{Entrant: keyname.Name(id)})
+			}
+		}
+		l := d.create(lottery.Rules{}, pasted.String())
+		kit.OK(t, d.Lotteries.Admit(t.Context(), l.ID, joins))
+		var file strings.Builder
+		kit.OK(t, d.Lotteries.WriteEntrants(t.Context(), d.reload(l), &file))
+		kit.Equal(t, "the export is each entrant once, in order", slices.Equal(strings.Fields(strings.TrimPrefix(file.String(), "\uFEFF")), want), true)
+	})
+}

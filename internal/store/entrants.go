@@ -51,18 +51,7 @@ func (s *Store) AddJoins(ctx context.Context, lotteryID string, joins []Join) er
 	return s.exec(ctx, "UPDATE lotteries SET joined = joined + $2 WHERE id = $1", lotteryID, added)
 }
 
-// EachJoin calls fn for a lottery's joins in byte order.
-func (s *Store) EachJoin(ctx context.Context, lotteryID string, fn func(Join)) error {
-	rows, err := s.reading(ctx).QueryContext(ctx, "SELECT entrant, name FROM joins WHERE lottery_id = $1 ORDER BY entrant", lotteryID)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for j := (Join{LotteryID: lotteryID}); rows.Next(); {
-		if err := rows.Scan(&j.Entrant, &j.Name); err != nil {
-			return err
-		}
-		fn(j)
-	}
-	return rows.Err()
+// Joins returns up to limit of a lottery's joins in byte order, from after an entrant.
+func (s *Store) Joins(ctx context.Context, lotteryID string, after keyname.Name, limit int) ([]Join, error) {
+	return all[Join](ctx, s, "SELECT entrant, name FROM joins WHERE lottery_id = $1 AND entrant > $2 ORDER BY entrant LIMIT $3", lotteryID, after, limit)
 }

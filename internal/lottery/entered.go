@@ -1,0 +1,208 @@
+package lottery
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"slices"
+
+	"steward/internal/fair"
+	"steward/internal/keyname"
+	"steward/internal/pack"
+	"steward/internal/problem"
+	"steward/internal/store"
+)
+
+// A list's entrants are stored whole and in byte order, even those that another list has
+// too, so that removing one list never takes away an entrant of another.
+func entrantsOf(list store.EntrantList) store.Blob {
+	return store.Blob{Owner: list.LotteryID, Name: "entrants " + list.ID}
+}
+
+const entrantsPerChunk = 20_000
+
+func (s *Service) writeEntrants(ctx context.Context, list *store.EntrantList, entrants []fair.Entrant) error {
+	var data []byte
+	seq := int64(0)
+	for some := range slices.Chunk(entrants, entrantsPerChunk) {
+		data = data[:0]
+		for _, e := range some {
+			data = pack.Int(pack.String(pack.String(data, string(e.ID)), e.Name), e.Weight)
+		}
+		if err := s.Store.PutChunk(ctx, entrantsOf(*list), seq, data); err != nil {
+			return err
+		}
+		seq++
+	}
+	list.Entrants, list.Tickets = int64(len(entrants)), fair.List{Entrants: entrants}.Tickets()
+	return nil
+}
+
+// A roll is entrants in byte order, some at a time and never none. An error ends it.
+type roll = iter.Seq2[[]fair.Entrant, error]
+
+func (s *Service) listed(ctx context.Context, list store.EntrantList) roll {
+	return func(yield func([]fair.Entrant, error) bool) {
+		left := list.Entrants
+		for data, err := range s.Store.Chunks(ctx, entrantsOf(list)) {
+			some := make([]fair.Entrant, 0, min(list.Entrants, entrantsPerChunk))
+			for r := pack.NewReader(data); r.More(); left-- {
+				some = append(some, fair.Entrant{ID: keyname.Name(r.Text()), Name: r.Text(), Weight: r.Int()})
+			}
+			if !yield(some, err) || err != nil {
+				return
+			}
+		}
+		if left != 0 {
+			yield(nil, problem.New(problem.Unavailable, "The list %q was changed while it was being read.", list.Name))
+		}
+	}
+}
+
+func (s *Service) joined(ctx context.Context, l store.Lottery) roll {
+	return func(yield func([]fair.Entrant, error) bool) {
+		for after := keyname.Name(""); ; {
+			joins, err := s.Store.Joins(ctx, l.ID, after, entrantsPerChunk)
+			some := make([]fair.Entrant, len(joins))
+			for i, j := range joins {
+				some[i], after = fair.Entrant{ID: j.Entrant, Name: j.Name, Weight: 1}, j.Entrant
+			}
+			if len(some) == 0 && err == nil || !yield(some, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// merged is the union of two rolls.
+func merged(first, second roll) roll {
+	return func(yield func([]fair.Entrant, error) bool) {
+		nextA, stopA := iter.Pull2(first)
+		defer stopA()
+		nextB, stopB := iter.Pull2(second)
+		defer stopB()
+		var a, b []fair.Entrant
+		var errA, errB error
+		for {
+			if len(a) == 0 {
+				a, errA, _ = nextA()
+			}
+			if len(b) == 0 {
+				b, errB, _ = nextB()
+			}
+			fromA, fromB, err := len(a), len(b), cmp.Or(errA, errB)
+			if fromA > 0 && fromB > 0 { // past the earlier of their ends, one of them has more to be read
+				last := min(a[fromA-1].ID, b[fromB-1].ID)
+				fromA, fromB = countUpTo(a, last), countUpTo(b, last)
+			}
+			if err != nil {
+				yield(nil, err)
+			}
+			if err != nil || fromA+fromB == 0 || !yield(union(a[:fromA], b[:fromB]), nil) {
+				return
+			}
+			a, b = a[fromA:], b[fromB:]
+		}
+	}
+}
+
+// find returns where an id is among sorted entrants, or else where it would be.
+func find(entrants []fair.Entrant, id keyname.Name) (at int, found bool) {
+	return slices.BinarySearchFunc(entrants, id, func(e fair.Entrant, id keyname.Name) int { return cmp.Compare(e.ID, id) })
+}
+
+func countUpTo(entrants []fair.Entrant, id keyname.Name) int {
+	at, _ := find(entrants, id+"\x00")
+	return at
+}
+
+func gather(r roll) ([]fair.Entrant, error) {
+	var parts [][]fair.Entrant
+	for some, err := range r {
+		if parts = append(parts, some); err != nil {
+			return nil, err
+		}
+	}
+	return slices.Concat(parts...), nil
+}
+
+// union merges sorted entrants. One who is in both has the higher weight, and the first name given.
+func union(first, second []fair.Entrant) []fair.Entrant {
+	if len(first) == 0 {
+		return second
+	} else if len(second) == 0 {
+		return first
+	}
+	both := make([]fair.Entrant, 0, len(first)+len(second))
+	for len(first) > 0 && len(second) > 0 {
+		switch cmp.Compare(first[0].ID, second[0].ID) {
+		case -1:
+			both, first = append(both, first[0]), first[1:]
+		case 1:
+			both, second = append(both, second[0]), second[1:]
+		default:
+			both, first, second = append(both, same(first[0], second[0])), first[1:], second[1:]
+		}
+	}
+	return append(append(both, first...), second...)
+}
+
+func same(first, second fair.Entrant) fair.Entrant {
+	return fair.Entrant{ID: first.ID, Name: cmp.Or(first.Name, second.Name), Weight: max(first.Weight, second.Weight)}
+}
+
+// Entered returns the entrants that are stored: those on lists, those who joined, and the copy of a linked set.
+func (s *Service) Entered(ctx context.Context, l store.Lottery) ([]fair.Entrant, error) {
+	entrants, err := s.entered(ctx, l)
+	if err != nil {
+		return nil, err
+	}
+	return gather(entrants)
+}
+
+func (s *Service) entered(ctx context.Context, l store.Lottery) (roll, error) {
+	lists, err := s.Store.Lists(ctx, l.ID)
+	if err != nil {
+		return nil, err
+	}
+	entrants, copied := s.joined(ctx, l), -1
+	for i, list := range slices.Backward(lists) {
+		if list.FromSet {
+			copied = i
+		} else {
+			entrants = merged(s.listed(ctx, list), entrants)
+		}
+	}
+	if copied < 0 {
+		return entrants, nil
+	}
+	members := s.listed(ctx, lists[copied])
+	if len(lists) == 1 && l.Joined == 0 {
+		return members, nil
+	}
+	// A set's spelling of an id need not sort where a list's does, so these two are compared whole.
+	others, othersErr := gather(entrants)
+	inSet, setErr := gather(members)
+	return func(yield func([]fair.Entrant, error) bool) { yield(withMembers(others, inSet), nil) }, cmp.Or(othersErr, setErr)
+}
+
+// canonical is the form in which a list would hold an id. A member of a set is exact bytes, but Ana@example.com there is still Ana.
+func canonical(id keyname.Name) keyname.Name {
+	clean, _ := CleanID(string(id))
+	return cmp.Or(clean, id)
+}
+
+// withMembers adds a set's members. One who has also entered otherwise is one entrant, under the set's spelling.
+func withMembers(entered, members []fair.Entrant) []fair.Entrant {
+	if len(entered) == 0 {
+		return members
+	}
+	respelt := map[keyname.Name]bool{}
+	for i, member := range members {
+		id := canonical(member.ID)
+		if at, found := find(entered, id); found && !respelt[id] {
+			members[i], respelt[id] = same(member, entered[at]), true
+		}
+	}
+	return union(slices.DeleteFunc(entered, func(e fair.Entrant) bool { return respelt[e.ID] }), members)
+}
