@@ -130,6 +130,29 @@ func TestAnOldAttemptIsFencedOut(t *testing.T) {
 	})
 }
 
+// The database is the one clock that machines share, so it is set apart from this one's, by more than a lease.
+func TestLeasesHoldWhenClocksDiffer(t *testing.T) {
+	t.Parallel()
+	for _, skew := range []string{"-5 minutes", "5 minutes"} {
+		postgres, settings := kit.StartPostgres(t), kit.Settings(t)
+		kit.Must(postgres.Exec(`CREATE FUNCTION public.clock_timestamp() RETURNS timestamptz
+			RETURN pg_catalog.clock_timestamp() + interval '` + skew + `'`))(t)
+		settings.DB = postgres.URL + "&search_path=public,pg_catalog"
+		s := kit.Open(t, settings)
+		kit.Equal(t, "the skew", time.Until(kit.Must(s.Store.Now(t.Context()))(t)).Abs() > 4*time.Minute, true)
+		define(s, "swept", func(ctx context.Context, a *jobs.Attempt) error {
+			err := errors.Join(s.Runs.Reap(ctx), a.Save(ctx, jobs.Step{}), s.Runs.Reap(ctx), a.Held())
+			if a.Run.Attempt == 1 && err == nil {
+				return errors.New("the line dropped") // its back-off is on that clock too
+			}
+			return err
+		})
+		s.Work()
+		run := s.Await(s.Submit("swept", nil).ID, store.Succeeded)
+		kit.Equal(t, "attempts, with the database's clock off by "+skew, run.Attempt, 2)
+	}
+}
+
 func TestWhatBecomesOfADeadProcessesRun(t *testing.T) {
 	t.Parallel()
 	s := kit.New(t)

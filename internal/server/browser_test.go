@@ -13,6 +13,7 @@ import (
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	kit "steward/internal/testkit"
 )
@@ -118,6 +119,21 @@ func (b *browser) press(text string) {
 		})()`, text) == "found"
 	})
 	_, _ = chromedp.Run(b.tab(), chromedp.Evaluate[bool](`new Promise((done) => setTimeout(done, 0, true))`, chromedp.EvalAwaitPromise))
+}
+
+// tabTo presses Tab until the control with that label or text has a focus that shows, and then types.
+func (b *browser) tabTo(name, keys string) {
+	b.t.Helper()
+	var passed []string
+	for range 60 {
+		passed = append(passed, b.eval(`((c) => getComputedStyle(c).outlineStyle === "none" ? "(unmarked)" : c.ariaLabel ?? (c.labels?.[0] ?? c).innerText.trim())(document.activeElement)`))
+		if passed[len(passed)-1] == name {
+			b.do(chromedp.KeyEvent(keys))
+			return
+		}
+		b.do(chromedp.KeyEvent(kb.Tab))
+	}
+	b.t.Fatalf("Tab does not reach %q, only %q", name, passed)
 }
 
 func (b *browser) signIn(name string) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"steward/internal/access"
 	"steward/internal/fair"
@@ -154,4 +155,29 @@ func TestMarketingGoesFromASpreadsheetToPublishedWinners(t *testing.T) {
 			t.Errorf("the public page shows %q", secret)
 		}
 	}
+}
+
+func TestALotteryIsRunByKeyboardAlone(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	s.Work()
+	b := openBrowser(t, s)
+	b.open("/")
+	b.tabTo("Name", s.user(access.Marketing))
+	b.tabTo("Password", password+kb.Enter)
+	b.see("Needs attention")
+	b.tabTo("New lottery", kb.Enter)
+	b.see("Name and prizes")
+	b.tabTo("Name", "Autumn draw")
+	b.tabTo("Prize", "Bicycle")
+	b.tabTo("Save the lottery", kb.Enter)
+	b.see("There are no entrants yet")
+	b.tabTo("Or paste a list", "ida@example.com")
+	b.tabTo("Add them", kb.Enter)
+	b.see("1 added")
+	b.tabTo("Back to the lottery", kb.Enter)
+	b.see("Rehearse")
+	b.tabTo("Draw now…", kb.Enter)
+	b.tabTo("Draw now", kb.Enter)
+	b.see("from 1 entrant", "ida@example.com")
 }

@@ -53,7 +53,7 @@ func (b *browser) inspect(axe, file string) {
 	for _, look := range []struct {
 		name, scheme string
 		width        int64
-	}{{"wide", "light", 1280}, {"phone", "dark", 375}} {
+	}{{"wide", "light", 1280}, {"wide-dark", "dark", 1280}, {"phone", "light", 375}, {"phone-dark", "dark", 375}} {
 		b.do(chromedp.EmulateViewport(look.width, 800))
 		kit.Must(chromedp.Call(b.tab(), emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: look.scheme}, {Name: "prefers-reduced-motion", Value: "reduce"}},
