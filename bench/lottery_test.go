@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -88,6 +89,20 @@ func BenchmarkDraw(b *testing.B) {
 	atMost("time of a draw from that list over that of loading", ratio(timed(func() { admin.Await(kit.Call[jobs.View](admin, "POST /lotteries/big/draw", nil)) }), load), 3)
 }
 
+func BenchmarkDrawFromFile(b *testing.B) {
+	in, list, record := kit.Install(b, programs), filepath.Join(b.TempDir(), "list.csv"), filepath.Join(b.TempDir(), "record.json")
+	command := func(args ...string) string {
+		var memory float64
+		took := timed(func() { memory = peakMemory(b, in.Start(in.Scheduler, "", args...)) })
+		return fmt.Sprintf("scheduler %s %.2f s and %.0f MB", args[0], took.Seconds(), memory)
+	}
+	for _, size := range []int{million / 2, 5 * million} {
+		kit.OK(b, os.WriteFile(list, []byte("email\n"+strings.Join(addresses(size), "\n")), 0o600))
+		say("%d entrants: %s, %s", size, command("draw", "--file", list, "--winners", "100", "--record", record), command("verify", record))
+		kit.OK(b, os.Remove(record))
+	}
+}
+
 // joinRate posts joins over 64 connections, and returns how many a second were acknowledged.
 func joinRate(b *testing.B, url, token string) float64 {
 	const connections, joins = 64, 100_000
@@ -134,7 +149,11 @@ func BenchmarkJoins(b *testing.B) {
 	defer peer.Close()
 	_, admin := kit.Install(b, programs).Serve()
 	newLottery(admin, "open")
-	bare, ours := joinRate(b, peer.URL, ""), joinRate(b, admin.URL+"/api/v1/lotteries/open/entrants", admin.Token)
+	var bare, ours float64
+	for range 3 {
+		bare += joinRate(b, peer.URL, "") / 3
+		ours += joinRate(b, admin.URL+"/api/v1/lotteries/open/entrants", admin.Token) / 3
+	}
 	say("Joins a second: a bare Echo handler doing SADD %.0f, Steward %.0f", bare, ours)
 	atLeast("rate of durable joins over the bare handler's", ours/bare, 0.5)
 }

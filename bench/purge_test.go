@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -79,7 +80,7 @@ func BenchmarkPurge(b *testing.B) {
 	cli := kit.Find(b, os.Getenv("REDIS_CLI")) + " -p " + r.Port()
 
 	say("Deleting 1M of 2M keys")
-	costs := race(r, 3, prepare, check, purging(in, "scheduler purge", "tmp:*"), insight(b, r.Client, "tmp:*"), rails(b, r.Client, "tmp:*"),
+	costs := race(r, 5, prepare, check, purging(in, "scheduler purge", "tmp:*"), insight(b, r.Client, "tmp:*"), rails(b, r.Client, "tmp:*"),
 		contestant{"redis-cli --scan --count 1000 | xargs", func() {
 			kit.OK(b, kit.Command("sh", "-c", cli+" --scan --count 1000 --pattern 'tmp:*' | xargs "+cli+" unlink").Run())
 		}})
@@ -95,7 +96,8 @@ func BenchmarkPurge(b *testing.B) {
 	proxy.Delay = time.Millisecond
 	distant := redis.NewClient(&redis.Options{Addr: proxy.Addr})
 	defer distant.Close()
-	costs = race(r, 1, prepare, check, purging(kit.Install(b, programs, "--target", proxy.URL), "scheduler purge", "tmp:*"), rails(b, distant, "tmp:*"))
+	costs = race(r, 3, prepare, check, purging(kit.Install(b, programs, "--target", proxy.URL), "scheduler purge", "tmp:*"),
+		rails(b, distant, "tmp:*"), insight(b, distant, "tmp:*"))
 	atLeast("speed against Rails' method", ratio(costs[1].wall, costs[0].wall), 1.4)
 
 	say("Through the other interfaces, and with a backup")
@@ -127,6 +129,18 @@ func BenchmarkPurgeShapes(b *testing.B) {
 	costs := race(r, 3, prepare, check, purging(in, "scheduler purge", patterns...), rails(b, r.Client, patterns...), insight(b, r.Client, patterns...))
 	atLeast("speed against the best peer's ten passes", ratio(min(costs[1].wall, costs[2].wall), costs[0].wall), 5)
 
+	say("100,000 patterns, 1M of 2M keys")
+	var lines strings.Builder
+	for i := range 100_000 {
+		fmt.Fprintf(&lines, "user:%d:*\n", 2*i)
+	}
+	file := filepath.Join(b.TempDir(), "patterns")
+	kit.OK(b, os.WriteFile(file, []byte(lines.String()), 0o600))
+	race(r, 1, func() {
+		r.Run("FLUSHALL")
+		kit.Pipelined(b, r, 2*million, func(pipe redis.Pipeliner, i int) { pipe.Set(ctx, fmt.Sprintf("user:%d:%d", i/10, i%10), 1, 0) })
+	}, check, purging(in, "scheduler purge", "--patterns-from", file))
+
 	for _, matches := range []int{20_000, 2 * million} {
 		say("Deleting %d of 2M keys", matches)
 		prepare, check := stock(b, r, 2*million-matches, matches, "tmp")
@@ -144,7 +158,7 @@ func BenchmarkPurgeCluster(b *testing.B) {
 	c := kit.StartCluster(b)
 	kit.Fill(b, c.Client, "keep", million)
 	say("Deleting 1M of 2M keys on three masters")
-	race(c.Masters[0], 1, func() { kit.Fill(b, c.Client, "tmp", million) }, func() { kit.Equal(b, "keys left", c.Client.DBSize(ctx).Val(), million) },
+	race(c.Masters[0], 3, func() { kit.Fill(b, c.Client, "tmp", million) }, func() { kit.Equal(b, "keys left", c.Client.DBSize(ctx).Val(), million) },
 		purging(kit.Install(b, programs, "--target", c.URL), "scheduler purge", "tmp:*"),
 		contestant{"Redis Insight's method, masters in parallel", func() {
 			kit.OK(b, c.Client.ForEachMaster(ctx, func(_ context.Context, master *redis.Client) error {

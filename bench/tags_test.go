@@ -51,11 +51,14 @@ func buildAside(b *testing.B, r *kit.Redis) contestant {
 func BenchmarkTags(b *testing.B) {
 	r := kit.StartRedis(b)
 	in := kit.Install(b, programs, "--target", r.URL)
-	stockShop(b, r, million)
 	var memory float64
 	ours := contestant{"scheduler reindex", func() {
 		memory = max(memory, peakMemory(b, in.Start(in.Scheduler, "", "reindex", "--hashes", "product:*", "--field", "tags")))
 	}}
+	stockShop(b, r, million/10)
+	tenth := timed(ours.work)
+	say("100,000 items from empty: %.2f s and %.0f MB", tenth.Seconds(), memory)
+	stockShop(b, r, million)
 	empty := func() {
 		eachPage(b, r.Client, "tag:*", 10_000, func(keys []string) error { return r.Del(ctx, keys...).Err() })
 	}
@@ -68,7 +71,7 @@ func BenchmarkTags(b *testing.B) {
 	}
 
 	say("1M items with 5 tags each, from empty")
-	costs := race(r, 1, empty, func() {}, buildAside(b, r), ours)
+	costs := race(r, 3, empty, func() {}, buildAside(b, r), ours)
 	atLeast("speed against building aside", ratio(costs[0].wall, costs[1].wall), 1.5)
 	say("With 1%% drift")
 	costs = race(r, 3, drift, func() {}, buildAside(b, r), ours)
