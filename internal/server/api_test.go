@@ -111,3 +111,13 @@ func TestAnUnreachableTargetStopsNoPage(t *testing.T) {
 	kit.Contains(t, admin.Want("GET /status", nil), "Unreachable")
 	kit.Contains(t, admin.Send("POST /purge", url.Values{"patterns": {"a:*"}}), "Cannot reach Redis", "a:*</textarea>")
 }
+
+func TestAPreviewSaysWhenItTookARowForTheHeadings(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	admin := s.client(access.Admin)
+	l := kit.Call[api.Lottery](admin, "POST /lotteries", `{"name": "x", "prizes": [{"name": "Mug", "quantity": 1}]}`)
+	page := "GET /lotteries/x/uploads/" + kit.Must(s.Lotteries.Upload(t.Context(), l.ID, "names.txt", strings.NewReader("Ida\n\nTom\nUma\n")))(t).ID
+	kit.Contains(t, admin.Want(page, nil), "Row 1 is taken for the headings", "Add the entrants")
+	kit.Contains(t, admin.Want(page+"?header_row=-1", nil), `<td class="wrap">Ida</td>`)
+}

@@ -43,6 +43,7 @@ type uploadPage struct {
 	Lottery store.Lottery
 	Upload  store.Upload
 	Table   *table.Table
+	Unsure  bool // of the header
 	Entries []lottery.Entry
 }
 
@@ -60,7 +61,8 @@ func (s *Server) previewUpload(r *request) (err error) {
 	t, err := table.Open(content, r.form.tableOptions(), "")
 	if err == nil {
 		defer t.Close()
-		page.Table = t
+		page.Table, page.Unsure = t, t.Doubt != nil && api.Problem(t.Doubt).Field == "header_row"
+		t.Doubt = nil // the page shows it
 		page.Entries, err = firstEntries(r.form, t)
 	}
 	if err != nil && r.form.Fault == nil {
@@ -74,7 +76,6 @@ func (s *Server) previewUpload(r *request) (err error) {
 
 // firstEntries also fixes in the form what was found, so that the import reads what the preview showed.
 func firstEntries(f *form, t *table.Table) ([]lottery.Entry, error) {
-	t.Doubt = nil
 	f.Set("sheet", t.Sheet)
 	f.setNumber("header_row", cmp.Or(t.Header.Number, table.NoHeader))
 	columns := t.Columns()

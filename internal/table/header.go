@@ -61,7 +61,7 @@ func findHeader(rows []Row, wanted string) int {
 
 // titled reports whether the first of a lone column of names stands apart: it ends in a colon, or only it has a gap below.
 func titled(rows []Row) bool {
-	if len(rows) < 3 || holdsAddress(rows[0]) || holdsData(rows[1]) {
+	if len(rows) < 3 || holdsAddress(rows[0]) || slices.ContainsFunc(rows[1].Cells, isValue) {
 		return false
 	}
 	text, below := strings.TrimSpace(strings.Join(rows[0].Cells, "")), rows[1:]

@@ -70,6 +70,7 @@ func TestText(t *testing.T) {
 		{"header of a list of names", "Participants\nIda\nTom\n", "", "Participants / Ida / Tom"},
 		{"no header over names", "Ida\nTom\n", "", " / Ida / Tom"},
 		{"no header over spaced names", "Ida\n\nTom\n\nUma\n", "", " / Ida / Tom / Uma"},
+		{"no header over user names in the second column", ",Ida\n\n,tom2\n,uma\n", "", " / |Ida / |tom2 / |uma"},
 		{"no header over addresses", "Ida,i@x.test\nTom,t@x.test\n", "2", " / Ida|i@x.test / Tom|t@x.test"},
 		{"no header over phones", "Ida,15500000001\nTom,15500000002\n", "2", " / Ida|15500000001 / Tom|15500000002"},
 		{"a cell equal to the column's number", "3\n1\n2\n", "1", " / 3 / 1 / 2"},

@@ -2,6 +2,7 @@ package table
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"regexp"
@@ -35,6 +36,7 @@ func openWorkbook(file io.Reader, options Options, wanted string) (*Table, error
 }
 
 // chooseSheet starts the named sheet, or else the first visible one that has the wanted column, or else any rows.
+// If several have it, that is a Doubt.
 func (t *Table) chooseSheet(book *excelize.File, options Options, wanted string) error {
 	if options.Sheet != "" {
 		at := slices.IndexFunc(t.Sheets, func(name string) bool { return strings.EqualFold(name, options.Sheet) })
@@ -48,11 +50,14 @@ func (t *Table) chooseSheet(book *excelize.File, options Options, wanted string)
 		if visible, _ := book.GetSheetVisible(sheet); !visible {
 			continue
 		}
-		// A fault in a sheet counts only if that sheet is chosen.
+		// A later sheet never silently stands in for one that is faulty, or has the column and no rows.
 		switch err := t.startSheet(book, sheet, options.Header, wanted); {
-		case err == nil && len(t.Head) > 0 && (len(matches(t.Header, wanted)) > 0 || wanted == "" && t.isList()):
+		case err != nil && fitting == nil:
+			return err
+		case err != nil:
+		case len(matches(t.Header, wanted)) > 0 && (len(t.Head) > 0 || fitting == nil), wanted == "" && t.isList():
 			fitting = append(fitting, sheet)
-		case err != nil || len(t.Head)+t.Header.Number > 0:
+		case len(t.Head)+t.Header.Number > 0:
 			others = append(others, sheet)
 		}
 	}
@@ -61,18 +66,22 @@ func (t *Table) chooseSheet(book *excelize.File, options Options, wanted string)
 		return problem.Field("file", "The file has no sheet with anything in it, or is not an .xlsx workbook.")
 	}
 	var err error
-	if t.Sheet != candidates[0] || len(fitting) == 0 {
+	if t.Sheet != candidates[0] {
 		err = t.startSheet(book, candidates[0], options.Header, wanted)
 	}
 	if len(fitting) > 1 {
 		t.Rivals = fitting[1:]
-		t.Doubt = problem.Field("sheet", "The rows could be in any of these sheets: %s. Name one (--sheet in a terminal), or put them all in one sheet.", words.Some(fitting, 20))
+		t.Doubt = cmp.Or(t.Doubt, problem.Field("sheet",
+			"The rows could be in any of these sheets: %s. Name one (--sheet in a terminal), or put them all in one sheet.", words.Some(fitting, 20)))
 	}
 	return err
 }
 
-// isList tells a sheet of data from a page of instructions, whose rows are lone sentences.
+// isList tells a sheet of data from a page of instructions, whose rows are lone sentences, and from a note of one line.
 func (t *Table) isList() bool {
+	if t.Header.Number == 0 && len(t.Head) == 1 {
+		return holdsAddress(t.Head[0])
+	}
 	sentences := 0
 	for _, row := range t.Head {
 		if row.filled() == 1 && len(strings.Fields(strings.Join(row.Cells, " "))) > 4 {

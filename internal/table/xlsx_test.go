@@ -94,10 +94,14 @@ func TestWorkbookSheets(t *testing.T) {
 	file = workbook(t,
 		sheet{name: "May", rows: [][]any{{"Raffle"}, {}, {"id"}, {"may"}}},
 		sheet{name: "June", rows: [][]any{{"id"}}},
-		sheet{name: "Help", rows: [][]any{{"Put one person in each row"}}},
+		sheet{name: "Notes", rows: [][]any{{"Checked twice"}}},
 	)
 	wantRows(t, file, table.Options{}, "", "id / may")
 	wantRows(t, file, table.Options{Header: 3}, "id", "id / may")
+
+	file = workbook(t, sheet{name: "Now", rows: [][]any{{"id"}}}, sheet{name: "Example", rows: [][]any{{}, {"id"}, {"x"}}})
+	wantRefusal(t, file, table.Options{}, "id", "any of these sheets: Now, Example.")
+	wantRefusal(t, file, table.Options{Header: 2}, "id", "Row 2 is blank")
 }
 
 // repack gives a small workbook other XML for its sheet, and a further part that claims a size.
