@@ -32,7 +32,6 @@ type sqliteStmt interface {
 }
 
 // A preparingConn relies on the store reading all of a query's rows before it runs another.
-// Its statements are not interrupted: they are short, and the driver would start a goroutine to watch each.
 type preparingConn struct {
 	sqliteConn
 	statements map[string]sqliteStmt
@@ -43,7 +42,7 @@ func (c *preparingConn) ExecContext(ctx context.Context, query string, args []dr
 	if err != nil {
 		return nil, err
 	}
-	return statement.ExecContext(context.WithoutCancel(ctx), args)
+	return statement.ExecContext(ctx, args)
 }
 
 func (c *preparingConn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
@@ -51,7 +50,7 @@ func (c *preparingConn) QueryContext(ctx context.Context, query string, args []d
 	if err != nil {
 		return nil, err
 	}
-	return statement.QueryContext(context.WithoutCancel(ctx), args)
+	return statement.QueryContext(ctx, args)
 }
 
 func (c *preparingConn) statement(query string) (sqliteStmt, error) {

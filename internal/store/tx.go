@@ -33,6 +33,9 @@ func (s *Store) Tx(ctx context.Context, fn func(context.Context) error) error {
 	}
 	defer func() { _ = begun.Rollback() }() // does nothing after a commit
 	tx := &transaction{Tx: begun}
+	if s.sqlite { // holding the lock, its statements wait for nothing, and the driver would start a goroutine to watch each
+		ctx = context.WithoutCancel(ctx)
+	}
 	if err := fn(context.WithValue(ctx, txKey{}, tx)); err != nil {
 		return err
 	}
