@@ -125,6 +125,7 @@ func TestTheGuard(t *testing.T) {
 	run = s.Resume(run.ID, run.Needs)
 	stopped(run, "now remove 160 pairs, and 150 were approved")
 	kit.Equal(t, "approved", []any{counts(t, s.Resume(run.ID, run.Needs)), kit.Sets(t, r, "tag:")}, []any{[5]int64{1, 1, 1, 1, 160}, sets{"a": {"p1"}}})
+	kit.OK(t, s.Indexes.Delete(t.Context(), kit.Admin, x.ID))
 	stale(0, 100)
 	kit.Equal(t, "a hundred need no approval", counts(t, s.Do(tagindex.Kind, from(products)))[4], 100)
 }
@@ -138,6 +139,9 @@ func TestPrefixesAndSchedulesThatAreRefused(t *testing.T) {
 		_, err := s.Indexes.Save(t.Context(), kit.Admin, "", tagindex.Definition{Name: "x", Cron: c.cron, Layout: tagindex.Layout{Prefix: &c.prefix, Source: tagindex.Source{Type: tagindex.File}}})
 		kit.Contains(t, err, c.cause)
 	}
+	s.Submit(tagindex.Kind, from(products))
+	_, _, err := s.Runs.Check(t.Context(), kit.Admin, tagindex.Kind, kit.Doc(from(tagindex.Source{Hashes: "product:*", Field: "colours"})))
+	kit.Contains(t, err, "overlaps", "field tags of product:*")
 }
 
 func TestFileSources(t *testing.T) {

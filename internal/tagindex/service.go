@@ -58,7 +58,7 @@ type Definition struct {
 }
 
 // Check fills in a layout's defaults and returns its binding. A saved index, named by id, may share
-// its prefix with no other; a one-off rebuild, with no id, may use a saved index's very prefix.
+// its prefix with no other; a one-off rebuild, with no id, may have a saved index's very prefix and source.
 func (s *Service) Check(ctx context.Context, id string, l *Layout) (store.Binding, error) {
 	binding, err := s.Runs.Targets.Bind(l.Target)
 	if l.Target = binding.Target; l.Prefix == nil {
@@ -79,8 +79,12 @@ func (s *Service) Check(ctx context.Context, id string, l *Layout) (store.Bindin
 	}
 	others, err := s.Store.Indexes(ctx)
 	for _, other := range others {
-		if other.ID != id && other.Address == binding.Address && overlaps(other.Prefix) && (id != "" || other.Prefix != prefix) {
-			return binding, problem.Field("prefix", "The prefix %q overlaps %q of the index %q. Each would remove the other's tags.", prefix, other.Prefix, other.Name)
+		if other.ID == id || other.Address != binding.Address || !overlaps(other.Prefix) {
+			continue
+		}
+		if theirs, err := LayoutOf(other); err != nil || id != "" || other.Prefix != prefix || theirs.Source != l.Source {
+			return binding, cmp.Or(err, problem.Field("prefix", "The prefix %q overlaps %q of the index %q, whose source is %s. Each would remove the other's tags. "+
+				"Choose another prefix, or use that index.", prefix, other.Prefix, other.Name, theirs.Describe()))
 		}
 	}
 	return binding, err
