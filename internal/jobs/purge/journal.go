@@ -39,6 +39,8 @@ type position struct {
 	Protected int64           `json:"protected"`
 	TooLarge  int64           `json:"too_large,omitempty"`
 	Left      []keyname.Name  `json:"left,omitempty"`
+
+	partly int64 // how much of the next page has been taken, for showing progress
 }
 
 type checkpoint struct {
@@ -169,7 +171,7 @@ func (j *journal) result() Result {
 func (j *journal) report(r Result) {
 	var examined, size int64
 	for _, at := range j.state.Nodes {
-		examined, size = examined+min(at.Examined, at.Size), size+at.Size
+		examined, size = examined+min(at.Examined+at.partly, at.Size), size+at.Size
 	}
 	fraction := 0.99 * float64(examined) / float64(max(size, 1))
 	if j.params.DryRun {

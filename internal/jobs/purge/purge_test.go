@@ -2,6 +2,7 @@ package purge_test
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -168,6 +169,20 @@ func TestCancellingASlowPurgeLeavesAnExactReport(t *testing.T) {
 	run := s.Await(id, store.Cancelled)
 	gone := 50_000 - r.DBSize(t.Context()).Val()
 	kit.Equal(t, "the run", []any{result(t, run), int64(len(report(t, s, run))), r.Exists(t.Context(), report(t, s, run)...).Val()}, []any{all(gone), gone, int64(0)})
+}
+
+func TestASlowPurgeShowsHowFarItIs(t *testing.T) {
+	s, r := start(t)
+	r.Populate("k", 500)
+	reached := s.AtCheckpoint(15, func(started store.Run) error {
+		run, gone := kit.Must(s.Store.Run(t.Context(), started.ID))(t), 500-r.DBSize(t.Context()).Val()
+		if counted := result(t, run).Deleted; counted == 0 || gone-counted > 40 || math.Abs(500*run.Fraction-float64(gone)) > 50 {
+			t.Errorf("with %d keys gone it shows %d, and %.2f done", gone, counted, run.Fraction)
+		}
+		return nil
+	})
+	kit.Equal(t, "the result", result(t, s.Do(purge.Name, purge.Params{Patterns: names{"k:*"}, Rate: 200})), all(500))
+	kit.Equal(t, "it was looked at", reached(), true)
 }
 
 func TestProtectedKeysAreSkippedAndCounted(t *testing.T) {

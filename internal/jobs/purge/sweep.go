@@ -156,9 +156,11 @@ func (s *sweep) share() int {
 	return max(s.yield, least)
 }
 
-// backlogLimit is low under a rate, so that a crash leaves few names in doubt.
+func (s *sweep) paced() bool { return s.limiter != nil && !s.params.DryRun }
+
+// backlogLimit is low under a rate, so that the count keeps up and a crash leaves few names in doubt.
 func (s *sweep) backlogLimit() int {
-	if s.limiter != nil && !s.params.DryRun {
+	if s.paced() {
 		return min(2*s.limiter.Burst(), maxBacklog)
 	}
 	return maxBacklog
@@ -219,6 +221,11 @@ func (s *sweep) admit(ctx context.Context) error {
 		if backup {
 			n = fitting(s.sizes, func(size int64) int64 { return size })
 		}
+		if s.paced() {
+			if n = min(n, s.backlogLimit()-s.backlog()); n <= 0 {
+				break
+			}
+		}
 		if n = s.journal.reserve(n); n == 0 {
 			s.capped.Store(true)
 			break
@@ -243,6 +250,9 @@ func (s *sweep) admit(ctx context.Context) error {
 
 func (s *sweep) beginCommit(ctx context.Context) {
 	e := entry{node: s.node.ID, at: new(s.at), added: s.filling, settled: s.finished}
+	if left := int64(len(s.found)); left > 0 {
+		e.at.partly = (s.ahead.Examined - s.at.Examined) * (int64(s.yield) - left) / int64(s.yield)
+	}
 	committed := make(chan error, 1)
 	s.committing, s.committed, s.filling, s.finished, s.lastCommit = s.filling, committed, &chunk{}, nil, time.Now()
 	go func() {
