@@ -69,6 +69,19 @@ func TestExitStatusesAndMessages(t *testing.T) {
 	kit.Contains(t, in.Do(in.Admin, "--version")+in.Do(in.Scheduler, "--version"), "steward admin", "steward scheduler")
 }
 
+func TestOnlyADatabaseThatExistsIsBackedUp(t *testing.T) {
+	in, _ := install(t)
+	restored := kit.Install(t, programs)
+	copied := filepath.Join(restored.Flags[1], "steward.db")
+	refused := in.Start(in.Admin, "", "backup", copied)
+	kit.Equal(t, "status", refused.Status(), 1)
+	kit.Contains(t, &refused.Err, "no database to back up")
+
+	run := in.Job("purge", "k:*", "--yes")
+	in.Do(in.Admin, "backup", copied)
+	kit.Equal(t, "the latest run in the copy", latest(t, restored).ID, run.ID)
+}
+
 func TestArgumentsAreBytesAndSettingsComeFromTheEnvironment(t *testing.T) {
 	in, r := install(t)
 	r.Run("MSET", "a,b:1", 1, "a", 1, "\xff:1", 1, "\uFFFD:1", 1, "\x00:1", 1, "p:safe", 1, "p:also", 1, "p:x", 1)
@@ -98,6 +111,8 @@ func TestADrawFromAFileVerifies(t *testing.T) {
 
 	result := decode[lottery.Result](t, in.Job(append(args, "--skip-rejected")...).Result)
 	kit.Equal(t, "the result", []any{result.Entrants, result.Winners[0].Prize, result.Unawarded}, []any{int64(2), "A, b=c", 4})
+	again := in.Start(in.Scheduler, "", append(args, "--skip-rejected")...)
+	kit.Equal(t, "the status of a draw that would overwrite the record", again.Status(), 2)
 	kit.Contains(t, in.Do(in.Scheduler, "verify", record), result.Record, result.ListHash, result.SeedHash)
 	kit.OK(t, os.WriteFile(record, []byte(strings.Replace(string(kit.Must(os.ReadFile(record))(t)), `"weight":2`, `"weight":3`, 1)), 0o600))
 	kit.Equal(t, "status", in.Start(in.Scheduler, "", "verify", record).Status(), 1)

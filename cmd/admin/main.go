@@ -3,11 +3,15 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"steward/internal/app"
 	"steward/internal/command"
+	"steward/internal/problem"
+	"steward/internal/store"
 )
 
 type cli struct {
@@ -33,10 +37,25 @@ type backupCommand struct {
 	File string `arg:"" type:"path" help:"Must not exist yet."`
 }
 
-func (c backupCommand) Run(ctx context.Context, a *app.App) error {
-	if err := a.Store.Backup(ctx, c.File); err != nil {
+func (c backupCommand) Run(ctx context.Context, settings *app.Settings) error {
+	if settings.DB != "" {
+		return problem.New(problem.Invalid, "Back up PostgreSQL with pg_dump.")
+	}
+	dir, err := settings.DataDir()
+	if err != nil {
 		return err
 	}
-	fmt.Fprintf(os.Stderr, "Wrote %s. To restore it, make it steward.db in an empty data folder.\n", c.File)
+	path := filepath.Join(dir, app.SQLiteFile)
+	if _, err := os.Stat(path); err != nil { // opening it would make an empty one, and that would be copied
+		return fmt.Errorf("there is no database to back up: %w. Check --data", err)
+	}
+	db, err := store.OpenSQLite(ctx, path)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(db.Backup(ctx, c.File), db.Close()); err != nil {
+		return err
+	}
+	fmt.Fprintf(os.Stderr, "Wrote %s. To restore it, make it %s in an empty data folder.\n", c.File, app.SQLiteFile)
 	return nil
 }

@@ -29,7 +29,7 @@ func (c serveCommand) Run(ctx context.Context, settings *app.Settings) (err erro
 		if err != nil {
 			return err
 		}
-		return errors.Join(c.serve(ctx, shop.App, "Open this link to sign in to the demo:", "/enter/"+shop.Link), shop.Close())
+		return errors.Join(c.serve(ctx, shop.App, "Open this link to sign in to the demo, whose data is its own and is gone when it stops:", "/enter/"+shop.Link), shop.Close())
 	}
 	a, err := app.Open(ctx, *settings)
 	if err != nil {

@@ -51,10 +51,15 @@ type drawCommand struct {
 	Winners      int          `xor:"prizes" required:"" placeholder:"N" help:"How many equal prizes."`
 	Prize        app.Verbatim `xor:"prizes" required:"" placeholder:"NAME=N" help:"A prize and its quantity, best first. Repeatable."`
 	Reserves     int          `placeholder:"N" help:"How many reserves to draw after the winners."`
-	Record       string       `placeholder:"F" help:"Write the record that scheduler verify checks."`
+	Record       string       `placeholder:"F" help:"A new file for the record that scheduler verify checks."`
 	fileOptions
 	onTarget
 	output
+}
+
+// Help implements kong.HelpProvider.
+func (drawCommand) Help() string {
+	return "Give either --file or --set, and either --winners or --prize."
 }
 
 func (c drawCommand) prizes() ([]store.Prize, error) {
@@ -84,6 +89,9 @@ func (c drawCommand) Run(ctx context.Context, a *app.App) (err error) {
 	}
 	var record *os.File
 	if c.Record != "" { // before the draw, which cannot be repeated if the file turns out to be unwritable
+		if info, err := os.Stat(c.Record); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
+			return problem.Field("record", "%s exists, so nothing was drawn. Give --record a new file.", c.Record)
+		}
 		if record, err = os.OpenFile(c.Record, os.O_CREATE|os.O_WRONLY, 0o600); err != nil {
 			return err
 		}
@@ -111,7 +119,6 @@ func (c drawCommand) Run(ctx context.Context, a *app.App) (err error) {
 	if err != nil {
 		return err
 	}
-	_ = record.Truncate(0) // not possible, or needed, for a pipe
 	return a.Lotteries.WriteRecord(ctx, l, record)
 }
 

@@ -93,6 +93,8 @@ func verdict(run store.Run) error {
 	switch {
 	case run.State == store.Succeeded:
 		return nil
+	case run.Needs != nil && run.Halt == "guard":
+		next = fmt.Sprintf("\nOnly if they should all be removed: scheduler resume %s --max %d", run.ID, *run.Needs)
 	case run.Needs != nil:
 		next = fmt.Sprintf("\nTo allow more: scheduler resume %s --max %d", run.ID, *run.Needs)
 	case run.State == store.Paused && run.Halt == "" || run.Fraction > 0 && run.Kind == purge.Name && jobs.Allows(run, jobs.Resume):

@@ -61,7 +61,7 @@ func (s *Service) Token(ctx context.Context, secret string) (access.Actor, error
 		return known.(cachedToken).actor, nil
 	}
 	read := time.Now()
-	c, err := s.find(ctx, store.Token, secret, "Send a valid token as Authorization: Bearer TOKEN. An admin makes one with: admin token add NAME --role ROLE")
+	c, err := s.find(ctx, store.Token, secret, "Send a valid token as Authorization: Bearer TOKEN. An admin makes one on the People page, or with: admin token add NAME --role ROLE")
 	if err != nil {
 		return access.Actor{}, err
 	}

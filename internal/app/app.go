@@ -122,7 +122,7 @@ func (a *App) openStores(ctx context.Context) (err error) {
 	if s.DB != "" {
 		a.Store, err = store.OpenPostgres(ctx, s.DB)
 	} else {
-		a.Store, err = store.OpenSQLite(ctx, filepath.Join(dir, "steward.db"))
+		a.Store, err = store.OpenSQLite(ctx, filepath.Join(dir, SQLiteFile))
 	}
 	if err != nil {
 		return err

@@ -76,6 +76,9 @@ func (s Settings) protected() []keyname.Name {
 	return slices.DeleteFunc(slices.Compact(globs), func(glob string) bool { return glob == "" }).Names()
 }
 
+// SQLiteFile is the name of the database in the data folder.
+const SQLiteFile = "steward.db"
+
 // DataDir returns the data folder, made if need be for its owner alone.
 func (s Settings) DataDir() (string, error) {
 	dir := s.Data

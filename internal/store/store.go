@@ -129,9 +129,6 @@ func (s *Store) Now(ctx context.Context) (time.Time, error) {
 
 // Backup writes a consistent copy of a SQLite database to a new file, while others use it.
 func (s *Store) Backup(ctx context.Context, path string) error {
-	if !s.sqlite {
-		return problem.New(problem.Invalid, "Back up PostgreSQL with pg_dump.")
-	}
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
 	if err != nil {
 		return err

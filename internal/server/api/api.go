@@ -103,10 +103,16 @@ func raw[I, O any](x api, op operation, handle func(context.Context, access.Acto
 		}
 		next(huma.WithValue(ctx, actorKey{}, by))
 	}
+	var file *huma.RequestBody
+	if _, takesFile := any(new(I)).(interface{ options() table.Options }); takesFile {
+		file = &huma.RequestBody{Description: "A CSV, TSV, text or xlsx file.", Content: map[string]*huma.MediaType{
+			"application/octet-stream": {Schema: &huma.Schema{Type: huma.TypeString, Format: "binary"}},
+		}}
+	}
 	huma.Register(x.huma, huma.Operation{
 		OperationID: huma.GenerateOperationID(method, route, new(O)), Method: method, Path: Prefix + route, Summary: op.summary,
 		Description: "Roles: " + strings.Join(keyname.Convert[string](op.right), ", ") + ".", Tags: []string{strings.Split(route, "/")[1]},
-		DefaultStatus: op.status, SkipValidateBody: x.hot, MaxBodyBytes: MaxBody, BodyReadTimeout: time.Minute, Middlewares: huma.Middlewares{authorize},
+		RequestBody: file, DefaultStatus: op.status, SkipValidateBody: x.hot, MaxBodyBytes: MaxBody, BodyReadTimeout: time.Minute, Middlewares: huma.Middlewares{authorize},
 	}, func(ctx context.Context, in *I) (*O, error) {
 		out, err := handle(ctx, ctx.Value(actorKey{}).(access.Actor), in)
 		if err != nil {

@@ -16,6 +16,7 @@ import (
 	"steward/internal/jobs/purge"
 	"steward/internal/jobs/reindex"
 	"steward/internal/lottery"
+	"steward/internal/problem"
 	"steward/internal/store"
 	"steward/internal/tagindex"
 )
@@ -52,10 +53,15 @@ func (x api) runs() {
 		func(ctx context.Context, by access.Actor, in *struct {
 			State store.State `query:"state" enum:"queued,running,paused,succeeded,failed,cancelled"`
 			Kinds []string    `query:"kind"`
-			Job   string      `query:"job" doc:"The id of a saved job."`
+			Job   string      `query:"job" doc:"The id or name of a saved job."`
 			Paging
 		},
 		) ([]jobs.View, error) {
+			if job, err := x.Store.Job(ctx, in.Job); err == nil { // otherwise it may be the id of a deleted one
+				in.Job = job.ID
+			} else if !problem.Is(err, problem.NotFound) {
+				return nil, err
+			}
 			return x.Runs.Views(ctx, by, store.RunFilter{State: in.State, Kinds: in.Kinds, JobID: in.Job}, in.page())
 		})
 
