@@ -44,21 +44,13 @@ type Drift struct {
 	Planned Changes
 
 	index       *Index
-	items       *numbering
+	items       numbering
 	tags        []string
 	differences []difference // sorted, so an item's are together
 }
 
 // A difference is an item's number, a tag's number, and in the lowest bit whether the set has the item.
 type difference uint64
-
-func differ(item, tag uint32, present bool) difference {
-	d := difference(item)<<32 | difference(tag)<<1
-	if present {
-		d |= 1
-	}
-	return d
-}
 
 func (d difference) item() uint32  { return uint32(d >> 32) }
 func (d difference) tag() uint32   { return uint32(d) >> 1 }
@@ -88,7 +80,7 @@ type UnreadableSource struct{ error }
 // can only look like drift, and is checked again before it is repaired.
 func (x *Index) Compare(ctx context.Context, progress func(fraction float64, pairs int64)) (*Drift, error) {
 	c := &comparison{foreign: map[uint32]bool{}}
-	d := &Drift{index: x, Planned: Changes{}, items: &c.items}
+	d := &Drift{index: x, Planned: Changes{}}
 	var fraction float64
 	var read, reported int64
 	count := func(pairs int) {
@@ -124,6 +116,7 @@ func (x *Index) Compare(ctx context.Context, progress func(fraction float64, pai
 	if d.Unreadable > 0 && !slices.ContainsFunc(c.sourced, func(items []uint32) bool { return len(items) > 0 }) {
 		return nil, UnreadableSource{problem.New(problem.Invalid, "No item's tags can be read. Check the format against the item %s.", d.UnreadableItems[0])}
 	}
+	d.items = c.items // a copy, so that the rest of the comparison can be freed
 	d.subtract(c)
 	return d, nil
 }
@@ -168,7 +161,7 @@ func (d *Drift) leaveAlone(c *comparison, item uint32, r reading) {
 	c.kept[item] = true
 }
 
-// subtract finds the differences in one pass over each side. Either side may list an item twice.
+// subtract leaves on each side only what the other lacks, in one pass over each. Either side may list an item twice.
 func (d *Drift) subtract(c *comparison) {
 	// An item's stamps say for which tag, plus one, it was last seen on each side.
 	type stamps struct{ indexed, sourced uint32 }
@@ -176,19 +169,14 @@ func (d *Drift) subtract(c *comparison) {
 	kept, counted := make([]bool, d.items.count()), make([]bool, d.items.count())
 	copy(kept, c.kept)
 	var sizes []TagSize
-	least := 0
-	for t := range c.sourced {
-		least += max(len(c.sourced[t])-len(c.indexed[t]), 0)
-	}
-	d.differences = make([]difference, 0, least)
 	for t := range c.tags.count() {
-		tag, name, stamp, size, change := uint32(t), c.tags.name(uint32(t)), uint32(t)+1, int64(0), Change{}
+		name, stamp, size, foreign := c.tags.name(uint32(t)), uint32(t)+1, int64(0), c.foreign[uint32(t)]
 		inSource := func(item uint32) {
 			if seen[item].sourced, size = stamp, size+1; !counted[item] {
 				counted[item], d.Items = true, d.Items+1
 			}
 		}
-		indexed := c.indexed[t][:0]
+		indexed, missing, stale := c.indexed[t][:0], c.sourced[t][:0], c.indexed[t][:0]
 		for _, item := range c.indexed[t] {
 			if seen[item].indexed != stamp {
 				seen[item].indexed, indexed = stamp, append(indexed, item)
@@ -198,41 +186,48 @@ func (d *Drift) subtract(c *comparison) {
 			if kept[item] || seen[item].sourced == stamp {
 				continue
 			}
-			if inSource(item); seen[item].indexed != stamp && !c.foreign[tag] {
-				d.differences, change.Added = append(d.differences, differ(item, tag, false)), change.Added+1
+			if inSource(item); seen[item].indexed != stamp && !foreign {
+				missing = append(missing, item)
 			}
 		}
 		for _, item := range indexed {
 			if kept[item] {
 				inSource(item)
 			} else if seen[item].sourced != stamp {
-				d.differences, change.Removed = append(d.differences, differ(item, tag, true)), change.Removed+1
+				stale = append(stale, item)
 			}
 		}
+		change := Change{Added: int64(len(missing)), Removed: int64(len(stale))}
 		d.Indexed, d.Pairs, d.ToAdd, d.ToRemove = d.Indexed+int64(len(indexed)), d.Pairs+size, d.ToAdd+change.Added, d.ToRemove+change.Removed
 		if d.Planned.add(name, change); size > 0 {
 			sizes = append(sizes, TagSize{keyname.Name(name), size})
 		}
-		d.tags, c.indexed[t], c.sourced[t] = append(d.tags, name), nil, nil
+		d.tags, c.indexed[t], c.sourced[t] = append(d.tags, name), stale, missing
 	}
-	d.sortByItem()
+	d.sortByItem(c.sourced, c.indexed)
 	d.describeTags(sizes)
 }
 
-// sortByItem is a counting sort.
-func (d *Drift) sortByItem() {
-	next, sorted := make([]uint32, d.items.count()+1), make([]difference, len(d.differences))
-	for _, difference := range d.differences {
-		next[difference.item()+1]++
+// sortByItem makes the differences from each tag's missing and stale items, by a counting sort.
+func (d *Drift) sortByItem(missing, stale [][]uint32) {
+	next := make([]uint32, d.items.count()+1)
+	for _, items := range slices.Concat(missing, stale) {
+		for _, item := range items {
+			next[item+1]++
+		}
 	}
 	for item := range d.items.count() {
 		next[item+1] += next[item]
 	}
-	for _, difference := range d.differences {
-		sorted[next[difference.item()]] = difference
-		next[difference.item()]++
+	d.differences = make([]difference, d.ToAdd+d.ToRemove)
+	for present, side := range [][][]uint32{missing, stale} {
+		for tag, items := range side {
+			for _, item := range items {
+				d.differences[next[item]] = difference(item)<<32 | difference(tag<<1|present)
+				next[item]++
+			}
+		}
 	}
-	d.differences = sorted
 }
 
 func (s *Survey) describeTags(sizes []TagSize) {
