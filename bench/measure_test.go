@@ -119,14 +119,16 @@ func peakMemory(b *testing.B, p *kit.Process) (megabytes float64) {
 	return megabytes
 }
 
-// slowest returns the longest that any command held the server during some work, in milliseconds, and how many took over 5.
-func slowest(b *testing.B, r *kit.Redis, work func()) (milliseconds float64, over int) {
+// slowest returns the longest that any command held the server during some work, in milliseconds, and how many of each
+// took over 5. SLOWLOG also counts time in which the server was kept off the processor, as a slow HGET shows.
+func slowest(b *testing.B, r *kit.Redis, work func()) (milliseconds float64, over map[string]int) {
 	r.Run("CONFIG", "SET", "slowlog-log-slower-than", 1000, "slowlog-max-len", 100_000)
 	r.Run("SLOWLOG", "RESET")
 	work()
+	over = map[string]int{}
 	for _, entry := range kit.Must(r.SlowLogGet(ctx, -1).Result())(b) {
 		if milliseconds = max(milliseconds, entry.Duration.Seconds()*1000); entry.Duration > 5*time.Millisecond {
-			over++
+			over[strings.ToUpper(entry.Args[0])]++
 		}
 	}
 	return milliseconds, over

@@ -89,7 +89,8 @@ func BenchmarkTags(b *testing.B) {
 	atMost("replication bytes, as a percentage of the peer's", 100*sent(ours)/sent(buildAside(b, r)), 5)
 	empty()
 	longest, over := slowest(b, r, ours.work)
-	atMost(fmt.Sprintf("milliseconds of the longest call of a rebuild (%d over 5)", over), longest, 5)
+	say("Calls over 5 ms: %v", over)
+	atMost("milliseconds of the longest call of a rebuild", longest, 5)
 }
 
 func BenchmarkSearch(b *testing.B) {

@@ -137,7 +137,7 @@ func (c *Client) ChangeSets(ctx context.Context, changes []SetChange, may func()
 	var trips [][]call
 	room := 0
 	for i, change := range changes {
-		for members := range slices.Chunk(change.Members, SmallSet/2) {
+		for members := range slices.Chunk(change.Members, SmallSet/4) { // a set that is growing also moves its old members
 			if room < len(members) {
 				trips, room = append(trips, nil), SmallSet/2
 			}
