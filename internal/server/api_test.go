@@ -121,3 +121,15 @@ func TestAPreviewSaysWhenItTookARowForTheHeadings(t *testing.T) {
 	kit.Contains(t, admin.Want(page, nil), "Row 1 is taken for the headings", "Add the entrants")
 	kit.Contains(t, admin.Want(page+"?header_row=-1", nil), `<td class="wrap">Ida</td>`)
 }
+
+func TestRunsAreListedByTheirJobsNameOrID(t *testing.T) {
+	t.Parallel()
+	admin := startSite(t).client(access.Admin)
+	const purging = `"kind": "purge", "params": {"patterns": ["tmp:*"]}}`
+	job := kit.Call[api.Job](admin, "POST /jobs", `{"name": "tidy", `+purging)
+	admin.Want("POST /api/v1/jobs/tidy/run", nil)
+	admin.Want("POST /api/v1/runs", "{"+purging)
+	for ref, want := range map[string]int{"tidy": 1, job.ID: 1, "": 2} {
+		kit.Equal(t, "runs for job="+ref, len(kit.Call[[]jobs.View](admin, "GET /runs?job="+ref, nil)), want)
+	}
+}
