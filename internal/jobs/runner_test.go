@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/url"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -82,11 +83,15 @@ func TestPauseResumeAndCancel(t *testing.T) {
 func TestAStoppingWorkerHandsItsRunOn(t *testing.T) {
 	kit.OnEachEngine(t, func(t *testing.T, settings app.Settings) {
 		first, second := kit.Open(t, settings), kit.Open(t, settings)
-		define(first, "slow", linger)
+		var begun atomic.Bool // a run is Running a moment before its kind is called
+		define(first, "slow", func(ctx context.Context, a *jobs.Attempt) error {
+			begun.Store(true)
+			return linger(ctx, a)
+		})
 		define(second, "slow", linger)
 		stop := first.Work()
 		id := first.Submit("slow", nil).ID
-		first.Await(id, store.Running)
+		kit.Eventually(t, "the work has begun", begun.Load)
 		stop()
 		first.Await(id, store.Queued)
 		second.Work()
