@@ -21,7 +21,7 @@ type Node struct {
 	ID string
 	// Process is the server's run_id, or empty where INFO is not allowed.
 	Process string
-	// Layout changes when the node gains or loses a slot.
+	// Layout changes when the node gains or loses a slot, or takes over from another.
 	Layout string
 	// Migrating is set while keys of a slot are moving to or from the node.
 	Migrating bool
@@ -62,7 +62,7 @@ func (c *Client) Nodes(ctx context.Context) (Nodes, error) {
 		}
 	case *redis.Client:
 		if err = connect(ctx, server); err == nil && c.target.failover != nil {
-			err = confirmMaster(ctx, c.target.failover, nodes[0])
+			err = nodes[0].confirm(ctx, c.target.failover)
 		}
 	}
 	if err != nil {
@@ -124,26 +124,6 @@ func (n *Node) info(ctx context.Context, section string) (map[string]string, err
 		fields[name] = value
 	}
 	return fields, optional(err)
-}
-
-// confirmMaster asks the sentinels whether the node is the master and will stay so.
-// During a failover the old master still takes writes, and they are lost.
-func confirmMaster(ctx context.Context, f *redis.FailoverOptions, n *Node) error {
-	changing := n.Replica
-	for _, address := range f.SentinelAddrs {
-		sentinel := redis.NewSentinelClient(&redis.Options{
-			Addr: address, Username: f.SentinelUsername, Password: f.SentinelPassword, TLSConfig: f.TLSConfig,
-			Protocol: 2, MaxRetries: -1, DialerRetries: 1, DialTimeout: time.Second, DisableIdentity: true,
-		})
-		master := sentinel.Master(ctx, f.MasterName).Val() // a sentinel that is down has no say
-		_ = sentinel.Close()
-		changing = changing || strings.Contains(master["flags"], "failover_in_progress") ||
-			master["runid"] != "" && n.Process != "" && master["runid"] != n.Process
-	}
-	if changing {
-		return errors.New("a failover is in progress")
-	}
-	return nil
 }
 
 // Keys returns how many keys the node holds, or 0 where it will not say.

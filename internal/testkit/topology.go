@@ -119,10 +119,17 @@ func StartSentinel(tb testing.TB) *Sentinel {
 	s.Replica = s.Master.StartReplica()
 	s.sentinel = startServer(tb, fmt.Sprintf("sentinel monitor shop 127.0.0.1 %s 1\nsentinel failover-timeout shop 20000\n", s.Master.Port()), "--sentinel")
 	s.sentinel.Run("SENTINEL", "DEBUG", "info-period", 200, "publish-period", 200)
+	Eventually(tb, "the sentinel has heard from the master", func() bool { return !strings.Contains(s.sentinel.Run("SENTINEL", "MASTER", "shop"), "runid  ") })
 	s.URL = s.sentinel.URL + "?master_name=shop"
 	s.Client = redis.NewFailoverClient(&redis.FailoverOptions{MasterName: "shop", SentinelAddrs: []string{s.sentinel.Addr}, Protocol: 2})
 	tb.Cleanup(func() { _ = s.Client.Close() })
 	return s
+}
+
+// Watch makes the sentinel take a server for the master, without telling its clients.
+func (s *Sentinel) Watch(r *Redis) {
+	s.sentinel.Run("SENTINEL", "REMOVE", "shop")
+	s.sentinel.Run("SENTINEL", "MONITOR", "shop", "127.0.0.1", r.Port(), 1)
 }
 
 // FailOver makes the replica the master, and waits until the old master follows it.
