@@ -33,7 +33,7 @@ func StartRedis(tb testing.TB, args ...string) *Redis {
 
 func startServer(tb testing.TB, config string, args ...string) *Redis {
 	tb.Helper()
-	for range 5 { // another test may take the port first
+	for range 5 { // a port can be busy for a moment, and a cluster's bus port is not claimed
 		r := &Redis{Addr: FreeAddress(tb), Dir: ShortDir(tb), tb: tb}
 		file := filepath.Join(r.Dir, "redis.conf")
 		OK(tb, os.WriteFile(file, []byte(config), 0o600))

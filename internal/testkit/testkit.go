@@ -72,12 +72,19 @@ func Contains(tb Fataler, text any, parts ...string) {
 }
 
 // FreeAddress returns a loopback address below the ephemeral ports, so that it stays free across
-// a restart. The port 10,000 above, which a cluster's bus uses, is below them too.
+// a restart. The port 10,000 above, which a cluster's bus uses, is below them too. The test
+// holds the UDP port of the same number, which keeps the address from every other test process.
 func FreeAddress(tb testing.TB) string {
 	tb.Helper()
+	var config net.ListenConfig
 	for {
 		address := fmt.Sprint("127.0.0.1:", 11000+rand.IntN(10000))
-		if listener, err := new(net.ListenConfig).Listen(tb.Context(), "tcp", address); err == nil {
+		claim, err := config.ListenPacket(tb.Context(), "udp", address)
+		if err != nil {
+			continue
+		}
+		tb.Cleanup(func() { OK(tb, claim.Close()) })
+		if listener, err := config.Listen(tb.Context(), "tcp", address); err == nil {
 			OK(tb, listener.Close())
 			return address
 		}
