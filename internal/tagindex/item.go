@@ -60,7 +60,8 @@ func (x *Index) Refresh(ctx context.Context, ids []string) (Changes, error) {
 		}
 		items[i] = it
 	}
-	return x.settle(ctx, items, redisops.Always)
+	changes := Changes{}
+	return changes, x.settle(ctx, items, changes, redisops.Always)
 }
 
 // Retag adds and removes an item's tags, in its hash and in the sets, and returns the tags that it has then.
@@ -101,8 +102,7 @@ func (x *Index) Retag(ctx context.Context, id string, add, remove []string) ([]s
 	if it.pairs == nil {
 		return tags, nil
 	}
-	_, err := x.settle(ctx, []*item{it}, redisops.Always)
-	return tags, err
+	return tags, x.settle(ctx, []*item{it}, Changes{}, redisops.Always)
 }
 
 // rewrite makes a change against the item's present value, reading it again if someone else gets in between.

@@ -206,6 +206,26 @@ func TestPruningRemovesOnlyItemsThatAreGone(t *testing.T) {
 	})
 }
 
+func TestAFirstBuildKeepsWhatTheShopWroteAfterTheComparison(t *testing.T) {
+	onEachTopology(t, func(t *testing.T, s *kit.Steward, client redis.UniversalClient) {
+		for _, id := range []string{"steady", "retagged", "deleted", "garbled"} {
+			client.HSet(t.Context(), "product:"+id, "tags", "a,b")
+		}
+		reached := s.AtCheckpoint(1, func(store.Run) error {
+			_, err := client.Pipelined(t.Context(), func(pipe redis.Pipeliner) error {
+				pipe.HSet(t.Context(), "product:retagged", "tags", "b,c")
+				pipe.SAdd(t.Context(), "tag:c", "retagged")
+				pipe.Del(t.Context(), "product:deleted")
+				pipe.HSet(t.Context(), "product:garbled", "tags", `["cut`)
+				return nil
+			})
+			return err
+		})
+		s.Do(tagindex.Kind, from(products))
+		kit.Equal(t, "the sets", []any{reached(), kit.Sets(t, client, "tag:")}, []any{true, sets{"a": {"steady"}, "b": {"retagged", "steady"}, "c": {"retagged"}}})
+	})
+}
+
 // A shop retags items at random, the source first, while rebuilds repair drift that was made on
 // purpose. Whatever the timing, the sets must end as the source says, and a steady pair is never missing.
 func TestAShopsWritesSurviveARebuild(t *testing.T) {
