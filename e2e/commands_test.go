@@ -46,6 +46,7 @@ func TestExitStatusesAndMessages(t *testing.T) {
 	}{
 		{"purge k:*", "", 1, "give --yes"},
 		{"purge k:*", "n\n", 1, "Exactly 3 keys"},
+		{"purge k:", "y\n", 1, "Did you mean k:*?"},
 		{"purge * --yes", "", 2, "--all-keys"},
 		{"purge k:* --yes --regex=", "", 2, "--regex is empty"},
 		{"purge k:* --yes --on other", "", 2, "no target"},

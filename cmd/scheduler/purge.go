@@ -101,6 +101,9 @@ func confirm(ctx context.Context, a *app.App, p *purge.Params) error {
 		return err
 	}
 	fmt.Fprintf(os.Stderr, "On %s (%s): %s %s\n", preview.Target, preview.Address, preview.Summary, preview.Hint)
+	if preview.Exact && preview.Count == 0 {
+		return errors.New("nothing was deleted")
+	}
 	if preview.Bytes > 0 {
 		fmt.Fprintf(os.Stderr, "That frees about %s.\n", humanize.Bytes(uint64(preview.Bytes)))
 	}
