@@ -83,6 +83,8 @@ func TestLotteriesAndIndexesThroughTheAPI(t *testing.T) {
 	kit.Call[api.Index](admin, "POST /indexes", `{"name": "export", "type": "file", "prefix": "shop:"}`)
 	s.Await(kit.Call[jobs.View](admin, "POST /indexes/export/rebuild", strings.NewReader("Handle,Tags\nmug,red\n")).ID, store.Succeeded)
 	kit.Equal(t, "the sets", kit.Sets(t, s.redis, "shop:"), map[string][]string{"red": {"mug"}})
+	stopped := s.Await(kit.Call[jobs.View](admin, "POST /indexes/export/rebuild", strings.NewReader("Code,Labels\nmug,red\n")).ID, store.Paused)
+	kit.Contains(t, admin.Want("GET /runs/"+stopped.ID, nil), `href="/indexes/`+stopped.Subject+`">Send the file again`)
 }
 
 func TestAJobsFormKeepsWhatWasTypedAndLosesNothingOnEditing(t *testing.T) {

@@ -58,6 +58,7 @@ type runPage struct {
 	Draw        *lottery.Result
 	Import      *draw.ImportResult
 	Reindex     *reindex.Result
+	Resend      bool // its file cannot be read, so going on would not help
 }
 
 func (s *Server) run(r *request) error {
@@ -87,6 +88,12 @@ func (s *Server) run(r *request) error {
 		var undosErr error
 		page.Undos, undosErr = s.Store.Runs(r.ctx, store.RunFilter{Subject: run.ID}, store.Page{Limit: 1})
 		err = cmp.Or(err, paramsErr, undosErr, params.Decode(&page.PurgeParams))
+	}
+	if err == nil && run.Kind == tagindex.Kind && run.Halt != "" && run.Needs == nil && run.Subject != "" {
+		var p tagindex.Params
+		params, paramsErr := s.Store.Params(r.ctx, run.ID)
+		err = cmp.Or(paramsErr, params.Decode(&p))
+		page.Resend = p.Type == tagindex.File
 	}
 	return r.show("run", page, err)
 }
