@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -110,6 +111,37 @@ func TestEveryKindInterruptedAtEachCheckpointEndsTheSame(t *testing.T) {
 					kit.Equal(t, fmt.Sprint("the outcome after a ", how, " at checkpoint ", n), []any{run.State, more || n > 1, outcome(run)}, []any{store.Succeeded, true, want})
 				}
 			}
+		})
+	}
+}
+
+// A Redis that restarts comes back as it last saved, and its clients reconnect without an error.
+func TestWritesThatARestartLosesAreMadeAgain(t *testing.T) {
+	t.Parallel()
+	for name, setUp := range map[string]scenario{"purge": purging(purge.Params{Backup: true}), "undo": undoing, "reindex": reindexing} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := kit.StartRedis(t)
+			s := kit.New(t, r.URL)
+			contents := func() any { return []any{kit.Keys(t, r, "*"), kit.Sets(t, r, "tag:")} }
+			kind, params, _ := setUp(t, s, r)
+			s.Do(kind, params)
+			want := contents()
+
+			r.Run("FLUSHALL")
+			kind, params, _ = setUp(t, s, r)
+			r.Run("SAVE")
+			saved := contents()
+			restarted := false
+			s.Runs.Saved = func(store.Run) error {
+				if !restarted && !reflect.DeepEqual(contents(), saved) {
+					restarted = true
+					r.Restart()
+				}
+				return nil
+			}
+			s.Do(kind, params)
+			kit.Equal(t, "restarted, and what Redis holds", []any{restarted, contents()}, []any{true, want})
 		})
 	}
 }

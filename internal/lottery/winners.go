@@ -141,8 +141,10 @@ func (s *Service) leaveSet(ctx context.Context, l store.Lottery, places []store.
 	for _, p := range places {
 		change.Members = append(change.Members, string(p.Entrant))
 	}
-	_, err = client.ChangeSets(ctx, []redisops.SetChange{change}, may)
-	return err
+	return client.Steadily(ctx, func(redisops.Nodes) error {
+		_, err := client.ChangeSets(ctx, []redisops.SetChange{change}, may)
+		return err
+	})
 }
 
 // Result is what a draw's run reports.

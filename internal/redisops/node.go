@@ -168,9 +168,13 @@ func (nodes Nodes) Layout() (layout string) {
 	return layout
 }
 
-// Same reports whether other is the same server processes holding the same slots.
-func (nodes Nodes) Same(other Nodes) bool {
-	return nodes.Layout() == other.Layout() && slices.EqualFunc(nodes, other, func(a, b *Node) bool { return a.Process == b.Process })
+// Identity changes with the Layout, and when a server restarts.
+func (nodes Nodes) Identity() string {
+	identity := nodes.Layout()
+	for _, n := range nodes {
+		identity += " " + n.Process
+	}
+	return identity
 }
 
 // Settled fails while a slot is half moved, when a scan could miss its keys on both sides.
@@ -196,23 +200,30 @@ func (nodes Nodes) Close() {
 	}
 }
 
-// Steadily calls read with the masters, and fails if they changed meanwhile, since a cursor may then have skipped names.
-func (c *Client) Steadily(ctx context.Context, read func(Nodes) error) error {
+// Identity returns that of the masters as they are now.
+func (c *Client) Identity(ctx context.Context) (string, error) {
+	nodes, err := c.Nodes(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer nodes.Close()
+	return nodes.Identity(), nil
+}
+
+// Steadily calls work with the masters, and fails if they changed
+// meanwhile, since a cursor may then have skipped names, or a write been lost.
+func (c *Client) Steadily(ctx context.Context, work func(Nodes) error) error {
 	before, err := c.Nodes(ctx)
 	if err != nil {
 		return err
 	}
 	defer before.Close()
-	if err := read(before); err != nil {
+	if err := work(before); err != nil {
 		return err
 	}
-	after, err := c.Nodes(ctx)
-	if err != nil {
-		return err
+	after, err := c.Identity(context.WithoutCancel(ctx)) // work that is done is not lost to a pause
+	if err == nil && after != before.Identity() {
+		return problem.New(problem.Unavailable, "Redis restarted, failed over or moved slots during the work.")
 	}
-	defer after.Close()
-	if !before.Same(after) {
-		return problem.New(problem.Unavailable, "Redis restarted, failed over or moved slots while it was being read.")
-	}
-	return nil
+	return err
 }

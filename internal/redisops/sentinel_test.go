@@ -38,7 +38,7 @@ func TestAFailoverShowsWithoutINFO(t *testing.T) {
 	}
 	client := kit.Must(connect(t, group.URL+"&username=blind&password=secret"))(t)
 	before := awaitNodes(t, client)
-	kit.Equal(t, "the process, and the same nodes", []any{before[0].Process, before.Same(awaitNodes(t, client))}, []any{"", true})
+	kit.Equal(t, "the process, and the same nodes", []any{before[0].Process, before.Identity() == awaitNodes(t, client).Identity()}, []any{"", true})
 	group.FailOver()
-	kit.Equal(t, "the same nodes after a failover", before.Same(awaitNodes(t, client)), false)
+	kit.Equal(t, "the same nodes after a failover", before.Identity() == awaitNodes(t, client).Identity(), false)
 }

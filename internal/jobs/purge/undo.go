@@ -75,6 +75,8 @@ type undoCheckpoint struct {
 	// Existed is set while the next chunk may be half restored: which of its keys were there beforehand.
 	Existed *[]int     `json:"existed"`
 	Result  UndoResult `json:"result"`
+	// Servers is the identity of the masters that are known to have all that was restored.
+	Servers string `json:"servers"`
 }
 
 // Work implements jobs.Kind.
@@ -92,7 +94,7 @@ func (u Undo) Work(ctx context.Context, a *jobs.Attempt, p UndoParams) error {
 	if err != nil {
 		return err
 	}
-	w := &undoing{attempt: a, client: client, store: u.Runs.Store, state: undoCheckpoint{Below: math.MaxInt64}}
+	w := &undoing{attempt: a, client: client, store: u.Runs.Store, backup: backupOf(p.Run), state: undoCheckpoint{Below: math.MaxInt64}}
 	if err := a.Run.Checkpoint.Decode(&w.state); err != nil {
 		return err
 	}
@@ -100,10 +102,18 @@ func (u Undo) Work(ctx context.Context, a *jobs.Attempt, p UndoParams) error {
 	if err := purged.Checkpoint.Decode(&total); err != nil {
 		return err
 	}
+	if w.state.Servers == "" {
+		if w.state.Servers, err = client.Identity(ctx); err != nil {
+			return err
+		}
+	}
 	for ctx.Err() == nil {
-		stored, err := w.store.ChunkBefore(context.WithoutCancel(ctx), backupOf(p.Run), w.state.Below)
+		stored, err := w.store.ChunkBefore(context.WithoutCancel(ctx), w.backup, w.state.Below)
 		if problem.Is(err, problem.NotFound) {
-			return w.save(ctx)
+			if err := w.save(ctx); err != nil {
+				return err
+			}
+			return w.confirm(ctx)
 		}
 		if err == nil {
 			err = w.restore(context.WithoutCancel(ctx), stored)
@@ -123,6 +133,7 @@ type undoing struct {
 	attempt *jobs.Attempt
 	client  *redisops.Client
 	store   *store.Store
+	backup  store.Blob
 	state   undoCheckpoint
 	missed  []string // the keys of the chunk at state.Below that were not restored, until they are saved
 }
@@ -147,33 +158,77 @@ func (w *undoing) restore(ctx context.Context, stored store.Chunk) error {
 			return err
 		}
 	}
+	outcomes, err := w.send(ctx, saved)
+	if err != nil {
+		return err
+	}
 	w.missed = nil
 	result := &w.state.Result
-	for done := 0; done < len(saved); {
-		if err := w.attempt.Held(); err != nil {
-			return err
-		}
-		n := fitting(saved[done:], func(s redisops.Saved) int64 { return int64(len(s.Value)) + 500 })
-		outcomes, err := w.client.Restore(ctx, saved[done:done+n])
-		if err != nil {
-			return err
-		}
-		for _, outcome := range outcomes {
-			key := saved[done]
-			_, existed := slices.BinarySearch(*w.state.Existed, done)
-			switch done++; {
-			case outcome == redisops.Rejected:
-				w.miss(key.Key, &result.Rejected)
-			case outcome == redisops.Occupied && (existed || !doubtful):
-				w.miss(key.Key, &result.Existing)
-			case key.Expiry > 0 && key.Expiry <= time.Now().UnixMilli():
-				w.miss(key.Key, &result.Expired)
-			default:
-				result.Restored++
-			}
+	for i, key := range saved {
+		_, existed := slices.BinarySearch(*w.state.Existed, i)
+		switch {
+		case outcomes[i] == redisops.Rejected:
+			w.miss(key.Key, &result.Rejected)
+		case outcomes[i] == redisops.Occupied && (existed || !doubtful):
+			w.miss(key.Key, &result.Existing)
+		case key.Expiry > 0 && key.Expiry <= time.Now().UnixMilli():
+			w.miss(key.Key, &result.Expired)
+		default:
+			result.Restored++
 		}
 	}
 	w.state.Below, w.state.Existed = stored.Seq, nil
+	return nil
+}
+
+// send restores keys in short calls, and returns an outcome for each.
+func (w *undoing) send(ctx context.Context, saved []redisops.Saved) ([]redisops.Restoration, error) {
+	outcomes := make([]redisops.Restoration, 0, len(saved))
+	for len(saved) > 0 {
+		if err := w.attempt.Held(); err != nil {
+			return nil, err
+		}
+		n := fitting(saved, func(s redisops.Saved) int64 { return int64(len(s.Value)) + 500 })
+		some, err := w.client.Restore(ctx, saved[:n])
+		if err != nil {
+			return nil, err
+		}
+		outcomes, saved = append(outcomes, some...), saved[n:]
+	}
+	return outcomes, nil
+}
+
+// confirm sends the whole backup again if Redis has restarted or failed over, and so
+// may have lost some of it. The keys that it kept refuse, and all have been counted.
+func (w *undoing) confirm(ctx context.Context) error {
+	for {
+		servers, err := w.client.Identity(ctx)
+		if err != nil || servers == w.state.Servers {
+			return err
+		}
+		w.attempt.Note(ctx, "Going through the backup again: Redis restarted, failed over or moved slots.")
+		if err := w.resend(ctx); err != nil {
+			return err
+		}
+		w.state.Servers = servers
+	}
+}
+
+func (w *undoing) resend(ctx context.Context) error {
+	for below := int64(math.MaxInt64); below > w.state.Below; {
+		stored, err := w.store.ChunkBefore(ctx, w.backup, below)
+		if err != nil {
+			return err
+		}
+		saved, err := readBackup(stored.Data)
+		if err != nil {
+			return err
+		}
+		if _, err := w.send(ctx, saved); err != nil {
+			return err
+		}
+		below = stored.Seq
+	}
 	return nil
 }
 

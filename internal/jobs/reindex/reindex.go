@@ -12,7 +12,6 @@ import (
 	"steward/internal/jobs"
 	"steward/internal/problem"
 	"steward/internal/redisops"
-	"steward/internal/store"
 	"steward/internal/tagindex"
 	"steward/internal/words"
 )
@@ -186,45 +185,4 @@ func guard(source tagindex.Source, s tagindex.Survey, done tagindex.Change, allo
 			words.Number(removals), words.Count(pairs, "pair"), guardPercent, words.Count(s.Items, "item"))
 	}
 	return ""
-}
-
-// batchSize is how many differences are repaired between checkpoints: a tenth of them, within bounds.
-func batchSize(differences int64) int { return int(min(max(differences/10, 1000), 200_000)) }
-
-func (k Kind) repair(ctx context.Context, a *jobs.Attempt, p tagindex.Params, drift *tagindex.Drift, state checkpoint) error {
-	changes := tagindex.Changes{}
-	changes.Include(state.Changes...)
-	state.Before = tagindex.Change{Added: drift.ToAdd, Removed: drift.ToRemove}
-	save := func(write func(context.Context) error) error {
-		left := float64(state.Before.Added+state.Before.Removed) / float64(max(drift.ToAdd+drift.ToRemove, 1))
-		a.Report(1-0.3*left, "Added %s and removed %s.", words.Count(state.Done.Added, "pair"), words.Number(state.Done.Removed))
-		state.Changes = changes.Largest(tagsShown)
-		result := Result{Survey: drift.Survey, Added: state.Done.Added, Removed: state.Done.Removed, Changes: state.Changes}
-		return a.Save(ctx, jobs.Step{Checkpoint: state, Result: result, Write: write})
-	}
-	for batch := range drift.Batches(batchSize(drift.ToAdd + drift.ToRemove)) {
-		if state.Writing = batch.Change; ctx.Err() != nil {
-			state.Writing = tagindex.Change{}
-			return cmp.Or(save(nil), context.Cause(ctx))
-		}
-		if err := save(nil); err != nil {
-			return err
-		}
-		// A batch is not cut short by a pause: its writes must be checked against the source.
-		made, err := batch.Repair(context.WithoutCancel(ctx), a.Held)
-		if err != nil {
-			return err
-		}
-		changes.Include(made.Largest(len(made))...)
-		total := made.Total()
-		state.Done = tagindex.Change{Added: state.Done.Added + total.Added, Removed: state.Done.Removed + total.Removed}
-		state.Before = tagindex.Change{Added: state.Before.Added - batch.Added, Removed: state.Before.Removed - batch.Removed}
-	}
-	state.Writing, state.Over = tagindex.Change{}, true
-	return save(func(ctx context.Context) error {
-		if p.Type != tagindex.File {
-			return nil
-		}
-		return k.Indexes.Store.DeleteUpload(ctx, store.Upload{ID: p.Upload})
-	})
 }

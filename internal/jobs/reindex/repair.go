@@ -1,0 +1,77 @@
+package reindex
+
+import (
+	"cmp"
+	"context"
+
+	"steward/internal/jobs"
+	"steward/internal/redisops"
+	"steward/internal/store"
+	"steward/internal/tagindex"
+	"steward/internal/words"
+)
+
+// repairing is the part of an attempt that writes.
+type repairing struct {
+	attempt *jobs.Attempt
+	drift   *tagindex.Drift
+	state   checkpoint
+	changes tagindex.Changes
+}
+
+func (k Kind) repair(ctx context.Context, a *jobs.Attempt, p tagindex.Params, drift *tagindex.Drift, state checkpoint) error {
+	client, err := a.Client(ctx)
+	if err != nil {
+		return err
+	}
+	r := &repairing{attempt: a, drift: drift, state: state, changes: tagindex.Changes{}}
+	r.changes.Include(state.Changes...)
+	r.state.Before = tagindex.Change{Added: drift.ToAdd, Removed: drift.ToRemove}
+	// If Redis may have lost some of the writes, this attempt fails, and the next finds them missing.
+	if err := client.Steadily(ctx, func(redisops.Nodes) error { return r.write(ctx) }); err != nil {
+		return err
+	}
+	r.state.Over = true
+	return r.save(ctx, func(ctx context.Context) error {
+		if p.Type != tagindex.File {
+			return nil
+		}
+		return k.Indexes.Store.DeleteUpload(ctx, store.Upload{ID: p.Upload})
+	})
+}
+
+// batchSize is how many differences are repaired between checkpoints: a tenth of them, within bounds.
+func batchSize(differences int64) int { return int(min(max(differences/10, 1000), 200_000)) }
+
+func (r *repairing) write(ctx context.Context) error {
+	state := &r.state
+	for batch := range r.drift.Batches(batchSize(r.drift.ToAdd + r.drift.ToRemove)) {
+		if ctx.Err() != nil {
+			return cmp.Or(r.save(ctx, nil), context.Cause(ctx))
+		}
+		state.Writing = batch.Change
+		if err := r.save(ctx, nil); err != nil {
+			return err
+		}
+		// A batch is not cut short by a pause: its writes must be checked against the source.
+		made, err := batch.Repair(context.WithoutCancel(ctx), r.attempt.Held)
+		if err != nil {
+			return err
+		}
+		r.changes.Include(made.Largest(len(made))...)
+		total := made.Total()
+		state.Done = tagindex.Change{Added: state.Done.Added + total.Added, Removed: state.Done.Removed + total.Removed}
+		state.Before = tagindex.Change{Added: state.Before.Added - batch.Added, Removed: state.Before.Removed - batch.Removed}
+		state.Writing = tagindex.Change{}
+	}
+	return nil
+}
+
+func (r *repairing) save(ctx context.Context, write func(context.Context) error) error {
+	done, left := r.state.Done, r.state.Before.Added+r.state.Before.Removed
+	r.attempt.Report(1-0.3*float64(left)/float64(max(r.drift.ToAdd+r.drift.ToRemove, 1)),
+		"Added %s and removed %s.", words.Count(done.Added, "pair"), words.Number(done.Removed))
+	r.state.Changes = r.changes.Largest(tagsShown)
+	result := Result{Survey: r.drift.Survey, Added: done.Added, Removed: done.Removed, Changes: r.state.Changes}
+	return r.attempt.Save(ctx, jobs.Step{Checkpoint: r.state, Result: result, Write: write})
+}
