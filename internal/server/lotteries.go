@@ -81,7 +81,9 @@ func (s *Server) lottery(r *request) error {
 		page.SetFault = api.Problem(setErr).Message
 	}
 	page.Lists, listsErr = s.Store.Lists(r.ctx, l.ID)
-	page.Draw, drawErr = s.Lotteries.LatestDraw(r.ctx, l)
+	if page.Draw, drawErr = s.Lotteries.LatestDraw(r.ctx, l); page.Draw.Committed && l.State != store.Drawn {
+		return s.lottery(r) // it was drawn while this page was being read, which would show it open and stop updating
+	}
 	page.History, err = s.Store.AuditLog(r.ctx, l.ID, store.Page{Limit: pageSize})
 	name := "lottery"
 	if l.State == store.Drawn {
