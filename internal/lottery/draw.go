@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"steward/internal/fair"
+	"steward/internal/jobs"
 	"steward/internal/problem"
 	"steward/internal/redisops"
 	"steward/internal/store"
@@ -58,6 +59,9 @@ func (s *Service) Freeze(ctx context.Context, id string, revision int, commit Co
 var ErrNoEntrants = problem.New(problem.Conflict, "There are no entrants who may win, so nothing was drawn. Add entrants, then draw again or set a new time.")
 
 func (s *Service) close(ctx context.Context, l store.Lottery, commit Commit) (store.Lottery, error) {
+	if err := s.earlierWinnersLeft(ctx, l); err != nil {
+		return l, err
+	}
 	members, err := s.readSet(ctx, l)
 	if err != nil {
 		return l, err
@@ -81,6 +85,22 @@ func (s *Service) close(ctx context.Context, l store.Lottery, commit Commit) (st
 		return err
 	})
 	return l, err
+}
+
+// earlierWinnersLeft refuses a set that may still hold the winners of another draw, who could then win again.
+func (s *Service) earlierWinnersLeft(ctx context.Context, l store.Lottery) error {
+	if l.SetKey == "" {
+		return nil
+	}
+	earlier, err := s.Store.UnsettledDraws(ctx, l)
+	if len(earlier) == 0 {
+		return err
+	}
+	const why = "The winners of an earlier draw have yet to leave the set %s."
+	if jobs.Active(earlier[0].State) {
+		return problem.New(problem.Unavailable, why+" Run %s is taking them out.", l.SetKey, earlier[0].ID)
+	}
+	return problem.New(problem.Conflict, why+" Resume run %s, which takes them out, and then draw again.", l.SetKey, earlier[0].ID)
 }
 
 // reopen undoes close for a locked lottery, which the caller saves.

@@ -106,12 +106,12 @@ func (s *Service) apply(ctx context.Context, by access.Actor, l *store.Lottery, 
 	}
 	l.Name, l.Prizes, l.Reserves, l.ExcludeWinnersOf = rules.Name, rules.Prizes, rules.Reserves, rules.ExcludeWinnersOf
 	l.SetKey, l.Binding, l.Zone, l.OneOff = rules.Set, binding, rules.Zone, rules.OneOff
-	abandoned, err := s.rivals(ctx, l.ID, l.SetKey, binding)
+	oneOffs, err := s.rivals(ctx, l.ID, l.SetKey, binding)
 	if err != nil {
 		return err
 	}
-	for _, other := range abandoned {
-		if err := s.Delete(ctx, by, other.ID); err != nil {
+	for _, other := range oneOffs {
+		if err := s.displace(ctx, by, other, l.OneOff); err != nil {
 			return err
 		}
 	}
@@ -119,6 +119,23 @@ func (s *Service) apply(ctx context.Context, by access.Actor, l *store.Lottery, 
 		return err
 	}
 	return s.Store.PutChunk(ctx, excludedOf(*l), 0, pack.Strings(rules.Exclude))
+}
+
+// displace deletes the lottery that a cancelled or failed draw has left behind.
+// If that draw is still going on, another that can wait is told to try again.
+func (s *Service) displace(ctx context.Context, by access.Actor, oneOff store.Lottery, canWait bool) error {
+	run, err := s.LatestDraw(ctx, oneOff)
+	switch {
+	case err != nil || run.Committed:
+		return err
+	case run.ID == "" || jobs.Finished(run.State):
+		return s.Delete(ctx, by, oneOff.ID)
+	}
+	taken := setTaken(oneOff)
+	if canWait && jobs.Active(run.State) {
+		taken.Code = problem.Unavailable
+	}
+	return taken
 }
 
 // Rules returns a lottery's rules as they stand.

@@ -2,6 +2,7 @@ package lottery_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"iter"
 	"os"
@@ -231,6 +232,47 @@ func TestACancelledDrawFromASetDoesNotBlockTheNext(t *testing.T) {
 		return err
 	})
 	kit.Equal(t, "the state", s.Try(lottery.DrawKind, params).State, store.Cancelled)
+	kit.Equal(t, "left", kit.Result[lottery.Result](t, s.Do(lottery.DrawKind, params)).Left, 1)
+}
+
+func TestDrawsFromOneSetTakeTurnsAndNobodyWinsTwice(t *testing.T) {
+	for checkpoint, cause := range map[int]string{2: "has not been drawn yet", 3: "have yet to leave the set"} {
+		t.Run(cause, func(t *testing.T) {
+			kit.OnEachEngine(t, func(t *testing.T, settings app.Settings) {
+				r := kit.StartRedis(t)
+				settings.Target = []string{r.URL}
+				s, ctx, params := kit.Open(t, settings), t.Context(), lottery.DrawParams{Set: "lottery:1", Winners: 3}
+				r.Run("SADD", "lottery:1", "a", "b", "c", "d", "e")
+				first := s.Submit(lottery.DrawKind, params).ID
+				s.AtCheckpoint(checkpoint, func(store.Run) error { return errors.New("the process died") })
+				s.Runs.Execute(ctx, first)
+
+				second := s.Submit(lottery.DrawKind, params).ID
+				s.Runs.Execute(ctx, second)
+				kit.Contains(t, s.Await(second, store.Queued).Error, cause)
+				s.Work()
+				var winners []keyname.Name
+				for _, id := range []string{first, second} {
+					for _, award := range kit.Result[lottery.Result](t, s.Await(id, store.Succeeded)).Winners {
+						winners = append(winners, award.Entrant)
+					}
+				}
+				kit.Equal(t, "the winners", slices.Sorted(slices.Values(winners)), []keyname.Name{"a", "b", "c", "d", "e"})
+			})
+		})
+	}
+}
+
+func TestADrawNamesTheFailedRunWhoseWinnersAreStillInTheSet(t *testing.T) {
+	t.Parallel()
+	r := kit.StartRedis(t)
+	s, params := kit.New(t, r.URL), lottery.DrawParams{Set: "lottery:1", Winners: 1}
+	r.Run("SADD", "lottery:1", "a", "b", "c")
+	r.Run("ACL", "SETUSER", "default", "-srem")
+	failed := s.Try(lottery.DrawKind, params)
+	r.Run("ACL", "SETUSER", "default", "+srem")
+	kit.Contains(t, s.Try(lottery.DrawKind, params).Error, "Resume run "+failed.ID)
+	s.Resume(failed.ID, nil)
 	kit.Equal(t, "left", kit.Result[lottery.Result](t, s.Do(lottery.DrawKind, params)).Left, 1)
 }
 

@@ -122,20 +122,24 @@ func (s *Service) checkSet(ctx context.Context, by access.Actor, l store.Lottery
 	return binding, err
 }
 
-// rivals refuses a set that another undrawn lottery uses. It returns those that do not
-// count: the ones that a draw made for itself and then, cancelled or failed, left behind.
-func (s *Service) rivals(ctx context.Context, id string, set keyname.Name, binding store.Binding) (abandoned []store.Lottery, err error) {
+// rivals refuses a set that another undrawn lottery uses. It returns those that
+// do not count: the ones that a draw has made for itself, and holds only while it lasts.
+func (s *Service) rivals(ctx context.Context, id string, set keyname.Name, binding store.Binding) (oneOffs []store.Lottery, err error) {
 	linked, err := s.Store.LinkedLotteries(ctx)
 	for _, other := range linked {
 		if other.ID == id || other.SetKey != set || other.Address != binding.Address {
 			continue
 		}
-		if !other.OneOff || s.idle(ctx, other) != nil {
-			return nil, &problem.Error{Code: problem.Conflict, Field: "set", Message: fmt.Sprintf("The lottery %q uses that set and has not been drawn yet.", other.Name)}
+		if !other.OneOff {
+			return nil, setTaken(other)
 		}
-		abandoned = append(abandoned, other)
+		oneOffs = append(oneOffs, other)
 	}
-	return abandoned, err
+	return oneOffs, err
+}
+
+func setTaken(by store.Lottery) *problem.Error {
+	return &problem.Error{Code: problem.Conflict, Field: "set", Message: fmt.Sprintf("The lottery %q uses that set and has not been drawn yet.", by.Name)}
 }
 
 // waitsFor reports whether a lottery cannot be drawn before the one with that id.

@@ -87,6 +87,12 @@ func (s *Store) LinkedLotteries(ctx context.Context) ([]Lottery, error) {
 	return all[Lottery](ctx, s, "SELECT * FROM lotteries WHERE state <> 'drawn' AND target <> ''")
 }
 
+// UnsettledDraws returns the runs that have drawn from a lottery's set, and may not have taken their winners out of it.
+func (s *Store) UnsettledDraws(ctx context.Context, l Lottery) ([]Run, error) {
+	return all[Run](ctx, s, "SELECT "+runSummary+` FROM runs WHERE kind = 'draw' AND state IN ('queued', 'running', 'paused', 'failed') AND committed
+		AND EXISTS (SELECT 1 FROM lotteries AS l WHERE l.id = runs.subject AND l.set_key = $1 AND l.address = $2 AND l.erased_at = 0)`, l.SetKey, l.Address)
+}
+
 // NextLotteries returns those on these targets that wait for their time, soonest first.
 func (s *Store) NextLotteries(ctx context.Context, bindings []Binding, limit int) ([]Lottery, error) {
 	var a arguments
