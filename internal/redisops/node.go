@@ -210,20 +210,24 @@ func (c *Client) Identity(ctx context.Context) (string, error) {
 	return nodes.Identity(), nil
 }
 
-// Steadily calls work with the masters, and fails if they changed
-// meanwhile, since a cursor may then have skipped names, or a write been lost.
-func (c *Client) Steadily(ctx context.Context, work func(Nodes) error) error {
-	before, err := c.Nodes(ctx)
-	if err != nil {
-		return err
-	}
-	defer before.Close()
-	if err := work(before); err != nil {
-		return err
-	}
-	after, err := c.Identity(context.WithoutCancel(ctx)) // work that is done is not lost to a pause
-	if err == nil && after != before.Identity() {
+// Confirm fails unless the masters still have that identity: a cursor may have skipped names, or a write been lost.
+func (c *Client) Confirm(ctx context.Context, identity string) error {
+	now, err := c.Identity(context.WithoutCancel(ctx)) // work that is done is not lost to a pause
+	if err == nil && now != identity {
 		return problem.New(problem.Unavailable, "Redis restarted, failed over or moved slots during the work.")
 	}
 	return err
+}
+
+// Steadily calls work with the masters, and then confirms that they did not change.
+func (c *Client) Steadily(ctx context.Context, work func(Nodes) error) error {
+	nodes, err := c.Nodes(ctx)
+	if err != nil {
+		return err
+	}
+	defer nodes.Close()
+	if err := work(nodes); err != nil {
+		return err
+	}
+	return c.Confirm(ctx, nodes.Identity())
 }

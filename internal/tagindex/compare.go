@@ -44,6 +44,7 @@ type Drift struct {
 	Planned Changes
 
 	index       *Index
+	servers     string // the identity of the masters whose sets were read
 	items       numbering
 	tags        []string
 	differences []difference // sorted, so an item's are together
@@ -92,6 +93,7 @@ func (x *Index) Compare(ctx context.Context, progress func(fraction float64, pai
 	emit := func(id string, r reading) { count(d.takeItem(c, id, r)) }
 
 	err := x.client.Steadily(ctx, func(nodes redisops.Nodes) error {
+		d.servers = nodes.Identity()
 		keys, sizes, err := x.sets(ctx, nodes, func(scanned float64) { fraction = scanned / 2 }, emit)
 		if err != nil {
 			return err

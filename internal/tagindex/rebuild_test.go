@@ -18,6 +18,7 @@ import (
 	"steward/internal/jobs/reindex"
 	"steward/internal/keyname"
 	"steward/internal/store"
+	"steward/internal/table"
 	"steward/internal/tagindex"
 	kit "steward/internal/testkit"
 )
@@ -204,6 +205,18 @@ func TestPruningRemovesOnlyItemsThatAreGone(t *testing.T) {
 		s.Do(tagindex.Kind, from(tagindex.Source{Items: "product:*"}))
 		kit.Equal(t, "the sets", kit.Sets(t, client, "tag:"), sets{"a": {"p1", "p3"}})
 	})
+}
+
+func TestARestartAfterTheSetsWereReadIsNoticed(t *testing.T) {
+	s, r := start(t)
+	r.Run("SAVE")
+	r.Run("SADD", "tag:red", "mug")
+	client := kit.Must(s.Runs.Targets.Client(t.Context(), kit.Must(s.Runs.Targets.Bind(""))(t)))(t)
+	index := kit.Must(s.Indexes.Open(client, "tag:", tagindex.Source{Type: tagindex.File}, strings.NewReader("Handle,Tags\nmug,red\n"), table.Options{}))(t)
+	drift := kit.Must(index.Compare(t.Context(), func(float64, int64) {}))(t)
+	kit.OK(t, drift.Confirm(t.Context()))
+	r.Restart()
+	kit.Contains(t, drift.Confirm(t.Context()), "restarted")
 }
 
 func TestAFirstBuildKeepsWhatTheShopWroteAfterTheComparison(t *testing.T) {

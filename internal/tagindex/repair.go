@@ -84,6 +84,9 @@ func (d *Drift) Batches(size int) iter.Seq[Batch] {
 	}
 }
 
+// Confirm fails if Redis may have lost writes since its sets were read, so that they must be compared afresh.
+func (d *Drift) Confirm(ctx context.Context) error { return d.index.client.Confirm(ctx, d.servers) }
+
 // Repair makes the batch's changes, as far as the source still calls for them. It asks may before each write.
 func (b Batch) Repair(ctx context.Context, may func() error) (Changes, error) {
 	var made [redisops.Connections]Changes

@@ -5,7 +5,6 @@ import (
 	"context"
 
 	"steward/internal/jobs"
-	"steward/internal/redisops"
 	"steward/internal/store"
 	"steward/internal/tagindex"
 	"steward/internal/words"
@@ -20,15 +19,10 @@ type repairing struct {
 }
 
 func (k Kind) repair(ctx context.Context, a *jobs.Attempt, p tagindex.Params, drift *tagindex.Drift, state checkpoint) error {
-	client, err := a.Client(ctx)
-	if err != nil {
-		return err
-	}
 	r := &repairing{attempt: a, drift: drift, state: state, changes: tagindex.Changes{}}
 	r.changes.Include(state.Changes...)
 	r.state.Before = tagindex.Change{Added: drift.ToAdd, Removed: drift.ToRemove}
-	// If Redis may have lost some of the writes, this attempt fails, and the next finds them missing.
-	if err := client.Steadily(ctx, func(redisops.Nodes) error { return r.write(ctx) }); err != nil {
+	if err := r.write(ctx); err != nil {
 		return err
 	}
 	r.state.Over = true
@@ -64,7 +58,7 @@ func (r *repairing) write(ctx context.Context) error {
 		state.Before = tagindex.Change{Added: state.Before.Added - batch.Added, Removed: state.Before.Removed - batch.Removed}
 		state.Writing = tagindex.Change{}
 	}
-	return nil
+	return r.drift.Confirm(ctx)
 }
 
 func (r *repairing) save(ctx context.Context, write func(context.Context) error) error {
