@@ -58,11 +58,7 @@ func (a *App) Serve(ctx context.Context, worker bool) error {
 	group.Go(func() error {
 		return a.Queue.Serve(ctx, promptSlots+a.Runs.HeavyLimit*len(a.Runs.Targets), a.Runs.Execute)
 	})
-	clock := schedule.Clock{Service: a.Jobs, Lotteries: a.Lotteries}
-	background(func() {
-		a.catchUp(ctx)
-		loop.Paced(ctx, "fire schedules", func(ctx context.Context) (time.Duration, error) { return clock.Tick(ctx, time.Now()) })
-	})
+	background(func() { a.keepTime(ctx) })
 	background(func() { a.Inboxes.Consume(ctx, self.ID) })
 	for _, hook := range a.Hooks.Hooks {
 		background(func() {
@@ -81,17 +77,37 @@ func (a *App) Prune(ctx context.Context) error {
 	return a.Store.Prune(ctx, time.Now(), time.Duration(a.Settings.KeepDays)*24*time.Hour)
 }
 
+// keepTime fires schedules and timed draws until ctx ends.
+func (a *App) keepTime(ctx context.Context) {
+	const downtime = 2 * time.Second
+	clock := schedule.Clock{Service: a.Jobs, Lotteries: a.Lotteries}
+	var worked time.Time
+	loop.Paced(ctx, "fire schedules", func(ctx context.Context) (time.Duration, error) {
+		if time.Since(worked) > downtime {
+			if err := a.catchUp(ctx); err != nil {
+				return downtime / 4, err
+			}
+		}
+		wait, err := clock.Tick(ctx, time.Now())
+		if err == nil {
+			worked = time.Now()
+		}
+		return wait, err
+	})
+}
+
 // catchUp lets the join events that piled up during downtime in before an overdue draw closes its entries.
-func (a *App) catchUp(ctx context.Context) {
+func (a *App) catchUp(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*a.Runs.Lease) // a dead consumer's lease has to lapse first
 	defer cancel()
 	next, err := a.Store.NextLotteries(ctx, a.Runs.Targets.Bindings(), 1)
 	if err != nil || len(next) == 0 || next[0].DrawAt.After(time.Now()) {
-		return
+		return err
 	}
 	for a.Inboxes.Backlogged(ctx) && loop.Sleep(ctx, 50*time.Millisecond) == nil {
 		continue
 	}
+	return nil
 }
 
 // ServeWeb is Serve beside a web server, which is given a few seconds to finish its requests at the end.

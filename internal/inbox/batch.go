@@ -20,8 +20,8 @@ type item struct {
 func (it *item) live() bool { return it.fault == nil && !it.repeat }
 
 // handle gives a batch its effect, once: what cannot join the transaction comes first and is safe to repeat.
-// failures is how often the batch has failed as a whole. also runs in the transaction.
-func (s *Service) handle(ctx context.Context, in store.Inbox, batch redisops.Batch, failures int, also func(context.Context) error) error {
+// refusals counts the batch's failures that its items may be to blame for. also runs in the transaction.
+func (s *Service) handle(ctx context.Context, in store.Inbox, batch redisops.Batch, refusals *int, also func(context.Context) error) error {
 	mark := "batch " + batch.ID
 	if seen, err := s.Store.Seen(ctx, in.ID, []string{mark}); err != nil || seen[mark] {
 		return err
@@ -36,9 +36,9 @@ func (s *Service) handle(ctx context.Context, in store.Inbox, batch redisops.Bat
 	}
 	var err error
 	if in.Hook != "" {
-		err = s.post(ctx, in, batch, items, failures)
+		err = s.post(ctx, in, batch, items, refusals)
 	} else {
-		err = s.refresh(ctx, items, failures)
+		err = s.refresh(ctx, items, refusals)
 	}
 	if err != nil {
 		return err

@@ -94,7 +94,8 @@ type consumer struct {
 	*Service
 	inbox    store.Inbox
 	done     string // the id of the batch to release
-	failures int
+	failures int    // in a row, of any kind
+	refusals int    // of the batch in hand, for which its items may be to blame
 	trouble  string
 
 	wake    chan struct{}
@@ -135,11 +136,11 @@ func (c *consumer) step(ctx context.Context) error {
 		c.idle(ctx, client)
 		return nil
 	}
-	err = c.handle(ctx, c.inbox, batch, c.failures, func(ctx context.Context) error {
+	err = c.handle(ctx, c.inbox, batch, &c.refusals, func(ctx context.Context) error {
 		return c.Store.CountItems(ctx, c.inbox.ID, batch.List, len(batch.Items))
 	})
 	if err == nil {
-		c.done = batch.ID
+		c.done, c.refusals = batch.ID, 0
 	}
 	return err
 }

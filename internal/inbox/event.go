@@ -97,14 +97,17 @@ func byName(items []*item, eventType string, name func(event) string, handle fun
 }
 
 // refresh repairs the items of tags.refresh events, with one scan for each index.
-func (s *Service) refresh(ctx context.Context, items []*item, failures int) error {
+func (s *Service) refresh(ctx context.Context, items []*item, refusals *int) error {
 	return byName(items, refreshTags, func(e event) string { return e.Index }, func(name string, group []*item) error {
 		ids := make([]string, len(group))
 		for i, it := range group {
 			ids[i] = string(it.event.Item)
 		}
 		_, err := s.Indexes.Refresh(ctx, name, ids...)
-		if err != nil && failures >= hookTries && ctx.Err() == nil { // one index's Redis must not hold up the inbox for good
+		if err == nil || ctx.Err() != nil || problem.Lasting(redisops.Explain(err)) {
+			return err
+		}
+		if *refusals++; *refusals > hookTries { // one index's Redis must not hold up the inbox for good
 			return problem.New(problem.Conflict, "%v", err)
 		}
 		return err

@@ -40,20 +40,21 @@ type Delivery struct {
 
 // post sends a batch to the inbox's hook, and marks the items that the hook will not take.
 // A hook that takes none of several is more likely broken than they are, so they wait.
-func (s *Service) post(ctx context.Context, in store.Inbox, batch redisops.Batch, items []*item, failures int) error {
+func (s *Service) post(ctx context.Context, in store.Inbox, batch redisops.Batch, items []*item, refusals *int) error {
 	items = slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return !it.live() })
 	if len(items) == 0 {
 		return nil
 	}
-	err := s.postHalving(ctx, in, batch, items, failures)
-	if err == nil && len(items) > 1 && failures < patientTries && !slices.ContainsFunc(items, (*item).live) {
+	err := s.postHalving(ctx, in, batch, items, refusals)
+	if err == nil && len(items) > 1 && *refusals < patientTries && !slices.ContainsFunc(items, (*item).live) {
+		*refusals++
 		return items[0].fault
 	}
 	return err
 }
 
 // postHalving halves a batch that is refused until the items that are refused stand alone.
-func (s *Service) postHalving(ctx context.Context, in store.Inbox, batch redisops.Batch, items []*item, failures int) error {
+func (s *Service) postHalving(ctx context.Context, in store.Inbox, batch redisops.Batch, items []*item, refusals *int) error {
 	delivery := Delivery{Inbox: in.Name, List: batch.List}
 	for _, it := range items {
 		delivery.Items = append(delivery.Items, keyname.Name(it.raw))
@@ -64,7 +65,11 @@ func (s *Service) postHalving(ctx context.Context, in store.Inbox, batch redisop
 	}
 	err = s.Hooks.Post(ctx, in.Hook, batch.ID, body)
 	refusal, refused := errors.AsType[notify.Refusal](err)
-	if !refused || refusal.Status < http.StatusBadRequest || slices.Contains(aboutTheHook, refusal.Status) || failures < hookTries && !slices.Contains(aboutAnItem, refusal.Status) {
+	if !refused || refusal.Status < http.StatusBadRequest || slices.Contains(aboutTheHook, refusal.Status) {
+		return err
+	}
+	if *refusals < hookTries && !slices.Contains(aboutAnItem, refusal.Status) {
+		*refusals++
 		return err
 	}
 	if len(items) == 1 {
@@ -72,7 +77,7 @@ func (s *Service) postHalving(ctx context.Context, in store.Inbox, batch redisop
 		return nil
 	}
 	for i, half := range [][]*item{items[:len(items)/2], items[len(items)/2:]} {
-		if err := s.postHalving(ctx, in, redisops.Batch{ID: batch.ID + "-" + strconv.Itoa(i), List: batch.List}, half, failures); err != nil {
+		if err := s.postHalving(ctx, in, redisops.Batch{ID: batch.ID + "-" + strconv.Itoa(i), List: batch.List}, half, refusals); err != nil {
 			return err
 		}
 	}

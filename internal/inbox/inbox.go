@@ -213,19 +213,27 @@ func (s *Service) Flows(ctx context.Context, in store.Inbox) ([]Flow, error) {
 	return flows, err
 }
 
-// Backlogged reports whether any inbox of events is known to have some that are not handled yet.
+// Backlogged reports whether any inbox of events may have some that are not handled yet. One whose Redis is down may.
 func (s *Service) Backlogged(ctx context.Context) bool {
-	inboxes, _ := s.Store.Inboxes(ctx)
-	return slices.ContainsFunc(inboxes, func(in store.Inbox) bool {
+	inboxes, err := s.Store.Inboxes(ctx)
+	return err != nil || slices.ContainsFunc(inboxes, func(in store.Inbox) bool {
 		if !in.Enabled || in.Hook != "" {
 			return false
 		}
-		client, err := s.Runs.Targets.Client(ctx, in.Binding)
-		if err != nil {
-			return false
-		}
-		lengths, _ := client.Lengths(ctx, in.Lists)
-		held, _ := client.Claim(ctx, listsOf(in), "", "", 0)
-		return held.ID != "" || slices.ContainsFunc(lengths, func(n int64) bool { return n > 0 })
+		waiting, err := s.waiting(ctx, in)
+		return waiting || err != nil && !problem.Lasting(redisops.Explain(err))
 	})
+}
+
+func (s *Service) waiting(ctx context.Context, in store.Inbox) (bool, error) {
+	client, err := s.Runs.Targets.Client(ctx, in.Binding)
+	if err != nil {
+		return false, err
+	}
+	lengths, err := client.Lengths(ctx, in.Lists)
+	if err != nil {
+		return false, err
+	}
+	held, err := client.Claim(ctx, listsOf(in), "", "", 0)
+	return held.ID != "" || slices.ContainsFunc(lengths, func(n int64) bool { return n > 0 }), err
 }

@@ -1,6 +1,7 @@
 package inbox_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -19,6 +21,7 @@ import (
 	"steward/internal/jobs/purge"
 	"steward/internal/keyname"
 	"steward/internal/lottery"
+	"steward/internal/redisops"
 	"steward/internal/schedule"
 	"steward/internal/store"
 	"steward/internal/tagindex"
@@ -168,7 +171,12 @@ func TestJoinsThatWaitedThroughDowntimeAreInTheLateDraw(t *testing.T) {
 	l.DrawAt = store.At(time.Now().Add(-time.Hour))
 	kit.OK(t, r.Store.SaveLottery(t.Context(), l))
 	r.push(join("a"), join("b"), join("c"))
+	r.redis.Run("SAVE")
+	r.redis.Server.Kill() // the machine boots, and Steward is up before Redis
 	r.Work()
+	kit.Eventually(t, "the inbox is stuck", func() bool { return kit.Must(r.Store.Inbox(t.Context(), "events"))(t).Trouble != "" })
+	kit.Equal(t, "a backlog while Redis is down", r.Inboxes.Backlogged(t.Context()), true)
+	r.redis.Restart()
 	kit.Eventually(t, "it is drawn", func() bool { return kit.Must(r.Store.Lottery(t.Context(), l.ID))(t).Entrants == 3 })
 	r.push(join("too late"))
 	r.drain()
@@ -206,6 +214,29 @@ func TestAHookGetsEveryItemInOrderOfUrgency(t *testing.T) {
 	stop()
 	kit.Equal(t, "accepted and dead", []any{accepted, string(r.letters()[0].Item)}, []any{[]keyname.Name{"pay-1", "pay-2", "pay-101", "pay-\xff"}, "poison"})
 	kit.OK(t, r.Inboxes.Delete(t.Context(), kit.Admin, "events"))
+}
+
+func TestAnOutageDoesNotUseUpTheTriesOfAnItem(t *testing.T) {
+	t.Parallel()
+	var status atomic.Int64
+	hook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(int(status.Load())) }))
+	defer hook.Close()
+	settings := kit.Settings(t)
+	settings.Hook = []string{"pay=" + hook.URL}
+	r := newRig(t, settings, inbox.Spec{Hook: "pay"})
+	batch, refusals := redisops.Batch{ID: "b", List: "queue:normal", Items: []string{"pay-101"}}, 0
+	try := func(answer int64) error {
+		status.Store(answer)
+		return inbox.Handle(r.Inboxes, t.Context(), r.inbox, batch, &refusals, func(context.Context) error { return nil })
+	}
+	for range 100 {
+		kit.Contains(t, try(http.StatusServiceUnavailable), "503")
+	}
+	for range 7 {
+		kit.Contains(t, try(http.StatusInternalServerError), "500")
+	}
+	kit.OK(t, try(http.StatusInternalServerError))
+	kit.Equal(t, "the dead letter", string(r.letters()[0].Item), "pay-101")
 }
 
 func TestOnAClusterTheListsNeedOneHashTag(t *testing.T) {

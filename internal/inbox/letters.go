@@ -28,7 +28,7 @@ func (s *Service) Replay(ctx context.Context, by access.Actor, ref, id string) e
 	if err != nil {
 		return err
 	}
-	err = s.handle(ctx, in, redisops.Batch{ID: letter.ID, List: letter.List, Items: []string{string(letter.Item)}}, hookTries,
+	err = s.handle(ctx, in, redisops.Batch{ID: letter.ID, List: letter.List, Items: []string{string(letter.Item)}}, new(hookTries),
 		func(ctx context.Context) error { return s.discard(ctx, by, in, id, "Replayed") })
 	return notify.Explain(err)
 }

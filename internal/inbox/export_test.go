@@ -1,0 +1,4 @@
+package inbox
+
+// Handle lets a test try a batch again without a consumer's waits.
+var Handle = (*Service).handle
