@@ -84,7 +84,7 @@ func (s *Server) run(r *request) error {
 	}
 	if err == nil && run.Kind == purge.Name {
 		params, paramsErr := s.Store.Params(r.ctx, run.ID)
-		page.Undoable, err = purge.HasBackup(r.ctx, s.Store, run.ID)
+		page.Undoable, err = s.Store.HasBackup(r.ctx, run.ID)
 		var undosErr error
 		page.Undos, undosErr = s.Store.Runs(r.ctx, store.RunFilter{Subject: run.ID}, store.Page{Limit: 1})
 		err = cmp.Or(err, paramsErr, undosErr, params.Decode(&page.PurgeParams))

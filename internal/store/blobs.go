@@ -48,22 +48,27 @@ func (s *Store) Chunk(ctx context.Context, b Blob, seq int64) (Chunk, error) {
 	return s.chunk(ctx, b, "seq = $3", seq)
 }
 
-// ChunkBefore returns the last chunk whose number is below seq.
-func (s *Store) ChunkBefore(ctx context.Context, b Blob, seq int64) (Chunk, error) {
-	return s.chunk(ctx, b, "seq < $3 ORDER BY seq DESC", seq)
+// walk yields each next chunk from seq on. No query stays open between them, so a slow reader holds nothing.
+func (s *Store) walk(ctx context.Context, b Blob, next string, seq int64, yield func(Chunk, error) bool) {
+	for {
+		c, err := s.chunk(ctx, b, next, seq)
+		if problem.Is(err, problem.NotFound) || !yield(c, err) || err != nil {
+			return
+		}
+		seq = c.Seq
+	}
 }
 
-// Chunks yields a blob's chunks in order. No query stays open between them, so a slow reader holds nothing.
+// Chunks yields the data of a blob's chunks, in order.
 func (s *Store) Chunks(ctx context.Context, b Blob) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
-		for seq := int64(-1); ; {
-			c, err := s.chunk(ctx, b, "seq > $3 ORDER BY seq", seq)
-			if problem.Is(err, problem.NotFound) || !yield(c.Data, err) || err != nil {
-				return
-			}
-			seq = c.Seq
-		}
+		s.walk(ctx, b, "seq > $3 ORDER BY seq", -1, func(c Chunk, err error) bool { return yield(c.Data, err) })
 	}
+}
+
+// ChunksBefore yields the chunks whose numbers are below seq, last first.
+func (s *Store) ChunksBefore(ctx context.Context, b Blob, seq int64) iter.Seq2[Chunk, error] {
+	return func(yield func(Chunk, error) bool) { s.walk(ctx, b, "seq < $3 ORDER BY seq DESC", seq, yield) }
 }
 
 // HasBlob reports whether any chunk of the blob is stored.

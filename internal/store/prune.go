@@ -5,12 +5,6 @@ import (
 	"time"
 )
 
-// BackupBlob is the name of the blob in which a purge keeps the values that it deleted.
-const BackupBlob = "backup"
-
-// BackupLife is how long after its run ends a backup is kept.
-const BackupLife = 7 * 24 * time.Hour
-
 // Prune removes, as of now, the history older than keep and whatever else has
 // expired. Lotteries, dead letters, unfinished runs and the audit log stay.
 func (s *Store) Prune(ctx context.Context, now time.Time, keep time.Duration) error {
@@ -24,7 +18,7 @@ func (s *Store) Prune(ctx context.Context, now time.Time, keep time.Duration) er
 		return err
 	}
 	for _, id := range expired {
-		if err := s.DeleteBlob(ctx, Blob{id, BackupBlob}); err != nil {
+		if err := s.ExpireBackup(ctx, id); err != nil {
 			return err
 		}
 	}

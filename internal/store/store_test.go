@@ -107,7 +107,7 @@ func TestPruningKeepsResultsTheAuditLogAndUnfinishedRuns(t *testing.T) {
 			kit.Equal(t, "runs", kit.Must(s.Store.CountRuns(ctx, store.RunFilter{}, 9))(t), step.runs)
 		}
 		kit.Equal(t, "what is left",
-			[]any{kit.Must(purge.HasBackup(ctx, s.Store, paused.ID))(t), kit.Must(s.Store.HasBlob(ctx, upload.Content()))(t), len(kit.Must(s.Store.AuditLog(ctx, "", store.Page{Limit: 99}))(t))},
+			[]any{kit.Must(s.Store.HasBackup(ctx, paused.ID))(t), kit.Must(s.Store.HasBlob(ctx, upload.Content()))(t), len(kit.Must(s.Store.AuditLog(ctx, "", store.Page{Limit: 99}))(t))},
 			[]any{true, false, 5})
 		var record bytes.Buffer
 		kit.OK(t, s.Lotteries.WriteRecord(ctx, kit.Must(s.Store.Lottery(ctx, l.ID))(t), &record))

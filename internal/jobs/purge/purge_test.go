@@ -247,6 +247,33 @@ func TestBackupAndUndo(t *testing.T) {
 	kit.Contains(t, err, "expired")
 }
 
+func TestAHalfPrunedBackupIsNotPassedOffAsWhole(t *testing.T) {
+	s, r := start(t)
+	r.Populate("tmp", 20_000)
+	purged := s.Do(purge.Name, purge.Params{Patterns: names{"tmp:*"}, Backup: true})
+	s.AtCheckpoint(1, func(store.Run) error { return s.Store.ExpireBackup(t.Context(), purged.ID) })
+	kit.Contains(t, s.Try(purge.UndoName, purge.UndoParams{Run: purged.ID}).Error, "expired while it was being restored")
+
+	kit.OK(t, s.Store.PutChunk(t.Context(), store.Blob{Owner: purged.ID, Name: store.BackupBlob}, 2, []byte("left by a pruning that was killed")))
+	kit.Equal(t, "a part counts as a backup", kit.Must(s.Store.HasBackup(t.Context(), purged.ID))(t), false)
+}
+
+func TestAnUndoThatStartsOverLeavesWhatItReportedAsLeft(t *testing.T) {
+	s, r := start(t)
+	r.Run("MSET", "k:lost", "old", "k:returns", "old")
+	purged := s.Do(purge.Name, purge.Params{Patterns: names{"k:*"}, Backup: true})
+	r.Run("SAVE")
+	r.Run("SET", "k:returns", "newer")
+	s.Runs.Saved = func(store.Run) error {
+		if r.Run("DBSIZE") == "2" {
+			r.Restart()
+		}
+		return nil
+	}
+	undo := s.Do(purge.UndoName, purge.UndoParams{Run: purged.ID})
+	kit.Equal(t, "the report and the keys", []any{report(t, s, undo), kit.Keys(t, r, "*")}, []any{[]string{"k:returns"}, []string{"k:lost"}})
+}
+
 func TestAKeyThatNeverHoldsStillIsLeftAndReported(t *testing.T) {
 	s, r := start(t)
 	r.Run("MSET", "k:busy", 0, "k:calm", 0)

@@ -30,8 +30,3 @@ func WriteReport(ctx context.Context, db *store.Store, runID string, w io.Writer
 	}
 	return out.Flush()
 }
-
-// HasBackup reports whether a purge can still be undone.
-func HasBackup(ctx context.Context, db *store.Store, runID string) (bool, error) {
-	return db.HasBlob(ctx, backupOf(runID))
-}

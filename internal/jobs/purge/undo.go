@@ -1,17 +1,14 @@
 package purge
 
 import (
+	"cmp"
 	"context"
 	"math"
-	"slices"
-	"time"
 
 	"steward/internal/access"
 	"steward/internal/jobs"
 	"steward/internal/keyname"
-	"steward/internal/pack"
 	"steward/internal/problem"
-	"steward/internal/redisops"
 	"steward/internal/store"
 	"steward/internal/words"
 )
@@ -62,7 +59,7 @@ func (u Undo) purge(ctx context.Context, id string) (store.Run, error) {
 	if jobs.Active(run.State) {
 		return run, problem.New(problem.Conflict, "That run is still %s. Pause or cancel it first.", run.State)
 	}
-	has, err := HasBackup(ctx, u.Runs.Store, id)
+	has, err := u.Runs.Store.HasBackup(ctx, id)
 	if err == nil && !has {
 		err = problem.New(problem.Conflict, "That run has no backup: it was not a purge with --backup, it deleted nothing, or its backup has expired after 7 days.")
 	}
@@ -94,12 +91,12 @@ func (u Undo) Work(ctx context.Context, a *jobs.Attempt, p UndoParams) error {
 	if err != nil {
 		return err
 	}
-	w := &undoing{attempt: a, client: client, store: u.Runs.Store, backup: backupOf(p.Run), state: undoCheckpoint{Below: math.MaxInt64}}
-	if err := a.Run.Checkpoint.Decode(&w.state); err != nil {
-		return err
-	}
 	var total checkpoint
 	if err := purged.Checkpoint.Decode(&total); err != nil {
+		return err
+	}
+	w := &undoing{attempt: a, client: client, store: u.Runs.Store, backup: backupOf(p.Run), state: undoCheckpoint{Below: math.MaxInt64}}
+	if err := a.Run.Checkpoint.Decode(&w.state); err != nil {
 		return err
 	}
 	if w.state.Servers == "" {
@@ -107,13 +104,9 @@ func (u Undo) Work(ctx context.Context, a *jobs.Attempt, p UndoParams) error {
 			return err
 		}
 	}
-	for ctx.Err() == nil {
-		stored, err := w.store.ChunkBefore(context.WithoutCancel(ctx), w.backup, w.state.Below)
-		if problem.Is(err, problem.NotFound) {
-			if err := w.save(ctx); err != nil {
-				return err
-			}
-			return w.confirm(ctx)
+	for stored, err := range w.store.ChunksBefore(context.WithoutCancel(ctx), w.backup, w.state.Below) {
+		if ctx.Err() != nil {
+			break
 		}
 		if err == nil {
 			err = w.restore(context.WithoutCancel(ctx), stored)
@@ -123,138 +116,15 @@ func (u Undo) Work(ctx context.Context, a *jobs.Attempt, p UndoParams) error {
 		}
 		a.Report(1-float64(stored.Seq)/float64(total.Chunks), "Restored %s.", words.Count(w.state.Result.Restored, "key"))
 	}
-	if err := w.save(ctx); err != nil {
+	if err := cmp.Or(w.save(ctx), context.Cause(ctx)); err != nil {
 		return err
 	}
-	return context.Cause(ctx)
-}
-
-type undoing struct {
-	attempt *jobs.Attempt
-	client  *redisops.Client
-	store   *store.Store
-	backup  store.Blob
-	state   undoCheckpoint
-	missed  []string // the keys of the chunk at state.Below that were not restored, until they are saved
-}
-
-func (w *undoing) save(ctx context.Context) error {
-	return w.attempt.Save(ctx, jobs.Step{Checkpoint: w.state, Result: w.state.Result, Write: func(ctx context.Context) error {
-		if len(w.missed) == 0 {
-			return nil
-		}
-		return w.store.PutChunk(ctx, reportOf(w.attempt.Run.ID), w.state.Below, pack.Strings(w.missed))
-	}})
-}
-
-func (w *undoing) restore(ctx context.Context, stored store.Chunk) error {
-	saved, err := readBackup(stored.Data)
-	if err != nil {
+	if err := w.confirm(ctx); err != nil {
 		return err
 	}
-	doubtful := w.state.Existed != nil
-	if !doubtful {
-		if err := w.noteExisting(ctx, saved); err != nil {
-			return err
-		}
+	whole, err := w.store.HasBackup(ctx, p.Run)
+	if err == nil && !whole {
+		return problem.New(problem.Conflict, "The backup expired while it was being restored, so some keys may not be back.")
 	}
-	outcomes, err := w.send(ctx, saved)
-	if err != nil {
-		return err
-	}
-	w.missed = nil
-	result := &w.state.Result
-	for i, key := range saved {
-		_, existed := slices.BinarySearch(*w.state.Existed, i)
-		switch {
-		case outcomes[i] == redisops.Rejected:
-			w.miss(key.Key, &result.Rejected)
-		case outcomes[i] == redisops.Occupied && (existed || !doubtful):
-			w.miss(key.Key, &result.Existing)
-		case key.Expiry > 0 && key.Expiry <= time.Now().UnixMilli():
-			w.miss(key.Key, &result.Expired)
-		default:
-			result.Restored++
-		}
-	}
-	w.state.Below, w.state.Existed = stored.Seq, nil
-	return nil
-}
-
-// send restores keys in short calls, and returns an outcome for each.
-func (w *undoing) send(ctx context.Context, saved []redisops.Saved) ([]redisops.Restoration, error) {
-	outcomes := make([]redisops.Restoration, 0, len(saved))
-	for len(saved) > 0 {
-		if err := w.attempt.Held(); err != nil {
-			return nil, err
-		}
-		n := fitting(saved, func(s redisops.Saved) int64 { return int64(len(s.Value)) + 500 })
-		some, err := w.client.Restore(ctx, saved[:n])
-		if err != nil {
-			return nil, err
-		}
-		outcomes, saved = append(outcomes, some...), saved[n:]
-	}
-	return outcomes, nil
-}
-
-// confirm sends the whole backup again if Redis has restarted or failed over, and so
-// may have lost some of it. The keys that it kept refuse, and all have been counted.
-func (w *undoing) confirm(ctx context.Context) error {
-	for {
-		servers, err := w.client.Identity(ctx)
-		if err != nil || servers == w.state.Servers {
-			return err
-		}
-		w.attempt.Note(ctx, "Going through the backup again: Redis restarted, failed over or moved slots.")
-		if err := w.resend(ctx); err != nil {
-			return err
-		}
-		w.state.Servers = servers
-	}
-}
-
-func (w *undoing) resend(ctx context.Context) error {
-	for below := int64(math.MaxInt64); below > w.state.Below; {
-		stored, err := w.store.ChunkBefore(ctx, w.backup, below)
-		if err != nil {
-			return err
-		}
-		saved, err := readBackup(stored.Data)
-		if err != nil {
-			return err
-		}
-		if _, err := w.send(ctx, saved); err != nil {
-			return err
-		}
-		below = stored.Seq
-	}
-	return nil
-}
-
-// noteExisting saves which keys are there already, so that after a crash they can be told from those restored.
-func (w *undoing) noteExisting(ctx context.Context, saved []redisops.Saved) error {
-	keys := make([]string, len(saved))
-	for i, s := range saved {
-		keys[i] = s.Key
-	}
-	exist, err := w.client.Exist(ctx, keys)
-	if err != nil {
-		return err
-	}
-	existed := []int{}
-	for i, there := range exist {
-		if there {
-			existed = append(existed, i)
-		}
-	}
-	w.state.Existed = &existed
-	return w.save(ctx)
-}
-
-func (w *undoing) miss(key string, count *int64) {
-	*count++
-	if w.missed = append(w.missed, key); len(w.state.Result.Left) < leftShown {
-		w.state.Result.Left = append(w.state.Result.Left, keyname.Name(key))
-	}
+	return err
 }

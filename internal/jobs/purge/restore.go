@@ -1,0 +1,154 @@
+package purge
+
+import (
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"steward/internal/jobs"
+	"steward/internal/keyname"
+	"steward/internal/pack"
+	"steward/internal/problem"
+	"steward/internal/redisops"
+	"steward/internal/store"
+)
+
+// undoing is one attempt at putting a backup's keys back.
+type undoing struct {
+	attempt *jobs.Attempt
+	client  *redisops.Client
+	store   *store.Store
+	backup  store.Blob
+	state   undoCheckpoint
+	missed  []string // the keys of the chunk at state.Below that were not restored, until they are saved
+}
+
+func (w *undoing) save(ctx context.Context) error {
+	return w.attempt.Save(ctx, jobs.Step{Checkpoint: w.state, Result: w.state.Result, Write: func(ctx context.Context) error {
+		if len(w.missed) == 0 {
+			return nil
+		}
+		return w.store.PutChunk(ctx, reportOf(w.attempt.Run.ID), w.state.Below, pack.Strings(w.missed))
+	}})
+}
+
+func (w *undoing) restore(ctx context.Context, stored store.Chunk) error {
+	saved, err := readBackup(stored.Data)
+	if err != nil {
+		return err
+	}
+	doubtful := w.state.Existed != nil
+	if !doubtful {
+		if err := w.noteExisting(ctx, saved); err != nil {
+			return err
+		}
+	}
+	outcomes, err := w.send(ctx, saved)
+	if err != nil {
+		return err
+	}
+	w.missed = nil
+	result := &w.state.Result
+	for i, key := range saved {
+		_, existed := slices.BinarySearch(*w.state.Existed, i)
+		switch {
+		case outcomes[i] == redisops.Rejected:
+			w.miss(key.Key, &result.Rejected)
+		case outcomes[i] == redisops.Occupied && (existed || !doubtful):
+			w.miss(key.Key, &result.Existing)
+		case key.Expiry > 0 && key.Expiry <= time.Now().UnixMilli():
+			w.miss(key.Key, &result.Expired)
+		default:
+			result.Restored++
+		}
+	}
+	w.state.Below, w.state.Existed = stored.Seq, nil
+	return nil
+}
+
+// send restores keys in short calls, and returns an outcome for each.
+func (w *undoing) send(ctx context.Context, saved []redisops.Saved) ([]redisops.Restoration, error) {
+	outcomes := make([]redisops.Restoration, 0, len(saved))
+	for len(saved) > 0 {
+		if err := w.attempt.Held(); err != nil {
+			return nil, err
+		}
+		n := fitting(saved, func(s redisops.Saved) int64 { return int64(len(s.Value)) + 500 })
+		some, err := w.client.Restore(ctx, saved[:n])
+		if err != nil {
+			return nil, err
+		}
+		outcomes, saved = append(outcomes, some...), saved[n:]
+	}
+	return outcomes, nil
+}
+
+// confirm goes through the backup again if Redis has restarted or failed over, and so may have lost some of it.
+func (w *undoing) confirm(ctx context.Context) error {
+	for {
+		servers, err := w.client.Identity(ctx)
+		if err != nil || servers == w.state.Servers {
+			return err
+		}
+		w.attempt.Note(ctx, "Going through the backup again: Redis restarted, failed over or moved slots.")
+		for stored, err := range w.store.ChunksBefore(ctx, w.backup, math.MaxInt64) {
+			if err == nil {
+				err = w.resend(ctx, stored)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		w.state.Servers = servers
+	}
+}
+
+// resend restores the keys of a chunk that have been counted as restored. Those that Redis kept refuse.
+func (w *undoing) resend(ctx context.Context, stored store.Chunk) error {
+	saved, err := readBackup(stored.Data)
+	if err != nil {
+		return err
+	}
+	report, err := w.store.Chunk(ctx, reportOf(w.attempt.Run.ID), stored.Seq)
+	if err != nil && !problem.Is(err, problem.NotFound) {
+		return err
+	}
+	missed, err := pack.ReadStrings(report.Data)
+	if err != nil {
+		return err
+	}
+	slices.Sort(missed)
+	_, err = w.send(ctx, slices.DeleteFunc(saved, func(s redisops.Saved) bool {
+		_, found := slices.BinarySearch(missed, s.Key)
+		return found
+	}))
+	return err
+}
+
+// noteExisting saves which keys are there already, so that after a crash they can be told from those restored.
+func (w *undoing) noteExisting(ctx context.Context, saved []redisops.Saved) error {
+	keys := make([]string, len(saved))
+	for i, s := range saved {
+		keys[i] = s.Key
+	}
+	exist, err := w.client.Exist(ctx, keys)
+	if err != nil {
+		return err
+	}
+	existed := []int{}
+	for i, there := range exist {
+		if there {
+			existed = append(existed, i)
+		}
+	}
+	w.state.Existed = &existed
+	return w.save(ctx)
+}
+
+func (w *undoing) miss(key string, count *int64) {
+	*count++
+	if w.missed = append(w.missed, key); len(w.state.Result.Left) < leftShown {
+		w.state.Result.Left = append(w.state.Result.Left, keyname.Name(key))
+	}
+}
