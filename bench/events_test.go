@@ -92,8 +92,9 @@ func BenchmarkInbox(b *testing.B) {
 		kit.Eventually(b, "the work is done", func() bool { return r.DBSize(ctx).Val() == int64(want) })
 	}
 	kit.Eventually(b, "the worker has begun", func() bool { return r.Stat("cmdstat_lmpop") > 0 })
-	ours := timed(func() { size(0) })
-	say("%d join events: a loop of LLEN and single pops %.2f s, Steward %.2f s", joins, loop.Seconds(), ours.Seconds())
+	var ours time.Duration
+	longest, _ := slowest(b, r, func() { ours = timed(func() { size(0) }) })
+	say("%d join events: a loop of LLEN and single pops %.2f s, Steward %.2f s, its longest call %.1f ms", joins, loop.Seconds(), ours.Seconds(), longest)
 	atLeast("rate against the loop", ratio(loop, ours), 5)
 
 	kit.Pipelined(b, r, million, func(pipe redis.Pipeliner, i int) { pipe.Set(ctx, fmt.Sprintf("user:%d:%d", i/5, i%5), 1, 0) })

@@ -25,7 +25,7 @@ const (
 	MaxBatch     = 5000 // well below the 8,000 values that Lua can unpack
 	MaxItemBytes = 64 << 10
 
-	defaultEventBatch, defaultHookBatch = 1000, 100
+	defaultEventBatch, defaultHookBatch = 2000, 100
 )
 
 // Service keeps inboxes and consumes them.
@@ -45,7 +45,7 @@ type Spec struct {
 	Target   string   `json:"target,omitempty"`
 	Lists    []string `json:"lists" doc:"Most urgent first."`
 	PopFrom  string   `json:"pop_from,omitempty" enum:"left,right" doc:"right by default, which suits LPUSH."`
-	Batch    int      `json:"batch,omitempty" doc:"By default 1000 events, or 100 items for a hook."`
+	Batch    int      `json:"batch,omitempty" doc:"By default 2000 events, or 100 items for a hook."`
 	Hook     string   `json:"hook,omitempty" doc:"Post the items here instead of reading them as Steward events."`
 	Disabled bool     `json:"disabled,omitempty"`
 }

@@ -53,7 +53,10 @@ func OpenSQLite(ctx context.Context, path string) (*Store, error) {
 	}
 	dsn := url.URL{Scheme: "file", Path: path, RawQuery: url.Values{
 		"_txlock": {"immediate"},
-		"_pragma": {"busy_timeout(30000)", "journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(ON)", "secure_delete(ON)"},
+		"_pragma": {
+			"busy_timeout(30000)", "journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(ON)", "secure_delete(ON)",
+			"wal_autocheckpoint(10000)", // one batch of scattered joins fills the default 1,000 pages, and so is written twice
+		},
 	}.Encode()}
 	connector, err := sqlite.NewConnector(dsn.String())
 	if err != nil {
