@@ -313,3 +313,20 @@ func TestAStoppedUploadIsNotRetriedWithTheIndexsOldColumns(t *testing.T) {
 	kit.Must(s.Indexes.Save(t.Context(), kit.Admin, x.ID, tagindex.Definition{Name: x.Name, Layout: tagindex.Layout{Source: tagindex.Source{IDColumn: "Code", TagsColumn: "Labels"}}}))(t)
 	kit.Contains(t, s.Resume(run.ID, nil).Error, "Start a new rebuild")
 }
+
+func TestAStoppedUploadCannotUndoALaterOne(t *testing.T) {
+	s, r := start(t)
+	x := save(t, s, tagindex.Source{Type: tagindex.File})
+	upload := func(rows string, dryRun bool) store.Run {
+		file := kit.Must(s.Store.SaveUpload(t.Context(), x.ID, "f.csv", strings.NewReader("Handle,Tags\n"+rows)))(t)
+		return s.Try(tagindex.Kind, tagindex.Params{Index: x.ID, Upload: file.ID, DryRun: dryRun})
+	}
+	r.Run("SADD", "tag:red", "mug")
+	older, newer := upload("mug,\n", false), upload("mug,\n", false)
+	upload("mug,green\n", true)
+	kit.Equal(t, "after a later dry run", s.Resume(newer.ID, new(int64(9))).State, store.Succeeded)
+
+	upload("mug,blue\n", false)
+	kit.Contains(t, s.Resume(older.ID, new(int64(9))).Error, "a later file")
+	kit.Equal(t, "the sets", kit.Sets(t, r, "tag:"), map[string][]string{"blue": {"mug"}})
+}

@@ -124,25 +124,9 @@ func (k Kind) Work(ctx context.Context, a *jobs.Attempt, p tagindex.Params) erro
 	return &jobs.Halt{By: "guard", Reason: result.Guard, Needs: new(state.Done.Removed + drift.ToRemove)}
 }
 
-// unchanged refuses a run whose saved index is no longer what the run was started for.
-func (k Kind) unchanged(ctx context.Context, p tagindex.Params) error {
-	if p.Index == "" {
-		return nil
-	}
-	x, err := k.Indexes.Store.Index(ctx, p.Index)
-	if err != nil {
-		return err
-	}
-	now, err := tagindex.LayoutOf(x)
-	if err == nil && (now.Source != p.Source || *now.Prefix != *p.Prefix) {
-		return problem.New(problem.Conflict, "The index has been edited since this run was started, so the run changes nothing more. Start a new rebuild.")
-	}
-	return err
-}
-
 func (k Kind) compare(ctx context.Context, a *jobs.Attempt, p tagindex.Params) (*tagindex.Drift, error) {
 	client, err := a.Client(ctx)
-	if err := cmp.Or(err, k.unchanged(ctx, p)); err != nil {
+	if err := cmp.Or(err, k.unchanged(ctx, p), k.latestFile(ctx, a.Run.ID, p)); err != nil {
 		return nil, err
 	}
 	if !p.DryRun {
