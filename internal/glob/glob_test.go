@@ -18,6 +18,7 @@ func bytesOf(alphabet ...string) *rapid.Generator[string] {
 	return rapid.Map(rapid.SliceOfN(rapid.SampledFrom(alphabet), 0, 7), func(parts []string) string { return strings.Join(parts, "") })
 }
 
+// A generator is not safe for concurrent use, so the tests that share these do not run in parallel.
 var (
 	letters  = []string{"a", "b", "c", "-", "]", "[", "^", `\`, "*", "\x00", "\n", "\xff"}
 	names    = bytesOf(letters...)
@@ -58,7 +59,6 @@ func TestMatchAgreesWithRedis(t *testing.T) {
 }
 
 func TestASetIsTheUnionOfItsPatternsAndItsCoverLosesNothing(t *testing.T) {
-	t.Parallel()
 	redis := oracle(t)
 	rapid.Check(t, func(t *rapid.T) {
 		prefix := rapid.SampledFrom([]string{"", "a", "ab"}).Draw(t, "prefix")
@@ -75,7 +75,6 @@ func TestASetIsTheUnionOfItsPatternsAndItsCoverLosesNothing(t *testing.T) {
 }
 
 func TestEscapedTextMatchesOnlyItself(t *testing.T) {
-	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		text, other := patterns.Draw(t, "text"), names.Draw(t, "other")
 		p := glob.Compile(glob.Escape(text))
