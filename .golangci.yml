@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [look, redis8, snapshot]
+  build-tags: [look, redis8, snapshot, valkey]
 
 formatters:
   enable: [gofmt, goimports]
@@ -47,12 +47,12 @@ linters:
           files: ["!$test", "!**/internal/{redisops,queue,demo,testkit}/**", "!**/bench/**"]
           deny: [{ pkg: github.com/redis/go-redis, desc: commands go through internal/redisops }]
         sql:
-          files: ["!$test", "!**/internal/{store,testkit}/**", "!**/internal/tagindex/sql.go", "!**/bench/**"]
+          files: ["!$test", "!**/internal/{store,pgconfig,testkit}/**", "!**/migrations/**", "!**/internal/tagindex/sql.go", "!**/bench/**"]
           deny: [{ pkg: database/sql$, desc: Steward's SQL is in internal/store }]
         foundations:
           files: ["!$test", "**/internal/{redisops,store,table,calendar,glob}/*.go"]
           list-mode: lax
-          allow: [steward/migrations, steward/internal/problem, steward/internal/words, steward/internal/keyname, steward/internal/access, steward/internal/loop]
+          allow: [steward/migrations, steward/internal/problem, steward/internal/words, steward/internal/keyname, steward/internal/access, steward/internal/loop, steward/internal/pgconfig]
           deny: [{ pkg: steward/, desc: the foundations know nothing of each other or of what is built on them }]
         runner:
           files: ["!$test", "**/internal/jobs/*.go"]

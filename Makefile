@@ -3,7 +3,7 @@ CACHE   ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/steward
 LINT    := $(CACHE)/golangci-lint-v2.15.0/golangci-lint
 NFPM    := $(CACHE)/nfpm-v2.48.0/nfpm
 REDIS8  := $(CACHE)/redis8/bin/redis-server
-VALKEY  := $(CACHE)/valkey/bin/valkey-server
+VALKEY  := $(CACHE)/valkey9/bin/valkey-server
 COMPOSE := $(CACHE)/compose/bin/docker-compose
 AXE     := $(CACHE)/axe/node_modules/axe-core/axe.min.js
 
@@ -24,12 +24,12 @@ build: ## Build both programs into bin/
 	go build -o bin/ ./cmd/...
 
 test: ## Run every test, with the race detector
-	@scripts/need redis chromium postgres
+	@scripts/need redis chromium postgres pgbouncer
 	go test -race -timeout 20m ./...
 
 test-servers: $(REDIS8) $(VALKEY) ## Run the Redis-facing tests on Redis 8 and on Valkey
 	STEWARD_TEST_REDIS=$(REDIS8) go test -tags redis8 $(REDIS_FACING)
-	STEWARD_TEST_REDIS=$(VALKEY) go test $(REDIS_FACING)
+	STEWARD_TEST_REDIS=$(VALKEY) go test -tags valkey $(REDIS_FACING)
 
 lint: $(LINT) ## Run go vet and golangci-lint
 	go vet ./...
@@ -67,7 +67,7 @@ $(AXE):
 	npm install --silent --prefix $(CACHE)/axe axe-core@4
 
 $(REDIS8): PACKAGE = redis-server>=8,<9
-$(VALKEY): PACKAGE = valkey-server
+$(VALKEY): PACKAGE = valkey-server>=9
 $(COMPOSE): PACKAGE = docker-compose
 $(REDIS8) $(VALKEY) $(COMPOSE):
 	@command -v micromamba >/dev/null || { echo "This target needs micromamba, to install $(PACKAGE) from conda-forge."; exit 1; }

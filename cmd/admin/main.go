@@ -56,6 +56,6 @@ func (c backupCommand) Run(ctx context.Context, settings *app.Settings) error {
 	if err := errors.Join(db.Backup(ctx, c.File), db.Close()); err != nil {
 		return err
 	}
-	fmt.Fprintf(os.Stderr, "Wrote %s. To restore it, make it %s in an empty data folder.\n", c.File, app.SQLiteFile)
+	fmt.Fprintf(os.Stderr, "Wrote %s. To restore it, stop Steward and make it %s in an empty data folder.\n", c.File, app.SQLiteFile)
 	return nil
 }

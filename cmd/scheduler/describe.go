@@ -58,6 +58,9 @@ func describePurge(ctx context.Context, a *app.App, run store.Run) error {
 	if p.DryRun { // the list alone goes to standard output
 		err = purge.WriteReport(ctx, a.Store, run.ID, os.Stdout)
 		fmt.Fprintln(os.Stderr, run.Status)
+		if run.State == store.Succeeded && r.Matched > 0 {
+			fmt.Fprintln(os.Stderr, "To delete just these: scheduler purge --from-run", run.ID)
+		}
 	} else {
 		fmt.Printf("%s Run %s.\n", run.Status, run.ID)
 	}

@@ -93,11 +93,11 @@ func verdict(run store.Run) error {
 	switch {
 	case run.State == store.Succeeded:
 		return nil
-	case run.Needs != nil && run.Halt == "guard":
+	case run.Needs != nil && run.Halt == store.ByGuard:
 		next = fmt.Sprintf("\nOnly if they should all be removed: scheduler resume %s --max %d", run.ID, *run.Needs)
 	case run.Needs != nil:
 		next = fmt.Sprintf("\nTo allow more: scheduler resume %s --max %d", run.ID, *run.Needs)
-	case run.State == store.Paused && run.Halt == "" || run.Fraction > 0 && run.Kind == purge.Name && jobs.Allows(run, jobs.Resume):
+	case run.State == store.Paused && run.Halt != store.ByGuard || run.Fraction > 0 && run.Kind == purge.Name && jobs.Allows(run, jobs.Resume):
 		next = "\nTo go on: scheduler resume " + run.ID
 	}
 	return fmt.Errorf("run %s: %s. %s%s", run.ID, run.State, run.Error, next)
@@ -114,7 +114,7 @@ func showProgress(ctx context.Context, a *app.App, id string) {
 		defer func() { _ = bar.Clear() }()
 	}
 	for loop.Sleep(ctx, pause) == nil {
-		run, err := a.Store.Run(ctx, id)
+		run, err := a.Runs.Get(ctx, command.Operator(), id)
 		status := run.Status
 		if run.State == store.Queued && run.Error != "" {
 			status = "Trying again. " + run.Error

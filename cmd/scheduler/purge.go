@@ -9,13 +9,11 @@ import (
 	"os"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"steward/internal/app"
 	"steward/internal/command"
-	"steward/internal/jobs"
 	"steward/internal/jobs/purge"
 	"steward/internal/keyname"
 	"steward/internal/problem"
@@ -38,6 +36,7 @@ type purgeCommand struct {
 	Backup       bool         `help:"Save each key first, so that the purge can be undone for 7 days."`
 	DryRun       bool         `help:"Delete nothing, and list what would go."`
 	AllKeys      bool         `help:"Confirm a pattern that could match everything."`
+	FromRun      string       `placeholder:"DRY_RUN" help:"Delete just the keys that this dry run listed, if they still meet its conditions."`
 	Yes          bool         `short:"y" help:"Skip the preview and the question."`
 	onTarget
 	output
@@ -80,6 +79,7 @@ func (c purgeCommand) Run(ctx context.Context, a *app.App) error {
 	p := purge.Params{
 		Target: c.On, Patterns: append(c.Patterns.Names(), patterns...), Prefixes: append(c.Prefix.Names(), prefixes...), Excludes: c.Exclude.Names(),
 		Regex: c.Regex, Type: c.Type, NoTTL: c.NoTTL, MembersOf: key, Rate: c.Rate, Max: c.Max, Backup: c.Backup, DryRun: c.DryRun, AllKeys: c.AllKeys,
+		FromRun: c.FromRun,
 	}
 	if !c.Yes && !c.DryRun {
 		if err := confirm(ctx, a, &p); err != nil {
@@ -88,7 +88,7 @@ func (c purgeCommand) Run(ctx context.Context, a *app.App) error {
 	}
 	run, err := start(ctx, a, c.output, purge.Name, p)
 	var result purge.Result
-	if err == nil && run.Result.Decode(&result) == nil && result.Matched == 0 {
+	if err == nil && run.Result.Decode(&result) == nil && result.Matched+result.TooLarge == 0 {
 		fmt.Fprintln(os.Stderr, "Nothing matched.", p.Hint(result.Protected))
 	}
 	return err
@@ -96,16 +96,20 @@ func (c purgeCommand) Run(ctx context.Context, a *app.App) error {
 
 // confirm shows the preview, gives the purge its cap, and asks.
 func confirm(ctx context.Context, a *app.App, p *purge.Params) error {
-	preview, err := jobs.Preview(ctx, a.Purge, command.Operator(), *p)
+	if _, err := a.Purge.Plan(ctx, command.Operator(), p); err != nil { // a dry run brings its cap and its backup
+		return err
+	}
+	preview, err := a.Purge.Preview(ctx, *p)
 	if err != nil {
 		return err
 	}
 	fmt.Fprintf(os.Stderr, "On %s (%s): %s %s\n", preview.Target, preview.Address, preview.Summary, preview.Hint)
+	mention(preview.TooLarge, "Too large to back up, and so left in place: %s.")
 	if preview.Exact && preview.Count == 0 {
 		return errors.New("nothing was deleted")
 	}
 	if preview.Bytes > 0 {
-		fmt.Fprintf(os.Stderr, "That frees about %s.\n", humanize.Bytes(uint64(preview.Bytes)))
+		fmt.Fprintln(os.Stderr, preview.Freed())
 	}
 	mention(preview.Protected, "Protected, and so skipped: %s.")
 	for _, group := range preview.Groups {

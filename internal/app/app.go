@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"slices"
 
 	"steward/internal/account"
 	"steward/internal/inbox"
@@ -16,6 +17,7 @@ import (
 	"steward/internal/jobs/draw"
 	"steward/internal/jobs/purge"
 	"steward/internal/jobs/reindex"
+	"steward/internal/keyspace"
 	"steward/internal/lottery"
 	"steward/internal/monitor"
 	"steward/internal/notify"
@@ -76,13 +78,13 @@ func Open(ctx context.Context, settings Settings) (*App, error) {
 		NewHat: func(name string) redisops.Hat { return redisops.NewHat(a.Queue.Scratch(), name) }}
 	a.Inboxes = &inbox.Service{Store: a.Store, Runs: a.Runs, Lotteries: a.Lotteries, Indexes: a.Indexes, Hooks: a.Hooks, Taken: a.Monitor.Taken}
 	a.Hooks.Store, a.Indexes.Store, a.Indexes.Jobs = a.Store, a.Store, a.Jobs
-	a.Runs.Store, a.Runs.Enqueue = a.Store, a.Queue.Enqueue
+	a.Runs.Store, a.Runs.Queue = a.Store, a.Queue
 	a.Runs.Changed = func(ctx context.Context, run store.Run) error {
 		store.AfterCommit(ctx, func(context.Context) { a.Monitor.Changed(run) })
 		return a.Hooks.RunChanged(ctx, run)
 	}
 
-	a.Purge = purge.Kind{Runs: a.Runs}
+	a.Purge = purge.Kind{Runs: a.Runs, Keepers: []keyspace.Keeper{a.Lotteries.KeptKeys, a.Indexes.KeptKeys, a.Inboxes.KeptKeys}}
 	a.Runs.Register(
 		jobs.Define(a.Purge),
 		jobs.Define(purge.Undo{Runs: a.Runs}),
@@ -90,6 +92,9 @@ func Open(ctx context.Context, settings Settings) (*App, error) {
 		jobs.Define(draw.Import{Lotteries: a.Lotteries}),
 		jobs.Define(reindex.Kind{Indexes: a.Indexes}),
 	)
+	if err := a.Runs.NoticeRestore(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("check whether the database was restored: %w", err), a.Close())
+	}
 	return a, nil
 }
 
@@ -128,7 +133,7 @@ func (a *App) openStores(ctx context.Context) (err error) {
 		return err
 	}
 	// Installations that share a Redis each have a queue of their own.
-	installation, err := a.Store.Meta(ctx, "installation", store.NewID())
+	installation, err := a.Store.InitMeta(ctx, "installation", store.NewID())
 	if err == nil && s.Queue != "" {
 		a.Queue, err = queue.Shared(installation, s.Queue)
 	} else if err == nil {
@@ -139,6 +144,9 @@ func (a *App) openStores(ctx context.Context) (err error) {
 	}
 	return nil
 }
+
+// Uses returns everything that Steward does on a target.
+func (a *App) Uses() []redisops.Use { return slices.Concat(a.Runs.Uses(), tagindex.Uses, inbox.Uses) }
 
 // Close releases everything.
 func (a *App) Close() error {

@@ -10,14 +10,18 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"steward/internal/jobs"
 	"steward/internal/loop"
 	"steward/internal/problem"
 	"steward/internal/schedule"
 	"steward/internal/store"
 )
 
-// promptSlots are the places on a worker that heavy runs can never fill, so that a draw does not wait behind purges.
-const promptSlots = 16
+// The places on a worker. Heavy runs have their own on top, so no other run waits behind them.
+const (
+	lightPlaces  = 16
+	promptPlaces = 64
+)
 
 // CheckQueue fails if the queue can never work. One that is merely down is waited for.
 func (a *App) CheckQueue(ctx context.Context) error {
@@ -56,8 +60,10 @@ func (a *App) Serve(ctx context.Context, worker bool) error {
 		_ = a.Store.ForgetWorker(context.WithoutCancel(ctx), self.ID) // otherwise it lapses
 	})
 	group.Go(func() error {
-		return a.Queue.Serve(ctx, promptSlots+a.Runs.HeavyLimit*len(a.Runs.Targets), a.Runs.Execute)
+		return a.Queue.Serve(ctx, jobs.Ordinary, lightPlaces+a.Runs.HeavyLimit*len(a.Runs.Targets), a.Runs.Work)
 	})
+	group.Go(func() error { return a.Queue.Serve(ctx, jobs.Prompt, promptPlaces, a.Runs.Work) })
+	background(func() { loop.Every(ctx, 3*time.Second, "check whether the database was restored", a.Runs.RecheckHome) })
 	background(func() { a.keepTime(ctx) })
 	background(func() { a.Inboxes.Consume(ctx, self.ID) })
 	for _, hook := range a.Hooks.Hooks {

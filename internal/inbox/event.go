@@ -168,25 +168,26 @@ func (s *Service) trigger(ctx context.Context, in store.Inbox, name string, grou
 	case !job.Enabled:
 		return problem.New(problem.Conflict, "The job %q is disabled.", job.Name)
 	}
-	var filled []store.Doc
-	for _, it := range group {
-		args := map[string]string{}
+	each := make([]jobs.Args, len(group))
+	for i, it := range group {
+		each[i] = jobs.Args{}
 		for name, value := range it.event.Args {
-			args[name] = string(value)
+			each[i][name] = string(value)
 		}
-		params, err := s.Runs.Fill(ctx, job, args)
-		if err != nil && !problem.Lasting(err) {
-			return err
-		}
-		if it.fault = err; err == nil {
-			filled = append(filled, params)
-		}
-	}
-	if len(filled) == 0 {
-		return nil
 	}
 	by := jobs.System(access.Event)
 	by.Name = "inbox " + in.Name
-	_, err = s.Runs.Trigger(ctx, by, job, filled)
-	return err
+	drafts, faults, err := s.Runs.PrepareEach(ctx, by, job, each)
+	if err != nil {
+		return err
+	}
+	for i, fault := range faults {
+		group[i].fault = fault
+	}
+	for _, draft := range drafts {
+		if _, err := s.Runs.Create(ctx, draft); err != nil {
+			return err
+		}
+	}
+	return nil
 }

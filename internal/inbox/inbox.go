@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"steward/internal/access"
+	"steward/internal/glob"
 	"steward/internal/jobs"
 	"steward/internal/lottery"
 	"steward/internal/notify"
@@ -37,6 +38,24 @@ type Service struct {
 	Hooks     *notify.Service
 	// Taken, if set, is told of each batch that has had its effect.
 	Taken func(items, dead int)
+}
+
+// Uses are the commands that inboxes send.
+var Uses = []redisops.Use{
+	{For: "inboxes", Commands: []string{"EVAL", "LINDEX", "LLEN", "LRANGE", "LMPOP", "RPUSH", "DEL"}},
+	{For: "waking an inbox at once", Commands: []string{"BLMOVE"}},
+}
+
+// KeptKeys implements keyspace.Keeper: the lists of all inboxes.
+func (s *Service) KeptKeys(ctx context.Context) ([]string, error) {
+	inboxes, err := s.Store.Inboxes(ctx)
+	var globs []string
+	for _, in := range inboxes {
+		for _, list := range in.Lists {
+			globs = append(globs, glob.Escape(list))
+		}
+	}
+	return globs, err
 }
 
 // Spec is an inbox as people give it.
@@ -127,7 +146,7 @@ func (s *Service) checkLists(ctx context.Context, in store.Inbox) error {
 		return err
 	}
 	tag := redisops.HashTag(in.Lists[0])
-	if client.Cluster() && (strings.Contains(tag, "}") || slices.ContainsFunc(in.Lists, func(list string) bool { return redisops.HashTag(list) != tag })) {
+	if client.Sharded() && (strings.Contains(tag, "}") || slices.ContainsFunc(in.Lists, func(list string) bool { return redisops.HashTag(list) != tag })) {
 		shared, _, _ := strings.Cut(strings.NewReplacer("{", "", "}", "").Replace(in.Lists[0]), ":")
 		names := make([]string, len(in.Lists))
 		for i, list := range in.Lists {

@@ -24,7 +24,7 @@ var (
 
 // Halt is the error with which a kind pauses its run for an admin to decide.
 type Halt struct {
-	By     string // "cap" or "guard"
+	By     store.Halt
 	Reason string
 	Needs  *int64 // the allowance that would let it go on; nil if approving cannot help
 }
@@ -39,10 +39,11 @@ type Attempt struct {
 	service *Service
 	stop    context.CancelCauseFunc
 
-	mu       sync.Mutex
-	deadline time.Time // of the lease, on the monotonic clock
-	progress store.Progress
-	pace     pace
+	mu         sync.Mutex
+	deadline   time.Time // of the lease, on the monotonic clock
+	progress   store.Progress
+	pace       pace
+	waitingFor string
 }
 
 // pace is the first progress reported, from which the time left is worked out.
@@ -165,10 +166,27 @@ func (a *Attempt) renew(ctx context.Context, renewal store.Renewal, write func(c
 	return err
 }
 
+// Waiting shows, in place of the progress, why the work stands still. An empty reason ends that.
+func (a *Attempt) Waiting(reason string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.waitingFor = reason
+}
+
+// reported is the progress to show while the attempt lasts.
 func (a *Attempt) reported() store.Progress {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if a.waitingFor != "" {
+		return store.Progress{Fraction: a.progress.Fraction, Status: a.waitingFor}
+	}
 	return a.progress
+}
+
+// achieved is the progress to keep once it has ended.
+func (a *Attempt) achieved() store.Progress {
+	a.Waiting("")
+	return a.reported()
 }
 
 // heartbeat is how often progress is shown and a pause or cancel is noticed.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"steward/internal/access"
@@ -45,6 +46,9 @@ func (s *Service) move(ctx context.Context, run *store.Run, action Action, note 
 	if err := s.Store.Log(ctx, run.ID, note); err != nil {
 		return err
 	}
+	if err := s.Store.Witness(ctx); err != nil {
+		return err
+	}
 	return s.Changed(ctx, *run)
 }
 
@@ -74,16 +78,25 @@ func allowing(run store.Run, action Action) string {
 // Stop pauses or cancels a run: at once if nothing is working on it, and otherwise as soon as that work is saved.
 func (s *Service) Stop(ctx context.Context, by access.Actor, id string, action Action) (store.Run, error) {
 	return s.steer(ctx, by, id, action, func(ctx context.Context, run *store.Run, now time.Time) error {
-		if run.State == store.Running && run.LeaseUntil.After(now) {
-			run.Request = transitions[run.State][action]
-			if err := s.Store.SaveRun(ctx, *run); err != nil {
-				return err
-			}
-			return s.Store.Log(ctx, run.ID, fmt.Sprintf("%s asked to %s it.", by.Name, action))
-		}
 		run.Halt, run.Needs, run.Error = "", nil, ""
-		return s.move(ctx, run, action, fmt.Sprintf("%s had it %s.", by.Name, transitions[run.State][action]))
+		return s.stop(ctx, by, run, now, action)
 	})
+}
+
+// stop pauses or cancels a locked run, or asks the attempt that holds it to.
+func (s *Service) stop(ctx context.Context, by access.Actor, run *store.Run, now time.Time, action Action) error {
+	next := transitions[run.State][action]
+	if run.State != store.Running || !run.LeaseUntil.After(now) {
+		return s.move(ctx, run, action, strings.TrimSpace(fmt.Sprintf("%s had it %s. %s", by.Name, next, run.Error)))
+	}
+	run.Request = next
+	if err := s.Store.SaveRun(ctx, *run); err != nil {
+		return err
+	}
+	if err := s.Store.Witness(ctx); err != nil {
+		return err
+	}
+	return s.Store.Log(ctx, run.ID, strings.TrimSpace(fmt.Sprintf("%s asked to %s it. %s", by.Name, action, run.Error)))
 }
 
 // Resumption says how a run is to go on.
@@ -106,10 +119,15 @@ func (s *Service) Resume(ctx context.Context, by access.Actor, id string, r Resu
 			if *r.Allow < 0 {
 				return problem.Field("max", "The number allowed cannot be negative.")
 			}
+			if run.Halt == store.ByCap && run.Needs != nil && *r.Allow <= *run.Needs/2 { // Needs is twice the cap
+				return problem.Field("max", "The new cap must be above the present one, %s.", words.Number(*run.Needs/2))
+			}
 			run.Allowance = r.Allow
 		}
 		run.Foreground, run.Failures, run.Halt, run.Needs, run.Error = r.Foreground, 0, "", nil, ""
-		s.await(ctx, run, now, 0)
+		if err := s.requeue(ctx, run, now, 0); err != nil {
+			return err
+		}
 		return s.move(ctx, run, Resume, fmt.Sprintf("%s resumed it%s.", by.Name, allowing(*run, Resume)))
 	})
 }

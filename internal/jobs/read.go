@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"steward/internal/access"
+	"steward/internal/redisops"
 	"steward/internal/store"
 )
 
@@ -19,13 +20,18 @@ func (s *Service) Owns(by access.Actor, run store.Run) bool {
 // Get returns as much of a run as the actor may see.
 func (s *Service) Get(ctx context.Context, by access.Actor, id string) (store.Run, error) {
 	run, err := s.Store.Run(ctx, id)
-	if err != nil || s.Owns(by, run) {
+	if err != nil {
 		return run, err
 	}
-	if err := by.Need(access.Watch); err != nil {
-		return store.Run{}, err
+	if !s.Owns(by, run) {
+		if err := by.Need(access.Watch); err != nil {
+			return store.Run{}, err
+		}
+		run = countsOnly(run)
 	}
-	return countsOnly(run), nil
+	runs := []store.Run{run}
+	err = s.explainWaits(ctx, runs)
+	return runs[0], err
 }
 
 // Kinds returns the names of the kinds whose runs the actor may see.
@@ -50,12 +56,18 @@ func (s *Service) visible(by access.Actor, f store.RunFilter) store.RunFilter {
 // List returns runs, newest first, as Get does but without their results.
 func (s *Service) List(ctx context.Context, by access.Actor, f store.RunFilter, page store.Page) ([]store.Run, error) {
 	runs, err := s.Store.Runs(ctx, s.visible(by, f), page)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.explainWaits(ctx, runs); err != nil {
+		return nil, err
+	}
 	for i, run := range runs {
 		if !s.Owns(by, run) {
 			runs[i] = countsOnly(run)
 		}
 	}
-	return runs, err
+	return runs, nil
 }
 
 // Count counts the runs that List would return, as far as most.
@@ -78,4 +90,12 @@ func countsOnly(run store.Run) store.Run {
 	maps.DeleteFunc(fields, func(_ string, value json.RawMessage) bool { return value[0] < '0' || value[0] > '9' })
 	run.Result, _ = store.NewDoc(fields) // it was decoded a moment ago
 	return run
+}
+
+// Uses returns what the kinds do on a target.
+func (s *Service) Uses() (uses []redisops.Use) {
+	for _, kind := range s.kinds {
+		uses = append(uses, kind.Traits().Uses...)
+	}
+	return uses
 }

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -23,15 +21,17 @@ const (
 	longestRetry = 30 * time.Second
 )
 
-// Execute gives a delivered run one attempt, if it is this worker's to take. When ctx
-// ends, the attempt saves its work and the run goes back to the queue.
-func (s *Service) Execute(ctx context.Context, runID string) {
+// Execute gives a delivered run one attempt, if it is this worker's to take, and reports whether all went well
+// for the worker. When ctx ends, the attempt saves its work and the run goes back to the queue.
+func (s *Service) Execute(ctx context.Context, runID string) bool {
 	if ctx.Err() != nil {
-		return
+		return false
 	}
-	if _, err := s.attempt(ctx, runID, false); err != nil && !problem.Is(err, problem.NotFound) {
+	_, err := s.attempt(ctx, runID, false)
+	if err != nil && !problem.Is(err, problem.NotFound) {
 		slog.Warn("cannot work on a run", "run", runID, "error", err)
 	}
+	return err == nil
 }
 
 // Attend carries out a foreground run in this process, with its retries, and
@@ -81,9 +81,6 @@ func (s *Service) attempt(ctx context.Context, runID string, foreground bool) (s
 		return s.conclude(txCtx, a, run, now, failure, ctx.Err() != nil)
 	})
 	slog.Info("run stopped", "run", run.ID, "kind", run.Kind, "attempt", a.Run.Attempt, "state", run.State, "reason", run.Error)
-	if err == nil && !foreground && run.Address != "" {
-		err = s.redeliver(context.WithoutCancel(ctx), run.Address) // whatever waited for this one's place
-	}
 	return run, err
 }
 
@@ -91,6 +88,9 @@ func (s *Service) attempt(ctx context.Context, runID string, foreground bool) (s
 func (s *Service) claim(ctx context.Context, run *store.Run, now time.Time, foreground bool) (bool, error) {
 	if run.State != store.Queued || run.Foreground != foreground {
 		return false, nil
+	}
+	if _, err := s.kind(system, run.Kind); err != nil { // another worker may have it
+		return false, err
 	}
 	if err := s.Targets.Serve(run.Binding); err != nil {
 		return false, err
@@ -101,45 +101,23 @@ func (s *Service) claim(ctx context.Context, run *store.Run, now time.Time, fore
 	if err := s.Store.Lock(ctx, "claim"); err != nil {
 		return false, err
 	}
-	live, err := s.Store.LiveRuns(ctx)
+	occupants, err := s.Store.Occupants(ctx)
 	if err != nil {
 		return false, err
 	}
 	run.LeaseUntil = store.At(now.Add(s.Lease))
-	if wait := s.obstacle(*run, live); wait != "" {
-		if wait == run.Status && !foreground {
-			return false, nil
+	if s.obstacle(run.Turn(), started(occupants)) != "" {
+		run.DeliverAt = store.Time{}
+		if foreground { // it keeps its place in line, so that the workers leave it room
+			run.DeliverAt = store.At(now.Add(redeliver))
 		}
-		run.Status = wait
 		return false, s.Store.SaveRun(ctx, *run)
 	}
 	run.Attempt, run.Worker, run.Error = run.Attempt+1, s.Worker, ""
-	if strings.HasPrefix(run.Status, waiting) {
-		run.Status = ""
-	}
 	if run.StartedAt.IsZero() {
 		run.StartedAt = store.Now()
 	}
 	return true, s.move(ctx, run, claim, fmt.Sprintf("Attempt %d began on %s.", run.Attempt, s.Worker))
-}
-
-const waiting = "Waiting for "
-
-// obstacle says what a run must wait for, if anything.
-func (s *Service) obstacle(run store.Run, live []store.Run) string {
-	for _, other := range live {
-		if run.JobID != "" && run.JobID == other.JobID {
-			return waiting + "the previous run of this job."
-		}
-		if run.Scope != "" && other.Scope != "" && (strings.HasPrefix(run.Scope, other.Scope) || strings.HasPrefix(other.Scope, run.Scope)) {
-			return waiting + "another run on the same data."
-		}
-	}
-	rivals := slices.DeleteFunc(live, func(other store.Run) bool { return !other.Heavy || other.Address != run.Address })
-	if run.Heavy && len(rivals) >= s.HeavyLimit {
-		return waiting + "other heavy runs on this Redis."
-	}
-	return ""
 }
 
 // work calls the kind. A panic in it fails the run and spares the process.
@@ -163,21 +141,22 @@ func (s *Service) work(ctx context.Context, a *Attempt) (err error) {
 
 // conclude moves a locked run on from an attempt that ended with failure, or with none.
 func (s *Service) conclude(ctx context.Context, a *Attempt, run *store.Run, now time.Time, failure error, leaving bool) error {
-	run.Progress = a.reported()
+	run.Progress = a.achieved()
 	halt, halted := errors.AsType[*Halt](failure)
 	switch {
 	case failure == nil:
-		run.Fraction = 1
+		run.Fraction, run.Halt, run.Error = 1, "", ""
 		return s.move(ctx, run, succeed, "Finished.")
 	case run.Request != "":
 		return s.grant(ctx, run)
 	case halted:
-		run.Halt, run.Needs, run.Error = halt.By, halt.Needs, store.Text(halt.Reason)
-		return s.move(ctx, run, Pause, "Paused by its "+halt.By+". "+halt.Reason)
+		return s.halt(ctx, run, halt)
 	case leaving && run.Foreground:
 		return s.move(ctx, run, Pause, "Paused: its command was interrupted.")
 	case leaving:
-		s.await(ctx, run, now, 0)
+		if err := s.requeue(ctx, run, now, 0); err != nil {
+			return err
+		}
 		return s.move(ctx, run, release, "Its worker is stopping, and handed it on.")
 	case problem.Lasting(failure):
 		run.Error = store.Text(failure.Error())
@@ -186,6 +165,12 @@ func (s *Service) conclude(ctx context.Context, a *Attempt, run *store.Run, now 
 		run.Failures = min(run.Failures, 3)
 	}
 	return s.retry(ctx, run, now, failure.Error(), loop.Backoff(run.Failures+1, longestRetry))
+}
+
+// halt pauses a locked run for a person to decide.
+func (s *Service) halt(ctx context.Context, run *store.Run, halt *Halt) error {
+	run.Halt, run.Needs, run.Error = halt.By, halt.Needs, store.Text(halt.Reason)
+	return s.move(ctx, run, Pause, "Stopped by "+halt.By.Cause()+". "+halt.Reason)
 }
 
 // grant makes the change that was asked of a running run.
@@ -202,6 +187,8 @@ func (s *Service) retry(ctx context.Context, run *store.Run, now time.Time, reas
 	if run.Failures >= maxFailures {
 		return s.move(ctx, run, fail, fmt.Sprintf("Failed %d times in a row. %s", run.Failures, reason))
 	}
-	s.await(ctx, run, now, delay)
+	if err := s.requeue(ctx, run, now, delay); err != nil {
+		return err
+	}
 	return s.move(ctx, run, release, fmt.Sprintf("Interrupted; it goes on in %s. %s", delay, reason))
 }

@@ -234,7 +234,9 @@ func TestHeavyRunsAreLimitedAcrossWorkersAndOthersDoNotWait(t *testing.T) {
 		for range 20 {
 			ids = append(ids, s.Submit("heavy", nil).ID)
 		}
-		kit.Eventually(t, "the last one has been turned away", func() bool { return kit.Must(s.Store.Run(t.Context(), ids[19]))(t).Status != "" && len(started) >= 2 })
+		kit.Eventually(t, "the last one has been turned away", func() bool {
+			return kit.Must(s.Runs.Get(t.Context(), kit.Admin, ids[19]))(t).Status != "" && len(started) >= 2
+		})
 		s.Await(s.Submit("quick", nil).ID, store.Succeeded)
 		running := len(started)
 		close(release)
@@ -254,7 +256,7 @@ func TestOverlappingScopesTakeTurns(t *testing.T) {
 	inner := s.Submit("slow", puppetParams{"tag:en:"}).ID
 	s.Await(s.Submit("slow", puppetParams{"other:"}).ID, store.Running)
 	s.Runs.Execute(t.Context(), inner)
-	kit.Contains(t, s.Await(inner, store.Queued).Status, "another run on the same data")
+	kit.Contains(t, kit.Must(s.Runs.Get(t.Context(), kit.Admin, inner))(t).Status, "another run on the same data")
 }
 
 func TestALostQueueLosesNothing(t *testing.T) {

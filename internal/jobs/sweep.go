@@ -8,14 +8,25 @@ import (
 	"steward/internal/store"
 )
 
-// Sweep recovers whatever a dead process or a lost queue left behind. Any number of processes may call it.
+// Sweep recovers whatever a dead process or a lost queue left behind, and delivers
+// the runs whose wait is over. Any number of processes may call it.
 func (s *Service) Sweep(ctx context.Context) error {
-	return errors.Join(s.Reap(ctx), s.redeliver(ctx, ""))
+	err := s.Reap(ctx)
+	for _, lane := range Lanes {
+		err = errors.Join(err, s.sweepLane(ctx, lane))
+	}
+	return err
 }
 
 // Reap takes runs away from processes that have stopped renewing their leases.
 func (s *Service) Reap(ctx context.Context) error {
 	ids, err := s.Store.LapsedRuns(ctx)
+	if err != nil || len(ids) == 0 {
+		return err
+	}
+	if err := s.RecheckHome(ctx); err != nil {
+		return err
+	}
 	for _, id := range ids {
 		_, failure := s.change(ctx, id, s.reap)
 		err = errors.Join(err, failure)
@@ -37,13 +48,18 @@ func (s *Service) reap(ctx context.Context, run *store.Run, now time.Time) error
 	return s.retry(ctx, run, now, "Its worker, "+run.Worker+", went silent.", 0)
 }
 
-// redeliver queues the runs that have waited too long or, given an address, all that wait for that Redis.
-func (s *Service) redeliver(ctx context.Context, freed string) error {
-	ids, err := s.Store.TakeDeliveries(ctx, s.Targets.Bindings(), freed, redeliver)
-	for _, id := range ids {
-		if err := s.Enqueue(ctx, id); err != nil {
-			return err
-		}
+func (s *Service) sweepLane(ctx context.Context, lane Lane) error {
+	ids, err := s.startable(ctx, lane, true)
+	if err != nil || len(ids) == 0 {
+		return err
 	}
-	return err
+	// While the queue has a backlog the workers have no place, and an overdue run is most likely still in it.
+	backlogged, err := s.Queue.Backlogged(ctx, lane)
+	if err != nil || backlogged {
+		return err
+	}
+	if err := s.RecheckHome(ctx); err != nil {
+		return err
+	}
+	return s.deliver(ctx, lane, ids)
 }

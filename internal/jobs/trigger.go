@@ -2,13 +2,8 @@ package jobs
 
 import (
 	"context"
-	"maps"
-	"slices"
-	"strings"
-	"time"
 
 	"steward/internal/access"
-	"steward/internal/problem"
 	"steward/internal/store"
 )
 
@@ -21,89 +16,84 @@ func (s *Service) Placeholders(job store.Job) ([]string, error) {
 	return kind.placeholders(job.Params)
 }
 
-// Fill returns a job's parameters with the arguments in place, checked as for a run.
-func (s *Service) Fill(ctx context.Context, job store.Job, args map[string]string) (store.Doc, error) {
-	kind, err := s.kind(system, job.Kind)
-	if err != nil {
-		return "", err
-	}
-	names, err := kind.placeholders(job.Params)
-	if err != nil {
-		return "", err
-	}
-	for _, name := range slices.Sorted(maps.Keys(args)) {
-		if !slices.Contains(names, name) {
-			return "", problem.Field("args", "The job %q has no placeholder %q.", job.Name, name)
-		}
-	}
-	for _, name := range names {
-		if strings.TrimSpace(args[name]) == "" {
-			return "", problem.Field("args", "The job %q needs a value for %q, and it cannot be empty.", job.Name, name)
-		}
-	}
-	if err := s.Targets.Serve(job.Binding); err != nil {
-		return "", err
-	}
-	params, err := kind.fill(job.Params, args)
-	if err == nil {
-		_, params, err = kind.plan(ctx, system, params)
-	}
-	return params, err
-}
-
-// Trigger runs a job once for each of the filled parameters, in as few runs as its kind allows: they join
-// a run of the job that has not started yet, and a job's runs take turns. It returns the last run.
-func (s *Service) Trigger(ctx context.Context, by access.Actor, job store.Job, filled []store.Doc) (run store.Run, err error) {
+// PrepareEach plans a job once for each set of arguments, in as few runs as its kind allows, of which the
+// first joins a run of the job that has not started. A set that is refused has its reason in faults.
+func (s *Service) PrepareEach(ctx context.Context, by access.Actor, job store.Job, each []Args) (drafts []Draft, faults []error, err error) {
 	kind, err := s.kind(by, job.Kind)
 	if err != nil {
-		return run, err
+		return nil, nil, err
 	}
-	err = s.Store.Tx(ctx, func(ctx context.Context) error {
-		if _, err := s.Store.LockJob(ctx, job.ID); err != nil {
-			return err
-		}
-		waiting, err := s.Store.Runs(ctx, store.RunFilter{JobID: job.ID, State: store.Queued}, store.Page{Limit: 1})
-		if err == nil && len(waiting) == 1 && waiting[0].Mergeable {
-			run, err = s.change(ctx, waiting[0].ID, func(ctx context.Context, run *store.Run, _ time.Time) (err error) {
-				filled, err = s.join(ctx, kind, job, run, filled)
-				return err
-			})
-		}
-		for err == nil && len(filled) > 0 {
-			merged, taken, failure := kind.merge(filled)
-			if failure != nil {
-				return failure
-			}
-			run, err = s.Submit(ctx, by, Request{Kind: job.Kind, Params: merged, Job: job, mergeable: true})
-			filled = filled[taken:]
-		}
-		return err
-	})
-	return run, err
+	if err := s.Targets.Serve(job.Binding); err != nil {
+		return nil, nil, err
+	}
+	plans, faults, err := kind.planEach(ctx, job, each)
+	if err != nil || len(plans) == 0 {
+		return nil, faults, err
+	}
+	for _, plan := range plans {
+		drafts = append(drafts, Draft{planned: plan, by: by, request: Request{Kind: job.Kind, Job: job}, traits: kind.Traits()})
+	}
+	return drafts, faults, s.MergeWaiting(ctx, &drafts[0])
 }
 
-// join adds what it can of filled to a locked run, and returns the rest.
-func (s *Service) join(ctx context.Context, kind Definition, job store.Job, run *store.Run, filled []store.Doc) ([]store.Doc, error) {
-	if run.State != store.Queued || run.Attempt > 0 || s.Targets.Serve(run.Binding) != nil {
-		return filled, nil
+// joining is how a draft is to become part of a run that has not started.
+type joining struct {
+	runID  string
+	was    store.Doc // that run's parameters, when merged was planned
+	merged planned
+}
+
+// MergeWaiting has a draft join the latest run of its job or subject, if that has not started and can do the work of both.
+func (s *Service) MergeWaiting(ctx context.Context, d *Draft) error {
+	filter := store.RunFilter{State: store.Queued, JobID: d.request.Job.ID}
+	if filter.JobID == "" {
+		filter.Subject, filter.Kinds = d.Subject, []string{d.request.Kind}
+	}
+	waiting, err := s.Store.Runs(ctx, filter, store.Page{Limit: 1})
+	if err != nil || len(waiting) == 0 || !joinable(waiting[0], *d) {
+		return err
+	}
+	was, err := s.Store.Params(ctx, waiting[0].ID)
+	if err != nil {
+		return err
+	}
+	kind, err := s.kind(system, d.request.Kind)
+	if err != nil {
+		return err
+	}
+	merged, ok, err := kind.merge(ctx, was, d.params, d.Target)
+	if ok {
+		d.joining = &joining{runID: waiting[0].ID, was: was, merged: merged}
+	}
+	return err
+}
+
+func joinable(run store.Run, d Draft) bool {
+	return run.State == store.Queued && run.Attempt == 0 && !run.Foreground && run.Kind == d.request.Kind && run.Binding == d.Binding
+}
+
+// join adds a draft to the run that it was merged with, unless that has started or changed since.
+func (s *Service) join(ctx context.Context, d Draft) (run store.Run, joined bool, err error) {
+	if d.joining == nil {
+		return run, false, nil
+	}
+	run, err = s.Store.LockRun(ctx, d.joining.runID)
+	if err != nil || !joinable(run, d) {
+		return run, false, err
 	}
 	params, err := s.Store.Params(ctx, run.ID)
-	if err != nil {
-		return nil, err
+	if err != nil || params != d.joining.was {
+		return run, false, err
 	}
-	params, taken, err := kind.merge(append([]store.Doc{params}, filled...))
-	if err != nil || taken == 1 {
-		return filled, err
+	run.Detail = store.Text(d.joining.merged.Detail)
+	run.Protect = s.protecting(run.Protect, d.request.Job.Protect)
+	if err := s.Store.SaveRun(ctx, run); err != nil {
+		return run, false, err
 	}
-	plan, params, err := kind.plan(ctx, system, params)
-	if err != nil {
-		return nil, err
+	if err := s.Store.SetParams(ctx, run.ID, d.joining.merged.params); err != nil {
+		return run, false, err
 	}
-	run.Detail, run.Protect = store.Text(plan.Detail), s.protecting(run.Protect, job.Protect)
-	if err := s.Store.SaveRun(ctx, *run); err != nil {
-		return nil, err
-	}
-	return filled[taken-1:], s.Store.SetParams(ctx, run.ID, params)
+	return run, true, s.audit(ctx, d, run, "Added to")
 }
 
 // Refuse records, as a failed run, that a job was due and could not be started, so that people hear of it.

@@ -16,9 +16,6 @@ import (
 	"steward/internal/store"
 )
 
-// LateAfter is how long after its time something may start without being late.
-const LateAfter = 5 * time.Second
-
 // Commit runs write in a transaction, or fails without running it.
 type Commit func(ctx context.Context, write func(context.Context) error) error
 
@@ -62,6 +59,9 @@ func (s *Service) close(ctx context.Context, l store.Lottery, commit Commit) (st
 	if err := s.earlierWinnersLeft(ctx, l); err != nil {
 		return l, err
 	}
+	if err := s.CheckSet(ctx, l); err != nil {
+		return l, err
+	}
 	members, err := s.readSet(ctx, l)
 	if err != nil {
 		return l, err
@@ -76,7 +76,7 @@ func (s *Service) close(ctx context.Context, l store.Lottery, commit Commit) (st
 			if l.State != store.Open || l.Revision != revision {
 				return errors.New("the lottery changed while its set was being read")
 			}
-			l.State, l.Late = store.Closed, !l.DrawAt.IsZero() && time.Since(l.DrawAt.Time) > LateAfter
+			l.State, l.Late = store.Closed, !l.DrawAt.IsZero() && time.Since(l.DrawAt.Time) > jobs.LateAfter
 			if err := s.Store.SaveLottery(ctx, *l); err != nil || l.SetKey == "" {
 				return err
 			}

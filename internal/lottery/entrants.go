@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"steward/internal/fair"
+	"steward/internal/glob"
+	"steward/internal/jobs"
 	"steward/internal/keyname"
 	"steward/internal/problem"
 	"steward/internal/redisops"
@@ -27,6 +29,43 @@ func (s *Service) SetSize(ctx context.Context, l store.Lottery) (int64, error) {
 		return 0, problem.Field("set", "The key %s is not a set. Entrants are added to it with SADD.", l.SetKey)
 	}
 	return sizes[0], nil
+}
+
+// CheckSet refuses a linked set that the winners could not leave, such as one on a read-only replica.
+func (s *Service) CheckSet(ctx context.Context, l store.Lottery) error {
+	if l.SetKey == "" {
+		return nil
+	}
+	if _, err := s.SetSize(ctx, l); err != nil {
+		return err
+	}
+	client, err := s.Runs.Targets.Client(ctx, l.Binding)
+	if err != nil {
+		return err
+	}
+	return client.CheckRemovable(ctx, string(l.SetKey))
+}
+
+// KeptKeys implements keyspace.Keeper: the sets that undrawn lotteries, saved draws and waiting draws take their entrants from.
+func (s *Service) KeptKeys(ctx context.Context) ([]string, error) {
+	linked, err := s.Store.LinkedLotteries(ctx)
+	if err != nil {
+		return nil, err
+	}
+	draws, err := jobs.LiveParams[DrawParams](ctx, s.Runs, DrawKind)
+	if err != nil {
+		return nil, err
+	}
+	var globs []string
+	for _, l := range linked {
+		globs = append(globs, glob.Escape(string(l.SetKey)))
+	}
+	for _, draw := range draws {
+		if draw.Set != "" {
+			globs = append(globs, glob.Escape(string(draw.Set)))
+		}
+	}
+	return globs, nil
 }
 
 // readSet returns the members of the linked set, as exact bytes.

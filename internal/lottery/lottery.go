@@ -249,22 +249,34 @@ type DrawParams struct {
 	Reserves int           `json:"reserves,omitempty"`
 }
 
-// StartDraw starts the lottery's draw, or returns the one that is under way.
+// TargetName implements jobs.Targeted.
+func (p *DrawParams) TargetName() *string { return &p.Target }
+
+// StartDraw starts the lottery's draw, or returns the one that is under way. One that is paused goes on.
 func (s *Service) StartDraw(ctx context.Context, by access.Actor, ref string, r jobs.Request) (run store.Run, err error) {
 	_, err = s.edit(ctx, ref, func(ctx context.Context, l *store.Lottery) error {
-		if run, err = s.LatestDraw(ctx, *l); err != nil || run.ID != "" && !jobs.Finished(run.State) {
+		if run, err = s.LatestDraw(ctx, *l); err != nil {
 			return err
 		}
-		r.Kind = DrawKind
-		run, err = jobs.Start(ctx, s.Runs, by, r, DrawParams{Lottery: l.ID})
+		switch {
+		case run.State == store.Paused && by.Origin != access.Schedule:
+			run, err = s.Runs.Resume(ctx, by, run.ID, jobs.Resumption{})
+		case run.ID == "" || jobs.Finished(run.State):
+			r.Kind = DrawKind
+			run, err = jobs.Start(ctx, s.Runs, by, r, DrawParams{Lottery: l.ID})
+		}
 		return err
 	})
 	return run, err
 }
 
 // Fire starts the draw of a lottery whose time has come, once however many processes call it.
-func (s *Service) Fire(ctx context.Context, id string, late bool) error {
-	_, err := s.edit(ctx, id, func(ctx context.Context, l *store.Lottery) error {
+func (s *Service) Fire(ctx context.Context, due store.Lottery, now time.Time) error {
+	restore, err := s.Runs.LatestRestore(ctx)
+	if err != nil {
+		return err
+	}
+	_, err = s.edit(ctx, due.ID, func(ctx context.Context, l *store.Lottery) error {
 		if l.Fired || l.State == store.Drawn || l.DrawAt.IsZero() || time.Now().Before(l.DrawAt.Time) {
 			return nil
 		}
@@ -272,7 +284,12 @@ func (s *Service) Fire(ctx context.Context, id string, late bool) error {
 		if err := s.Store.SaveLottery(ctx, *l); err != nil {
 			return err
 		}
-		_, err := s.StartDraw(ctx, jobs.System(access.Schedule), id, jobs.Request{Late: late})
+		request := jobs.Request{Late: now.Sub(l.DrawAt.Time) > jobs.LateAfter}
+		if l.DrawAt.Before(restore.At.Time) {
+			request.Halt = &jobs.Halt{By: store.ByRestore, Reason: "Steward's database was restored from a copy that was made before this lottery's time. " +
+				"If it was drawn then, drawing again would pick other winners. Check for a published result first."}
+		}
+		_, err := s.StartDraw(ctx, jobs.System(access.Schedule), l.ID, request)
 		return err
 	})
 	return err

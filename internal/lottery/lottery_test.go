@@ -268,8 +268,14 @@ func TestADrawNamesTheFailedRunWhoseWinnersAreStillInTheSet(t *testing.T) {
 	r := kit.StartRedis(t)
 	s, params := kit.New(t, r.URL), lottery.DrawParams{Set: "lottery:1", Winners: 1}
 	r.Run("SADD", "lottery:1", "a", "b", "c")
-	r.Run("ACL", "SETUSER", "default", "-srem")
+	s.Runs.Saved = func(run store.Run) error {
+		if kit.Must(s.Store.Run(t.Context(), run.ID))(t).Committed {
+			r.Run("ACL", "SETUSER", "default", "-srem")
+		}
+		return nil
+	}
 	failed := s.Try(lottery.DrawKind, params)
+	s.Runs.Saved = nil
 	r.Run("ACL", "SETUSER", "default", "+srem")
 	kit.Contains(t, s.Try(lottery.DrawKind, params).Error, "Resume run "+failed.ID)
 	s.Resume(failed.ID, nil)

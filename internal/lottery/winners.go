@@ -141,7 +141,10 @@ func (s *Service) leaveSet(ctx context.Context, l store.Lottery, places []store.
 	for _, p := range places {
 		change.Members = append(change.Members, string(p.Entrant))
 	}
-	return client.Steadily(ctx, func(redisops.Nodes) error {
+	return client.Steadily(ctx, func(nodes redisops.Nodes) error {
+		if err := nodes.Writable(); err != nil {
+			return err
+		}
 		_, err := client.ChangeSets(ctx, []redisops.SetChange{change}, may)
 		return err
 	})

@@ -62,7 +62,7 @@ var client = &http.Client{Timeout: postTimeout, CheckRedirect: func(*http.Reques
 func (s *Service) Secret(ctx context.Context) (string, error) {
 	var key [32]byte
 	rand.Read(key[:])
-	return s.Store.Meta(ctx, "hook secret", "whsec_"+base64.StdEncoding.EncodeToString(key[:]))
+	return s.Store.InitMeta(ctx, "hook secret", "whsec_"+base64.StdEncoding.EncodeToString(key[:]))
 }
 
 // Post sends JSON to a hook once, signed as Standard Webhooks specifies. A repeat has the same id.

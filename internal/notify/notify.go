@@ -121,7 +121,7 @@ func (s *Service) describe(ctx context.Context, run store.Run) (Message, error) 
 	case run.State == store.Failed:
 		return Message{Event: "run.failed", Text: run.Title + " failed. " + run.Error}, nil
 	case run.State == store.Paused && run.Halt != "":
-		return Message{Event: "run.stopped", Text: run.Title + " was stopped by its " + run.Halt + ". " + run.Error}, nil
+		return Message{Event: "run.stopped", Text: run.Title + " was stopped by " + run.Halt.Cause() + ". " + run.Error}, nil
 	case drawn:
 		if l, err := s.Store.Lottery(ctx, run.Subject); err != nil || l.Late || run.Late {
 			return Message{Event: "draw.late", Text: run.Title + " finished, later than its set time. " + run.Status}, err
@@ -148,7 +148,7 @@ func (s *Service) link(ctx context.Context, path string) (string, error) {
 	if s.PublicURL != "" {
 		return s.PublicURL + path, nil
 	}
-	base, err := s.Store.Meta(ctx, adminURL, "http://127.0.0.1:8080")
+	base, err := s.Store.InitMeta(ctx, adminURL, "http://127.0.0.1:8080")
 	return base + path, err
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/hibiken/asynq"
 	"github.com/redis/go-redis/v9"
 
+	"steward/internal/jobs"
 	"steward/internal/problem"
 	"steward/internal/redisops"
 )
@@ -64,26 +65,42 @@ func (q *Queue) Check(ctx context.Context) error {
 // Scratch is a Redis for short-lived keys.
 func (q *Queue) Scratch() redis.UniversalClient { return q.redis }
 
-// Enqueue asks some worker to look at a run.
-func (q *Queue) Enqueue(ctx context.Context, runID string) error {
+func (q *Queue) nameOf(lane jobs.Lane) string {
+	if lane == jobs.Ordinary {
+		return q.name
+	}
+	return q.name + "-" + string(lane)
+}
+
+// Enqueue implements jobs.Queue.
+func (q *Queue) Enqueue(ctx context.Context, lane jobs.Lane, runID string) error {
 	_, err := asynq.NewClientFromRedisClient(q.redis).EnqueueContext(ctx, asynq.NewTask(taskType, []byte(runID)),
-		asynq.Queue(q.name), asynq.MaxRetry(0), asynq.Timeout(noTimeout))
+		asynq.Queue(q.nameOf(lane)), asynq.MaxRetry(0), asynq.Timeout(noTimeout))
 	return err
 }
 
-// Serve passes run ids to handle, so many at once, until ctx ends and every call has returned.
+// Backlogged implements jobs.Queue.
+func (q *Queue) Backlogged(_ context.Context, lane jobs.Lane) (bool, error) {
+	pending, err := asynq.NewInspectorFromRedisClient(q.redis).ListPendingTasks(q.nameOf(lane), asynq.PageSize(1))
+	if errors.Is(err, asynq.ErrQueueNotFound) {
+		return false, nil
+	}
+	return len(pending) > 0, err
+}
+
+// Serve passes a lane's run ids to handle, so many at once, until ctx ends and every call has returned.
 // The calls get ctx itself, because asynq ends its own contexts both too early and too late.
-func (q *Queue) Serve(ctx context.Context, concurrency int, handle func(ctx context.Context, runID string)) error {
+func (q *Queue) Serve(ctx context.Context, lane jobs.Lane, places int, handle func(ctx context.Context, lane jobs.Lane, runID string)) error {
 	server := asynq.NewServerFromRedisClient(q.redis, asynq.Config{
-		Concurrency:       concurrency,
-		Queues:            map[string]int{q.name: 1},
+		Concurrency:       places,
+		Queues:            map[string]int{q.nameOf(lane): 1},
 		TaskCheckInterval: pollInterval,
 		ShutdownTimeout:   20 * time.Second,
 		Logger:            logger{},
 		LogLevel:          asynq.ErrorLevel,
 	})
 	err := server.Start(asynq.HandlerFunc(func(_ context.Context, task *asynq.Task) error {
-		handle(ctx, string(task.Payload()))
+		handle(ctx, lane, string(task.Payload()))
 		return nil
 	}))
 	if err != nil {

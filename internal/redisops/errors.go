@@ -10,8 +10,8 @@ import (
 	"steward/internal/problem"
 )
 
-// passing are the refusals of a server that is starting, failing over or resharding.
-var passing = []string{"LOADING", "READONLY", "CLUSTERDOWN", "TRYAGAIN", "MASTERDOWN", "MOVED", "ASK", "BUSY", "NOREPLICAS", "UNBLOCKED"}
+// passing are the refusals of a server that is starting, failing over or resharding. After CROSSSLOT the client goes by slot.
+var passing = []string{"LOADING", "READONLY", "CLUSTERDOWN", "TRYAGAIN", "MASTERDOWN", "MOVED", "ASK", "BUSY", "NOREPLICAS", "UNBLOCKED", "CROSSSLOT"}
 
 // Explain turns a refusal by Redis into a problem, lasting or not. It leaves other errors as they are.
 func Explain(err error) error {
@@ -46,10 +46,21 @@ func optional(err error) error {
 	return err
 }
 
-// redirected reports whether a command was not run because its slot is moving.
+// unsupported reports whether the server lacks a command or denies it to this user, rather than refusing the connection.
+func unsupported(err error) bool {
+	code := refusal(err)
+	return code == "NOPERM" || code == "NOPROTO" || code == "ERR" && problem.Lasting(Explain(err)) && !refusesConnection(err)
+}
+
+// refusesConnection picks out the answers to the AUTH and SELECT that go-redis sends ahead of the first command.
+func refusesConnection(err error) bool {
+	return redis.IsAuthError(err) || slices.ContainsFunc([]string{"AUTH ", "SELECT ", "DB index"}, func(start string) bool { return redis.HasErrorPrefix(err, start) })
+}
+
+// redirected reports whether a command was not run because its slot is moving, or its keys are in several.
 func redirected(err error) bool {
 	code := refusal(err)
-	return code == "MOVED" || code == "ASK" || code == "TRYAGAIN"
+	return code == "MOVED" || code == "ASK" || code == "TRYAGAIN" || code == "CROSSSLOT"
 }
 
 // firstError returns the first failure in a pipeline, other than a nil reply or a tolerated refusal.

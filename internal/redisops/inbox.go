@@ -30,10 +30,11 @@ type Batch struct {
 // earlier one that nobody released, or else up to count new items under the id next, or none.
 func (c *Client) Claim(ctx context.Context, l Lists, done, next string, count int) (Batch, error) {
 	held := OwnPrefix + "inbox:" + l.Inbox
-	if c.Cluster() {
+	if c.Sharded() {
 		held += ":{" + HashTag(l.Keys[0]) + "}"
 	}
 	reply, err := c.redis.Eval(ctx, claimScript, append([]string{held}, l.Keys...), done, next, strings.ToUpper(l.PopFrom), count).StringSlice()
+	c.noticeSlots(err)
 	if len(reply) == 0 {
 		return Batch{}, err
 	}

@@ -23,6 +23,7 @@ func each[T any, C redis.Cmder](ctx context.Context, c *Client, items []T, send 
 		}
 		_, _ = pipe.Exec(ctx) // each command holds its own error
 		if err := firstError(cmds[sent:], tolerated...); err != nil {
+			c.noticeSlots(err)
 			return nil, err
 		}
 	}
@@ -41,32 +42,6 @@ func values[C, V any](cmds []C, value func(C) V) []V {
 		list[i] = value(cmd)
 	}
 	return list
-}
-
-// Sizes returns about how many bytes each key takes, and 0 for one that is missing.
-func (c *Client) Sizes(ctx context.Context, keys []string) ([]int64, error) {
-	return c.numbers(ctx, keys, func(p redis.Pipeliner, ctx context.Context, key string) *redis.IntCmd { return p.MemoryUsage(ctx, key) })
-}
-
-// ExactSizes is Sizes, but measures every element of the keys that seem to be below a bound:
-// a sample can miss the one huge field of a hash.
-func (c *Client) ExactSizes(ctx context.Context, keys []string, bound int64) ([]int64, error) {
-	const tooSmallToSample = 256
-	sizes, err := c.Sizes(ctx, keys)
-	if err != nil {
-		return nil, err
-	}
-	var sampled []int
-	for i, size := range sizes {
-		if size > tooSmallToSample && size <= bound {
-			sampled = append(sampled, i)
-		}
-	}
-	cmds, err := each(ctx, c, sampled, func(p redis.Pipeliner, i int) *redis.IntCmd { return p.MemoryUsage(ctx, keys[i], 0) })
-	for i, cmd := range cmds {
-		sizes[sampled[i]] = cmd.Val()
-	}
-	return sizes, err
 }
 
 // What Expiries returns in place of a time.
@@ -159,4 +134,21 @@ func (c *Client) Restore(ctx context.Context, saved []Saved) ([]Restoration, err
 		}
 	}
 	return outcomes, err
+}
+
+// Types returns the type of each key, and "none" for one that is missing.
+func (c *Client) Types(ctx context.Context, keys []string) ([]string, error) {
+	cmds, err := each(ctx, c, keys, func(p redis.Pipeliner, key string) *redis.StatusCmd { return p.Type(ctx, key) })
+	return values(cmds, (*redis.StatusCmd).Val), err
+}
+
+// Present reports which of the names a scan would still find: keys, or the members of the scan's key.
+func (c *Client) Present(ctx context.Context, s Scan, names []string) ([]bool, error) {
+	if s.Key == "" {
+		return c.Exist(ctx, names)
+	}
+	cmds, err := each(ctx, c, names, func(p redis.Pipeliner, name string) *redis.Cmd {
+		return p.Do(ctx, collections[s.Type].has, s.Key, name)
+	})
+	return values(cmds, func(cmd *redis.Cmd) bool { return cmd.Err() == nil && cmd.Val() != int64(0) }), err
 }

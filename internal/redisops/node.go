@@ -33,8 +33,8 @@ type Node struct {
 	scanner   *redis.Conn
 	slots     [][2]int
 	roundTrip time.Duration
-	offsets   []offsetSample
-	lagging   bool
+	greeting  greeting
+	replicas  replicaWatch
 }
 
 // Nodes are all the masters of a target.
@@ -78,15 +78,21 @@ func (n *Node) identify(ctx context.Context) error {
 	// Both are connected before the run_id is read, so it is that of the process that they will talk to.
 	for _, conn := range []*redis.Conn{n.conn, n.scanner, n.scanner, n.scanner} {
 		start := time.Now()
-		greeting, err := hello(ctx, conn)
+		greeting, err := greet(ctx, conn)
 		if err != nil {
 			return err
 		}
-		n.Replica, n.roundTrip = greeting.role != "master", min(n.roundTrip, time.Since(start))
+		n.greeting = greeting
+		n.Replica = greeting.replica()
+		n.roundTrip = min(n.roundTrip, time.Since(start))
 	}
-	info, err := n.info(ctx, "server")
-	if n.Process = info["run_id"]; err != nil || !n.client.Cluster() {
+	server, err := info(ctx, n.conn, "server")
+	if err != nil {
 		return err
+	}
+	n.Process = server["run_id"]
+	if !n.client.cluster() {
+		return nil
 	}
 	table, err := n.conn.ClusterNodes(ctx).Result()
 	for line := range strings.Lines(table) {
@@ -95,6 +101,9 @@ func (n *Node) identify(ctx context.Context) error {
 			n.ID, n.Layout = fields[0], fields[6]
 			n.readSlots(fields[8:])
 		}
+	}
+	if db := n.client.target.options.DB; db != 0 { // a cursor belongs to one database
+		n.Layout += " db" + strconv.Itoa(db)
 	}
 	return err
 }
@@ -115,17 +124,6 @@ func (n *Node) readSlots(spans []string) {
 	}
 }
 
-// info returns a section of INFO, or nothing where that is not allowed.
-func (n *Node) info(ctx context.Context, section string) (map[string]string, error) {
-	text, err := n.conn.Info(ctx, section).Result()
-	fields := map[string]string{}
-	for line := range strings.Lines(text) {
-		name, value, _ := strings.Cut(strings.TrimSpace(line), ":")
-		fields[name] = value
-	}
-	return fields, optional(err)
-}
-
 // Keys returns how many keys the node holds, or 0 where it will not say.
 func (n *Node) Keys(ctx context.Context) (int64, error) {
 	keys, err := n.conn.DBSize(ctx).Result()
@@ -134,8 +132,11 @@ func (n *Node) Keys(ctx context.Context) (int64, error) {
 
 // Holds reports whether the key belongs on this node.
 func (n *Node) Holds(key string) bool {
+	if !n.client.cluster() {
+		return true
+	}
 	slot := slotOf(key)
-	return !n.client.Cluster() || slices.ContainsFunc(n.slots, func(span [2]int) bool { return span[0] <= slot && slot <= span[1] })
+	return slices.ContainsFunc(n.slots, func(span [2]int) bool { return span[0] <= slot && slot <= span[1] })
 }
 
 // masters keeps one of each node that says it is a master. Just after a failover

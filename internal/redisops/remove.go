@@ -84,7 +84,7 @@ func (r Removal) queue(ctx context.Context, pipe redis.Pipeliner, groups [][]int
 
 // groups splits the names' positions into as few commands as the target allows.
 func (c *Client) groups(r Removal) [][]int {
-	n, bySlot := len(r.Names), c.Cluster() && r.Key == ""
+	n, bySlot := len(r.Names), c.Sharded() && r.Key == ""
 	positions := make([]int, n)
 	for p, name := range r.Names {
 		if positions[p] = p; bySlot {
@@ -138,12 +138,15 @@ func (r Removal) read(calls []removeCall, removed *Removed) (moved [][]int, err 
 // finish reads the replies to a removal, and follows the names that have moved to their new node.
 func (c *Client) finish(ctx context.Context, r Removal, calls []removeCall) (Removed, error) {
 	removed := Removed{Denied: len(calls) > 0 && !slices.ContainsFunc(calls, func(call removeCall) bool { return refusal(call.cmd.Err()) != "NOPERM" })}
+	for _, call := range calls {
+		c.noticeSlots(call.cmd.Err())
+	}
 	moved, err := r.read(calls, &removed)
 	if err != nil || len(moved) == 0 {
 		return removed, err
 	}
 	pipe := c.redis.Pipeline()
-	calls, removed.Resent = r.queue(ctx, pipe, moved), true
+	calls, removed.Resent = r.queue(ctx, pipe, moved), c.cluster()
 	if _, err := pipe.Exec(ctx); err != nil {
 		return removed, err
 	}
@@ -160,7 +163,7 @@ func (c *Client) remove(ctx context.Context, pipe redis.Pipeliner, r Removal) (R
 // Remove carries out a removal, wherever its keys are.
 func (c *Client) Remove(ctx context.Context, r Removal) (Removed, error) {
 	removed, err := c.remove(ctx, c.redis.Pipeline(), r)
-	removed.Resent = c.Cluster()
+	removed.Resent = c.cluster()
 	return removed, err
 }
 

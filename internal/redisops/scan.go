@@ -29,11 +29,11 @@ type Page struct {
 	Next  Cursor
 }
 
-// The commands that walk, shrink and measure each type with members.
-var collections = map[string]struct{ scan, remove, size string }{
-	"set":  {"SSCAN", "SREM", "SCARD"},
-	"hash": {"HSCAN", "HDEL", "HLEN"},
-	"zset": {"ZSCAN", "ZREM", "ZCARD"},
+// The commands that walk, shrink, measure and ask each type with members.
+var collections = map[string]struct{ scan, remove, size, has string }{
+	"set":  {"SSCAN", "SREM", "SCARD", "SISMEMBER"},
+	"hash": {"HSCAN", "HDEL", "HLEN", "HEXISTS"},
+	"zset": {"ZSCAN", "ZREM", "ZCARD", "ZSCORE"},
 }
 
 func (s Scan) command(ctx context.Context, from Cursor, count int) *redis.ScanCmd {

@@ -16,7 +16,7 @@ func (n *Node) confirm(ctx context.Context, f *redis.FailoverOptions) error {
 	changing, epoch := n.Replica, 0
 	for _, address := range f.SentinelAddrs {
 		sentinel := redis.NewSentinelClient(&redis.Options{
-			Addr: address, Username: f.SentinelUsername, Password: f.SentinelPassword, TLSConfig: f.TLSConfig,
+			Addr: address, Username: f.SentinelUsername, Password: f.SentinelPassword, Dialer: f.Dialer,
 			Protocol: 2, MaxRetries: -1, DialerRetries: 1, DialTimeout: time.Second, DisableIdentity: true,
 		})
 		master, err := sentinel.Master(ctx, f.MasterName).Result()

@@ -2,6 +2,7 @@ package redisops
 
 import (
 	"context"
+	"crypto/rand"
 	"slices"
 
 	"github.com/redis/go-redis/v9"
@@ -114,7 +115,9 @@ const (
 
 // Combine runs a set command. It is for small sets on one server.
 func (c *Client) Combine(ctx context.Context, command SetCommand, keys []string) ([]string, error) {
-	return c.redis.Do(ctx, append([]any{string(command)}, pointers(keys)...)...).StringSlice()
+	members, err := c.redis.Do(ctx, append([]any{string(command)}, pointers(keys)...)...).StringSlice()
+	c.noticeSlots(err)
+	return members, err
 }
 
 // SetChange is members to add to a set, or to remove from it.
@@ -163,4 +166,12 @@ func (c *Client) ChangeSets(ctx context.Context, changes []SetChange, may func()
 		}
 	}
 	return changed, nil
+}
+
+// CheckRemovable fails unless members can be taken out of the set. It removes one that no set has.
+func (c *Client) CheckRemovable(ctx context.Context, key string) error {
+	if err := c.Steadily(ctx, Nodes.Writable); err != nil {
+		return err
+	}
+	return Explain(c.redis.SRem(ctx, key, OwnPrefix+rand.Text()).Err())
 }

@@ -5,13 +5,10 @@ package redisops
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
 	"net/url"
-	"os"
 	"sync/atomic"
 	"time"
 
@@ -53,7 +50,7 @@ func (t *Target) parse(address string) error {
 		return malformed
 	}
 	query := u.Query()
-	ca, cert, key := query.Get("ca"), query.Get("cert"), query.Get("key")
+	files := tlsFiles{ca: query.Get("ca"), cert: query.Get("cert"), key: query.Get("key")}
 	for _, ours := range []string{"ca", "cert", "key"} {
 		query.Del(ours)
 	}
@@ -67,7 +64,8 @@ func (t *Target) parse(address string) error {
 		f.Protocol, f.MaxRetries, f.ContextTimeoutEnabled, f.DisableIdentity, f.PoolSize = 2, -1, true, true, poolSize
 		f.DialerRetries, f.DialTimeout = 1, dialTimeout
 		t.Address = fmt.Sprintf("sentinel:%s/%d", f.MasterName, f.DB)
-		return loadCertificates(f.TLSConfig, ca, cert, key)
+		f.Dialer, err = newTLSDialer(f.TLSConfig, files)
+		return err
 	}
 	if t.options, err = redis.ParseURL(u.String()); err != nil {
 		return malformed
@@ -78,7 +76,8 @@ func (t *Target) parse(address string) error {
 	o.DialerRetries, o.DialTimeout = 1, dialTimeout
 	o.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	t.Address = fmt.Sprintf("%s/%d", o.Addr, o.DB)
-	return loadCertificates(o.TLSConfig, ca, cert, key)
+	o.Dialer, err = newTLSDialer(o.TLSConfig, files)
+	return err
 }
 
 const (
@@ -86,69 +85,9 @@ const (
 	dialTimeout = 3 * time.Second
 )
 
-func loadCertificates(config *tls.Config, ca, cert, key string) error {
-	if config == nil {
-		if ca+cert+key != "" {
-			return errors.New("ca, cert and key need a rediss:// address")
-		}
-		return nil
-	}
-	if ca != "" {
-		pem, err := os.ReadFile(ca)
-		if err != nil {
-			return err
-		}
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(pem) {
-			return fmt.Errorf("%s holds no PEM certificate", ca)
-		}
-	}
-	if cert+key != "" {
-		pair, err := tls.LoadX509KeyPair(cert, key)
-		if err != nil {
-			return err
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	return nil
-}
-
 // DialWith makes a target that is one server get its connections from dial.
 func (t *Target) DialWith(dial func(context.Context) (net.Conn, error)) {
 	t.options.Dialer = func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) }
-}
-
-// Client talks to a target, and sends each command to the server that holds its keys.
-type Client struct {
-	redis  redis.UniversalClient
-	target *Target
-}
-
-// Client connects, and finds out the first time whether the address is a node of a cluster.
-func (t *Target) Client(ctx context.Context) (*Client, error) {
-	if c := t.client.Load(); c != nil {
-		return c, nil
-	}
-	c := &Client{target: t, redis: t.Direct()}
-	greeting, err := hello(ctx, c.redis)
-	if err != nil {
-		return nil, errors.Join(t.unreachable(err), c.redis.Close())
-	}
-	if greeting.mode == "sentinel" {
-		return nil, errors.Join(problem.New(problem.Invalid, "Redis %q is a Sentinel. Add ?master_name=… to its address.", t.Name), c.redis.Close())
-	}
-	if o := t.options; greeting.mode == "cluster" && o != nil {
-		_ = c.redis.Close()
-		c.redis = redis.NewClusterClient(&redis.ClusterOptions{
-			Addrs: []string{o.Addr}, Username: o.Username, Password: o.Password, TLSConfig: o.TLSConfig,
-			Protocol: 2, ContextTimeoutEnabled: true, DisableIdentity: true, PoolSize: poolSize,
-			DialerRetries: 1, DialTimeout: dialTimeout, MaintNotificationsConfig: o.MaintNotificationsConfig,
-		})
-	}
-	if !t.client.CompareAndSwap(nil, c) {
-		return t.client.Load(), c.redis.Close()
-	}
-	return c, nil
 }
 
 // Direct returns a new go-redis client for the address itself, without connecting. The caller closes it.
@@ -174,25 +113,4 @@ func (t *Target) Close() error {
 		return c.redis.Close()
 	}
 	return nil
-}
-
-// Cluster reports whether the keys of one command must share a slot.
-func (c *Client) Cluster() bool {
-	_, is := c.redis.(*redis.ClusterClient)
-	return is
-}
-
-type greeting struct{ server, version, mode, role string }
-
-// hello uses the one command that no ACL can deny.
-func hello(ctx context.Context, to interface {
-	Do(context.Context, ...any) *redis.Cmd
-},
-) (greeting, error) {
-	reply, err := to.Do(ctx, "HELLO", 2).Slice()
-	fields := map[string]string{}
-	for i := 0; i+1 < len(reply); i += 2 {
-		fields[fmt.Sprint(reply[i])] = fmt.Sprint(reply[i+1])
-	}
-	return greeting{fields["server"], fields["version"], fields["mode"], fields["role"]}, err
 }

@@ -71,7 +71,8 @@ func TestACursorAboveInt64SurvivesStorageAndTheServer(t *testing.T) {
 func TestDescribeFindsMissingPermissionsAndWritesNothing(t *testing.T) {
 	t.Parallel()
 	r := kit.StartRedis(t, "--user", "u", "on", ">pw", "~*", "+@all", "-dump", "-lmpop")
-	d := kit.Must(kit.Must(connect(t, "redis://u:pw@"+r.Addr))(t).Describe(t.Context()))(t)
+	d := kit.Must(kit.Must(connect(t, "redis://u:pw@"+r.Addr))(t).Describe(t.Context(),
+		redisops.Use{For: "backups", Commands: []string{"DUMP", "UNLINK"}}, redisops.Use{For: "inboxes", Commands: []string{"LMPOP"}}))(t)
 	kit.Equal(t, "the description", []any{d.Topology, d.Missing, r.Run("DBSIZE")},
 		[]any{"one server", []redisops.Permission{{Command: "DUMP", For: "backups"}, {Command: "LMPOP", For: "inboxes"}}, "0"})
 }

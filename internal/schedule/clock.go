@@ -44,20 +44,27 @@ func (c Clock) Tick(ctx context.Context, now time.Time) (wait time.Duration, err
 	}
 	lotteries, lotteriesErr := c.Store.NextLotteries(ctx, bindings, atOnce)
 	for _, l := range lotteries {
-		fire(l.DrawAt, func() error { return c.Lotteries.Fire(ctx, l.ID, now.Sub(l.DrawAt.Time) > lottery.LateAfter) })
+		fire(l.DrawAt, func() error { return c.Lotteries.Fire(ctx, l, now) })
 	}
 	due, jobsErr := c.Store.NextJobs(ctx, bindings, atOnce)
 	for _, job := range due {
-		fire(job.NextAt, func() error {
-			return c.Store.Tx(ctx, func(ctx context.Context) error { return c.tick(ctx, job.ID, now) })
-		})
+		fire(job.NextAt, func() error { return c.tick(ctx, job.ID, now) })
 	}
 	return time.Until(next), errors.Join(err, lotteriesErr, jobsErr)
 }
 
+// A firing is one due time of a job, worked out before the transaction that claims it.
+type firing struct {
+	job     store.Job
+	tick    store.Tick
+	next    store.Time
+	draft   jobs.Draft
+	refusal error // why the job's run cannot be planned
+}
+
 // tick claims a job's due time and starts its run, or records why not. All the ticks missed count as one.
 func (c Clock) tick(ctx context.Context, id string, now time.Time) error {
-	job, err := c.Store.LockJob(ctx, id)
+	job, err := c.Store.Job(ctx, id)
 	if err != nil || job.NextAt.IsZero() || job.NextAt.After(now) {
 		return err // another process was quicker
 	}
@@ -65,39 +72,66 @@ func (c Clock) tick(ctx context.Context, id string, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	due := schedule.Latest(job.NextAt.Time, now)
-	tick := store.Tick{JobID: job.ID, DueAt: store.At(due)}
-	request := jobs.Request{Kind: job.Kind, Params: job.Params, Job: job, Late: now.Sub(job.NextAt.Time) > lottery.LateAfter}
-
-	var halted []store.Run
-	if job.SkipMissed && now.Sub(due) > lottery.LateAfter {
-		tick.Skipped = "No worker was running at the time."
-	} else if halted, tick.Skipped, err = c.unfinished(ctx, job); err != nil {
+	restore, err := c.Runs.LatestRestore(ctx)
+	if err != nil {
 		return err
 	}
-	claimed, err := c.Store.ClaimTick(ctx, tick, store.At(schedule.Next(due)))
-	if err != nil || !claimed || tick.Skipped != "" {
+	due := schedule.Latest(job.NextAt.Time, now)
+	f := firing{job: job, tick: store.Tick{JobID: job.ID, DueAt: store.At(due)}, next: store.At(schedule.Next(due))}
+	switch {
+	case due.Before(restore.At.Time):
+		f.tick.Skipped = "The database was restored from a copy, which cannot know whether the job ran at that time."
+	case job.SkipMissed && now.Sub(due) > jobs.LateAfter:
+		f.tick.Skipped = "No worker was running at the time."
+	default:
+		request := jobs.Request{Kind: job.Kind, Params: job.Params, Job: job, Late: now.Sub(job.NextAt.Time) > jobs.LateAfter}
+		f.draft, f.refusal = c.Runs.Prepare(ctx, jobs.System(access.Schedule), request)
+		if f.refusal != nil && !problem.Lasting(f.refusal) {
+			return f.refusal
+		}
+	}
+	return c.Store.Tx(ctx, func(ctx context.Context) error { return c.claim(ctx, f) })
+}
+
+// claim runs in a transaction.
+func (c Clock) claim(ctx context.Context, f firing) error {
+	job, err := c.Store.LockJob(ctx, f.job.ID)
+	if err != nil || job.Revision != f.job.Revision || !job.NextAt.Equal(f.job.NextAt.Time) {
+		return err // the next call sees the job as it is now
+	}
+	unfinished, err := c.Store.UnfinishedRuns(ctx, store.RunFilter{JobID: job.ID})
+	if err != nil {
+		return err
+	}
+	f.tick.Skipped = cmp.Or(f.tick.Skipped, whySkip(unfinished))
+	claimed, err := c.Store.ClaimTick(ctx, f.tick, f.next)
+	if err != nil || !claimed || f.tick.Skipped != "" {
 		return err
 	}
 	by := jobs.System(access.Schedule)
-	for _, run := range halted {
-		if _, err := c.Runs.Stop(ctx, by, run.ID, jobs.Cancel); err != nil {
+	for _, guarded := range unfinished {
+		if _, err := c.Runs.Stop(ctx, by, guarded.ID, jobs.Cancel); err != nil {
 			return err
 		}
 	}
-	if _, err = c.Runs.Submit(ctx, by, request); problem.Lasting(err) {
-		return c.Runs.Refuse(ctx, by, job, err)
+	if f.refusal != nil {
+		return c.Runs.Refuse(ctx, by, job, f.refusal)
 	}
+	_, err = c.Runs.Create(ctx, f.draft)
 	return err
 }
 
-// unfinished returns the job's runs that a cap or guard stopped, which a tick replaces, or else why the tick must be skipped.
-func (c Clock) unfinished(ctx context.Context, job store.Job) (halted []store.Run, skipped string, err error) {
-	runs, err := c.Store.UnfinishedRuns(ctx, job.ID)
-	for _, run := range runs {
-		if run.Halt == "" {
-			skipped = cmp.Or(skipped, fmt.Sprintf("The previous run, %s, was still %s.", run.ID, run.State))
+// whySkip says which of a job's unfinished runs keeps a tick from starting another. One that a guard stopped
+// does not: it has changed nothing, and the next is checked afresh. A cap, though, holds until an admin acts.
+func whySkip(unfinished []store.Run) string {
+	for _, run := range unfinished {
+		switch run.Halt {
+		case store.ByGuard:
+		case "":
+			return fmt.Sprintf("The previous run, %s, was still %s.", run.ID, run.State)
+		default:
+			return fmt.Sprintf("The previous run, %s, was stopped by %s and waits for an admin.", run.ID, run.Halt.Cause())
 		}
 	}
-	return runs, skipped, err
+	return ""
 }

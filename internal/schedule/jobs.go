@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"steward/internal/access"
@@ -20,7 +21,20 @@ import (
 type Service struct {
 	Store *store.Store
 	Runs  *jobs.Service
+
+	// merging makes calls of Run take turns, so that each finds the run that the last one left.
+	merging sync.Mutex
 }
+
+// Running says what becomes of a job's run in progress when the job is disabled, deleted or given other work.
+// Its waiting runs never go on.
+type Running string
+
+// The choices. The zero Running is StopRunning.
+const (
+	StopRunning Running = "stop"
+	LetFinish   Running = "finish"
+)
 
 // Spec is a saved job as people give it.
 type Spec struct {
@@ -32,71 +46,105 @@ type Spec struct {
 	Events        bool // events may start it
 	SkipMissed    bool // no catch-up run after downtime
 	NotifySuccess bool
+
+	Running Running
 }
 
 // SpecOf returns what Save was given for a job.
-func SpecOf(job store.Job) Spec {
+func (s *Service) SpecOf(job store.Job) (Spec, error) {
+	params, err := s.Runs.WithTarget(job.Kind, job.Params, job.Target)
 	return Spec{
-		Name: job.Name, Kind: job.Kind, Params: job.Params, Cron: job.Cron, Zone: job.Zone,
+		Name: job.Name, Kind: job.Kind, Params: params, Cron: job.Cron, Zone: job.Zone,
 		Disabled: !job.Enabled, Events: job.Events, SkipMissed: job.SkipMissed, NotifySuccess: job.NotifySuccess,
-	}
+	}, err
 }
 
 // Save makes a job, or with a ref changes one. Its history stays.
-func (s *Service) Save(ctx context.Context, by access.Actor, ref string, spec Spec) (job store.Job, err error) {
-	job = store.Job{ID: store.NewID(), CreatedAt: store.Now()}
-	err = s.Store.Tx(ctx, func(ctx context.Context) (err error) {
+func (s *Service) Save(ctx context.Context, by access.Actor, ref string, spec Spec) (store.Job, error) {
+	job, err := s.Check(ctx, by, spec)
+	if err != nil {
+		return job, err
+	}
+	err = s.Store.Tx(ctx, func(ctx context.Context) error {
 		if ref != "" {
-			if job, err = s.Store.LockJob(ctx, ref); err != nil {
+			if err := s.replace(ctx, by, ref, &job, spec.Running); err != nil {
 				return err
 			}
 		}
-		if err := s.apply(ctx, by, &job, spec); err != nil {
-			return err
-		}
-		return s.save(ctx, by, job, fmt.Sprintf("Saved job %q: %s %s; %s; open to events: %t", job.Name, job.Kind, job.Detail, calendar.Describe(job.Cron, job.Zone), job.Events))
+		return s.save(ctx, by, job, fmt.Sprintf("Saved job %q: %s %s on %s; %s; open to events: %t",
+			job.Name, job.Kind, job.Detail, job.Target, calendar.Describe(job.Cron, job.Zone), job.Events))
 	})
 	return job, err
+}
+
+// replace makes a checked job the next revision of a stored one, in a transaction.
+func (s *Service) replace(ctx context.Context, by access.Actor, ref string, job *store.Job, running Running) error {
+	old, err := s.Store.LockJob(ctx, ref)
+	if err != nil {
+		return err
+	}
+	if err := s.Runs.Targets.Serve(old.Binding); err != nil {
+		return err
+	}
+	job.ID, job.CreatedAt, job.Revision = old.ID, old.CreatedAt, old.Revision+1
+	if job.Cron == old.Cron && job.Zone == old.Zone && job.Enabled == old.Enabled {
+		job.NextAt = old.NextAt // a tick that is due stays due
+	}
+	if old.Enabled && !job.Enabled {
+		return s.withdraw(ctx, by, old, running, jobs.Withdrawal{Reason: disabledReason})
+	}
+	if job.Kind == old.Kind && job.Binding == old.Binding && job.Params.Equal(old.Params) {
+		return nil
+	}
+	if placeholders, err := s.Runs.Placeholders(old); err == nil && len(placeholders) == 0 {
+		return s.withdraw(ctx, by, old, running, jobs.Withdrawal{Reason: "Its job was changed to do something else."})
+	}
+	return s.withdraw(ctx, by, old, running, jobs.Withdrawal{
+		Reason: "Its job was changed after these values were sent. Resume it to run them as the job was, or cancel it.", Hold: true,
+	})
+}
+
+const disabledReason = "Its job was disabled."
+
+func (s *Service) withdraw(ctx context.Context, by access.Actor, job store.Job, running Running, w jobs.Withdrawal) error {
+	w.LetFinish = running == LetFinish
+	return s.Runs.Withdraw(ctx, by, store.RunFilter{JobID: job.ID}, w)
 }
 
 func (s *Service) save(ctx context.Context, by access.Actor, job store.Job, audit string) error {
 	return s.Store.Audited(ctx, by, job.ID, audit, func(ctx context.Context) error { return s.Store.SaveJob(ctx, job) })
 }
 
-// Check returns the job that Save would make of a spec.
-func (s *Service) Check(ctx context.Context, by access.Actor, spec Spec) (job store.Job, err error) {
-	err = s.apply(ctx, by, &job, spec)
-	return job, err
-}
-
-func (s *Service) apply(ctx context.Context, by access.Actor, job *store.Job, spec Spec) error {
-	if err := cmp.Or(by.Need(access.Manage), words.Name("name", &spec.Name), s.Runs.Targets.Serve(job.Binding)); err != nil {
-		return err
+// Check returns the new job that Save would make of a spec.
+func (s *Service) Check(ctx context.Context, by access.Actor, spec Spec) (store.Job, error) {
+	if err := by.Need(access.Manage); err != nil {
+		return store.Job{}, err
+	}
+	if err := words.Name("name", &spec.Name); err != nil {
+		return store.Job{}, err
 	}
 	plan, params, err := s.Runs.Check(ctx, by, spec.Kind, spec.Params)
 	if err != nil {
-		return err
+		return store.Job{}, err
 	}
 	if plan.Once != "" {
-		return problem.Field("params", "%s", plan.Once)
+		return store.Job{}, problem.Field("params", "%s", plan.Once)
 	}
-	job.Name, job.Kind, job.Params, job.Detail, job.Subject = spec.Name, spec.Kind, params, store.Text(plan.Detail), plan.Subject
-	job.Binding, job.Protect = plan.Binding, s.Runs.Protect
-	job.Events, job.SkipMissed, job.NotifySuccess = spec.Events, spec.SkipMissed, spec.NotifySuccess
-
-	placeholders, err := s.Runs.Placeholders(*job)
+	job := store.Job{
+		ID: store.NewID(), Name: spec.Name, Kind: spec.Kind, Params: params, Detail: store.Text(plan.Detail), Subject: plan.Subject,
+		Binding: plan.Binding, Protect: s.Runs.Protect, CreatedAt: store.Now(),
+		Cron: strings.Join(strings.Fields(spec.Cron), " "), Zone: cmp.Or(strings.TrimSpace(spec.Zone), "UTC"),
+		Enabled: !spec.Disabled, Events: spec.Events, SkipMissed: spec.SkipMissed, NotifySuccess: spec.NotifySuccess,
+	}
+	placeholders, err := s.Runs.Placeholders(job)
 	if err != nil {
-		return err
+		return job, err
 	}
-	cron, zone := strings.Join(strings.Fields(spec.Cron), " "), cmp.Or(strings.TrimSpace(spec.Zone), "UTC")
-	if cron != "" && len(placeholders) > 0 {
-		return problem.Field("cron", "A job with placeholders cannot have a schedule, which would have no value for ${%s}.", placeholders[0])
+	if job.Cron != "" && len(placeholders) > 0 {
+		return job, problem.Field("cron", "A job with placeholders cannot have a schedule, which would have no value for ${%s}.", placeholders[0])
 	}
-	if cron == job.Cron && zone == job.Zone && spec.Disabled != job.Enabled {
-		return nil // a tick that is due stays due
-	}
-	job.Cron, job.Zone, job.Enabled = cron, zone, !spec.Disabled
-	return reschedule(job)
+	err = reschedule(&job)
+	return job, err
 }
 
 // reschedule counts a job's next time from now.
@@ -112,42 +160,82 @@ func reschedule(job *store.Job) error {
 	return err
 }
 
-// Enable turns a job's schedule and events on or off. Ticks that pass while it is off are not made up for.
-func (s *Service) Enable(ctx context.Context, by access.Actor, ref string, enabled bool) (job store.Job, err error) {
-	err = s.Store.Tx(ctx, func(ctx context.Context) (err error) {
-		if job, err = s.Store.LockJob(ctx, ref); err != nil || job.Enabled == enabled {
+// Enable turns a job's schedule and events on. Ticks that passed while it was off are not made up for.
+func (s *Service) Enable(ctx context.Context, by access.Actor, ref string) (store.Job, error) {
+	return s.edit(ctx, ref, func(ctx context.Context, job *store.Job) error {
+		if job.Enabled {
+			return nil
+		}
+		job.Enabled = true
+		if err := reschedule(job); err != nil {
 			return err
 		}
-		action := "Disabled"
-		if job.Enabled = enabled; enabled {
-			action = "Enabled"
+		return s.save(ctx, by, *job, fmt.Sprintf("Enabled job %q", job.Name))
+	})
+}
+
+// Disable turns a job's schedule and events off, and cancels its waiting runs.
+func (s *Service) Disable(ctx context.Context, by access.Actor, ref string, running Running) (store.Job, error) {
+	return s.edit(ctx, ref, func(ctx context.Context, job *store.Job) error {
+		if !job.Enabled {
+			return nil
 		}
-		return cmp.Or(reschedule(&job), s.save(ctx, by, job, fmt.Sprintf("%s job %q", action, job.Name)))
+		job.Enabled, job.NextAt = false, store.Time{}
+		if err := s.withdraw(ctx, by, *job, running, jobs.Withdrawal{Reason: disabledReason}); err != nil {
+			return err
+		}
+		return s.save(ctx, by, *job, fmt.Sprintf("Disabled job %q", job.Name))
+	})
+}
+
+// edit lets change work, in a transaction, on the next revision of a locked job.
+func (s *Service) edit(ctx context.Context, ref string, change func(context.Context, *store.Job) error) (job store.Job, err error) {
+	err = s.Store.Tx(ctx, func(ctx context.Context) error {
+		if job, err = s.Store.LockJob(ctx, ref); err != nil {
+			return err
+		}
+		job.Revision++
+		return change(ctx, &job)
 	})
 	return job, err
 }
 
-// Delete removes a job.
-func (s *Service) Delete(ctx context.Context, by access.Actor, ref string) error {
-	job, err := s.Store.Job(ctx, ref)
-	if err != nil {
-		return err
+// Unfinished returns a job's runs that may still run, oldest first.
+func (s *Service) Unfinished(ctx context.Context, job store.Job) ([]store.Run, error) {
+	if job.ID == "" {
+		return nil, nil
 	}
-	return s.Store.Audited(ctx, by, job.ID, fmt.Sprintf("Deleted job %q", job.Name), func(ctx context.Context) error { return s.Store.DeleteJob(ctx, job.ID) })
+	return s.Store.UnfinishedRuns(ctx, store.RunFilter{JobID: job.ID})
 }
 
-// Run starts a job now, with values for its placeholders. Requests that wait together merge as events do.
-func (s *Service) Run(ctx context.Context, by access.Actor, ref string, args map[string]string) (store.Run, error) {
+// Delete removes a job, and cancels its waiting runs.
+func (s *Service) Delete(ctx context.Context, by access.Actor, ref string, running Running) error {
+	_, err := s.edit(ctx, ref, func(ctx context.Context, job *store.Job) error {
+		if err := s.withdraw(ctx, by, *job, running, jobs.Withdrawal{Reason: "Its job was deleted."}); err != nil {
+			return err
+		}
+		if err := s.Store.DeleteJob(ctx, job.ID); err != nil {
+			return err
+		}
+		return s.Store.Audit(ctx, by, job.ID, "Deleted job %q", job.Name)
+	})
+	return err
+}
+
+// Run starts a job now, with values for its placeholders. Like an event, it joins a run of the job that has not started.
+func (s *Service) Run(ctx context.Context, by access.Actor, ref string, args jobs.Args) (store.Run, error) {
+	s.merging.Lock()
+	defer s.merging.Unlock()
 	job, err := s.Store.Job(ctx, ref)
 	if err != nil {
 		return store.Run{}, err
 	}
-	params, err := s.Runs.Fill(ctx, job, args)
+	drafts, faults, err := s.Runs.PrepareEach(ctx, by, job, []jobs.Args{args})
 	if err != nil {
 		return store.Run{}, err
 	}
-	if len(args) == 0 {
-		return s.Runs.Submit(ctx, by, jobs.Request{Kind: job.Kind, Params: params, Job: job})
+	if faults[0] != nil {
+		return store.Run{}, faults[0]
 	}
-	return s.Runs.Trigger(ctx, by, job, []store.Doc{params})
+	return s.Runs.Create(ctx, drafts[0])
 }

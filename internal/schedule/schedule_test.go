@@ -7,10 +7,12 @@ import (
 	"time"
 
 	"steward/internal/app"
+	"steward/internal/jobs"
 	"steward/internal/jobs/draw"
 	"steward/internal/jobs/purge"
 	"steward/internal/keyname"
 	"steward/internal/lottery"
+	"steward/internal/problem"
 	"steward/internal/schedule"
 	"steward/internal/store"
 	kit "steward/internal/testkit"
@@ -83,9 +85,9 @@ func TestDowntimeLeadsToOneLateRunOrNone(t *testing.T) {
 	kit.Equal(t, "the next time", kit.Must(r.Store.Job(t.Context(), "job"))(t).NextAt.Sub(back), 40*time.Minute)
 }
 
-func TestAnUnfinishedRunSkipsATickUnlessACapStoppedIt(t *testing.T) {
+func TestACapHoldsTheJobUntilAnAdminActs(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, kit.Settings(t))
+	r, ctx := newRig(t, kit.Settings(t)), t.Context()
 	r.redis.Populate("k", 5)
 	job := r.save("", hourly())
 	r.tick(job.NextAt.Time)
@@ -93,10 +95,43 @@ func TestAnUnfinishedRunSkipsATickUnlessACapStoppedIt(t *testing.T) {
 	kit.Contains(t, r.skipped(job), "was still queued")
 
 	first := r.runs()[0].ID
-	r.Runs.Execute(t.Context(), first)
-	r.Await(first, store.Paused)
+	r.Runs.Execute(ctx, first)
 	r.tick(job.NextAt.Add(2 * time.Hour))
-	kit.Equal(t, "the runs", []any{len(r.runs()), r.runs()[0].State, r.runs()[1].State}, []any{2, store.Queued, store.Cancelled})
+	kit.Contains(t, r.skipped(job), "stopped by its cap")
+	later := kit.Must(r.Jobs.Run(ctx, kit.Admin, job.ID, nil))(t)
+	r.Runs.Execute(ctx, later.ID)
+	kit.Contains(t, kit.Must(r.Runs.Get(ctx, kit.Admin, later.ID))(t).Status, "Waiting for an admin")
+	kit.Equal(t, "keys", r.redis.Run("DBSIZE"), "4")
+
+	_, err := r.Runs.Resume(ctx, kit.Admin, first, jobs.Resumption{Allow: new(int64(1))})
+	kit.Equal(t, "the field of a cap that is no higher", problem.As(err).Field, "max")
+	kit.Must(r.Runs.Resume(ctx, kit.Admin, first, jobs.Resumption{Allow: new(int64(9))}))(t)
+	r.Work()
+	r.Await(later.ID, store.Succeeded)
+}
+
+func TestAnEditPausesTheRunsThatCarryValues(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, kit.Settings(t))
+	spec := schedule.Spec{Name: "forget", Kind: purge.Name, Params: kit.Doc(purge.Params{Patterns: []keyname.Name{"user:${id}:*"}})}
+	job := r.save("", spec)
+	run := kit.Must(r.Jobs.Run(t.Context(), kit.Admin, job.ID, jobs.Args{"id": "1"}))(t)
+	spec.Name = "renamed"
+	r.save(job.ID, spec)
+	r.Await(run.ID, store.Queued)
+	spec.Params = kit.Doc(purge.Params{Patterns: []keyname.Name{"user:${id}:cache:*"}})
+	r.save(job.ID, spec)
+	kit.Equal(t, "why it is paused", r.Await(run.ID, store.Paused).Halt, store.ByJob)
+}
+
+func TestARunIsNotMadeFromAJobThatChangedWhileItWasPlanned(t *testing.T) {
+	t.Parallel()
+	r, ctx := newRig(t, kit.Settings(t)), t.Context()
+	job := r.save("", hourly())
+	draft := kit.Must(r.Runs.Prepare(ctx, kit.Admin, jobs.Request{Kind: job.Kind, Params: job.Params, Job: job}))(t)
+	kit.Must(r.Jobs.Disable(ctx, kit.Admin, job.ID, schedule.StopRunning))(t)
+	_, err := r.Runs.Create(ctx, draft)
+	kit.Equal(t, "the refusal", problem.As(err).Code, problem.Unavailable)
 }
 
 func TestEditingKeepsTheHistoryAndDisablingStopsTheTicks(t *testing.T) {
@@ -108,7 +143,7 @@ func TestEditingKeepsTheHistoryAndDisablingStopsTheTicks(t *testing.T) {
 	edit.Name, edit.Cron, edit.Zone = "renamed", "0 3 * * *", "Asia/Taipei"
 	edited := r.save(job.ID, edit)
 	kit.Equal(t, "the job", []any{r.runs()[0].JobID, edited.NextAt.Hour()}, []any{edited.ID, 19})
-	kit.Must(r.Jobs.Enable(t.Context(), kit.Admin, job.ID, false))(t)
+	kit.Must(r.Jobs.Disable(t.Context(), kit.Admin, job.ID, schedule.StopRunning))(t)
 	r.tick(edited.NextAt.Time)
 	kit.Equal(t, "runs and skips", []int{len(r.runs()), len(r.skipped(job))}, []int{1, 0})
 

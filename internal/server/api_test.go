@@ -99,7 +99,7 @@ func TestAJobsFormKeepsWhatWasTypedAndLosesNothingOnEditing(t *testing.T) {
 	typed.Del("preview")
 	admin.Want("POST /jobs/new", typed)
 	job := kit.Must(s.Store.Job(t.Context(), "nightly"))(t)
-	kit.Equal(t, "the job", []string{job.Cron, string(job.Params)}, []string{"30 2 * * 0", `{"target":"default","patterns":["a:*",{"base64":"Yv86Kg=="}],"rate":5000}`})
+	kit.Equal(t, "the job", []string{job.Cron, string(job.Params)}, []string{"30 2 * * 0", `{"patterns":["a:*",{"base64":"Yv86Kg=="}],"rate":5000}`})
 	page := admin.Want("GET /jobs/nightly/edit", nil).Body
 	kit.Equal(t, "the patterns", html.UnescapeString(regexp.MustCompile(`(?s)id="patterns".*?>\n(.*?)<`).FindStringSubmatch(page)[1]), "a:*\n\"b\\xff:*\"")
 	kit.Contains(t, page, `"quoted-help" checked`)

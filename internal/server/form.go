@@ -21,6 +21,7 @@ type form struct {
 	url.Values
 	Fault *problem.Error
 
+	targets    int   // how many its picker offers
 	unreadable error // the first value that was not of its type
 }
 
@@ -98,6 +99,14 @@ func (f *form) Except(names ...string) []option {
 }
 
 func (f *form) refuse(err error) { f.unreadable = cmp.Or(f.unreadable, err) }
+
+// target returns the name picked. Where there are several, a form never falls back on the default one.
+func (f *form) target() string {
+	if f.targets > 1 && !f.on("target") {
+		f.refuse(problem.Field("target", "Choose which Redis this is for."))
+	}
+	return f.Get("target")
+}
 
 func (f *form) on(name string) bool { return f.Get(name) != "" }
 

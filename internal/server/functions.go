@@ -25,6 +25,14 @@ func whole(n any) int64 { return reflect.Indirect(reflect.ValueOf(n)).Int() }
 type button struct {
 	Action, Text, Class, Question string
 	Hidden                        []option
+	// Pending, if set, are the runs that the action would stop.
+	Pending *pendingRuns
+}
+
+// Stopping makes the button say what becomes of a job's unfinished runs, and ask about one in progress.
+func (b button) Stopping(pending pendingRuns) button {
+	b.Pending = &pending
+	return b
 }
 
 // Style sets the button's class.

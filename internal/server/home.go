@@ -8,12 +8,14 @@ import (
 
 	"steward/internal/access"
 	"steward/internal/calendar"
+	"steward/internal/jobs"
 	"steward/internal/store"
 )
 
 type homePage struct {
 	NoWorker  bool
 	NoTarget  bool
+	Restore   jobs.Restore
 	Attention []store.Run
 	Stuck     []inboxState
 	Active    []store.Run
@@ -49,14 +51,15 @@ func (s *Server) home(r *request) error {
 	page.Attention = append(list(store.Paused), failedLately...)
 	page.Active, page.Recent = append(list(store.Running), list(store.Queued)...), list(store.Succeeded)
 
-	var workerErr, nextErr, stuckErr error
+	var restoreErr, workerErr, nextErr, stuckErr error
+	page.Restore, restoreErr = s.Runs.LatestRestore(r.ctx)
 	page.NoWorker, workerErr = s.noWorker(r.ctx)
 	page.Next, nextErr = s.upcoming(r, few)
 	if r.by.Can(access.Manage) {
 		page.Stuck, stuckErr = s.inboxStates(r.ctx)
 		page.Stuck = slices.DeleteFunc(page.Stuck, func(in inboxState) bool { return in.Dead == 0 && (in.Trouble == "" || !in.Enabled) })
 	}
-	return r.show("home", page, errors.Join(append(failures, workerErr, nextErr, stuckErr)...))
+	return r.show("home", page, errors.Join(append(failures, restoreErr, workerErr, nextErr, stuckErr)...))
 }
 
 func (s *Server) upcoming(r *request, most int) ([]upcoming, error) {

@@ -78,7 +78,7 @@ func (s *Server) inboxForm(r *request) (err error) {
 
 func (s *Server) saveInbox(r *request) error {
 	f := r.form
-	spec := inbox.Spec{Name: f.Get("name"), Target: f.Get("target"), PopFrom: f.Get("pop_from"), Batch: f.number("batch"), Hook: f.Get("hook"), Disabled: f.on("disabled")}
+	spec := inbox.Spec{Name: f.Get("name"), Target: f.target(), PopFrom: f.Get("pop_from"), Batch: f.number("batch"), Hook: f.Get("hook"), Disabled: f.on("disabled")}
 	for _, line := range words.Lines(f.Get("lists")) {
 		spec.Lists = append(spec.Lists, strings.TrimSpace(line))
 	}

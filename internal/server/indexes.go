@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -105,7 +106,7 @@ func (s *Server) indexForm(r *request) (err error) {
 
 func (s *Server) saveIndex(r *request) (err error) {
 	f := r.form
-	d := tagindex.Definition{Name: f.Get("name"), Zone: f.Get("zone"), Layout: tagindex.Layout{Target: f.Get("target"), Prefix: new(f.Get("prefix"))}}
+	d := tagindex.Definition{Name: f.Get("name"), Zone: f.Get("zone"), Layout: tagindex.Layout{Target: f.target(), Prefix: new(f.Get("prefix"))}}
 	d.JSON, d.FoldCase = f.on("json"), f.on("fold_case")
 	for name, value := range sourceFields(&d.Source) {
 		if *value = f.Get(name); name != "separator" {
@@ -116,7 +117,7 @@ func (s *Server) saveIndex(r *request) (err error) {
 		d.Cron, err = f.cron()
 	}
 	var x store.Index
-	if err == nil {
+	if err = cmp.Or(f.unreadable, err); err == nil {
 		x, err = s.Indexes.Save(r.ctx, r.by, r.ref(), d)
 	}
 	return r.submit(err, s.indexForm, "/indexes/"+x.ID, "The index is saved.")

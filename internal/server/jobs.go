@@ -10,6 +10,7 @@ import (
 	"steward/internal/jobs/purge"
 	"steward/internal/keyname"
 	"steward/internal/lottery"
+	"steward/internal/problem"
 	"steward/internal/schedule"
 	"steward/internal/store"
 )
@@ -32,6 +33,43 @@ type jobPage struct {
 	Placeholders []string
 	Purge        *purge.Params
 	Elsewhere    error
+	Pending      pendingRuns
+}
+
+// pendingRuns are a job's unfinished runs, which a change to the job would stop.
+type pendingRuns struct {
+	Waiting int
+	Running *store.Run
+	Stopped *store.Run // by its cap, or anything else that holds the job up until an admin acts
+}
+
+func (s *Server) pendingRuns(r *request, job store.Job) (pendingRuns, error) {
+	runs, err := s.Jobs.Unfinished(r.ctx, job)
+	var pending pendingRuns
+	for _, run := range runs {
+		if run.State == store.Running {
+			pending.Running = &run
+			continue
+		}
+		pending.Waiting++
+		if run.Halt != "" && run.Halt != store.ByGuard {
+			pending.Stopped = &run
+		}
+	}
+	return pending, err
+}
+
+// runningChoice returns what the form says of the job's run in progress. If one has begun since the page was shown, it asks.
+func (s *Server) runningChoice(r *request) (schedule.Running, error) {
+	job, err := s.edited(r)
+	if err != nil {
+		return "", err
+	}
+	pending, err := s.pendingRuns(r, job)
+	if pending.Running != nil && !r.form.on("running") {
+		return "", &problem.Error{Code: problem.Conflict, Field: "running", Message: "Nothing was changed, because a run of this job is in progress. Say whether it should stop or finish."}
+	}
+	return schedule.Running(r.form.Get("running")), err
 }
 
 func (s *Server) job(r *request) error {
@@ -41,14 +79,15 @@ func (s *Server) job(r *request) error {
 	}
 	page := jobPage{Job: job, Elsewhere: s.Runs.Targets.Serve(job.Binding)}
 	runs, runsErr := s.Runs.List(r.ctx, r.by, store.RunFilter{JobID: job.ID}, r.page())
-	var skippedErr, placeholdersErr error
+	var skippedErr, placeholdersErr, pendingErr error
+	page.Pending, pendingErr = s.pendingRuns(r, job)
 	page.Runs = paged(r, runs, runID)
 	page.Skipped, skippedErr = s.Store.SkippedTicks(r.ctx, job.ID)
 	page.Placeholders, placeholdersErr = s.Runs.Placeholders(job)
 	if job.Kind == purge.Name {
 		err = job.Params.Decode(&page.Purge)
 	}
-	return r.show("job", page, errors.Join(err, runsErr, skippedErr, placeholdersErr))
+	return r.show("job", page, errors.Join(err, runsErr, skippedErr, placeholdersErr, pendingErr))
 }
 
 func (f *form) cron() (string, error) {
@@ -85,6 +124,12 @@ type jobFormPage struct {
 	choices
 	Job     store.Job
 	Preview *purge.Preview
+	Pending pendingRuns
+}
+
+func (s *Server) showJobForm(r *request, job store.Job, preview *purge.Preview) error {
+	pending, err := s.pendingRuns(r, job)
+	return r.show("job_form", jobFormPage{choices: s.choices(), Job: job, Preview: preview, Pending: pending}, err)
 }
 
 // edited returns the job that a form is about, or a new one of the kind asked for.
@@ -103,7 +148,10 @@ func (s *Server) jobForm(r *request) error {
 	if err == nil && r.Request().Method == http.MethodGet {
 		err = r.form.setJob(job)
 	}
-	return r.show("job_form", jobFormPage{choices: s.choices(), Job: job}, err)
+	if err != nil {
+		return err
+	}
+	return s.showJobForm(r, job, nil)
 }
 
 // draftJob starts a job from a purge that has been previewed.
@@ -122,6 +170,7 @@ func (f *form) setJob(job store.Job) error {
 	case purge.Name:
 		var p purge.Params
 		err := job.Params.Decode(&p)
+		p.Target = job.Target
 		f.setPurge(p)
 		f.setOn("dry_run", p.DryRun)
 		return err
@@ -129,7 +178,7 @@ func (f *form) setJob(job store.Job) error {
 		var p lottery.DrawParams
 		err := job.Params.Decode(&p)
 		f.Set("set", string(p.Set))
-		f.Set("target", p.Target)
+		f.Set("target", job.Target)
 		f.setPrizes(p.Prizes, p.Reserves)
 		return err
 	}
@@ -137,16 +186,15 @@ func (f *form) setJob(job store.Job) error {
 }
 
 // spec reads the form's changes to a job. A rebuild's parameters belong to its index, and stay.
-func (f *form) spec(job store.Job) (schedule.Spec, error) {
-	spec := schedule.SpecOf(job)
+func (f *form) spec(spec schedule.Spec) (schedule.Spec, error) {
 	spec.Name, spec.Zone, spec.Events, spec.SkipMissed, spec.NotifySuccess = f.Get("name"), f.Get("zone"), f.on("events"), f.on("skip_missed"), f.on("notify_success")
 	var err, cronErr error
-	switch spec.Cron, cronErr = f.cron(); job.Kind {
+	switch spec.Cron, cronErr = f.cron(); spec.Kind {
 	case purge.Name:
 		p, _ := f.purge() // its error is f.unreadable
 		spec.Params, err = store.NewDoc(p)
 	case lottery.DrawKind:
-		spec.Params, err = store.NewDoc(lottery.DrawParams{Set: keyname.Name(f.Get("set")), Target: f.Get("target"), Prizes: f.prizes(), Reserves: f.number("reserves")})
+		spec.Params, err = store.NewDoc(lottery.DrawParams{Set: keyname.Name(f.Get("set")), Target: f.target(), Prizes: f.prizes(), Reserves: f.number("reserves")})
 	}
 	return spec, cmp.Or(f.unreadable, cronErr, err)
 }
@@ -157,22 +205,54 @@ func (s *Server) saveJob(r *request) error {
 	if err != nil {
 		return err
 	}
-	spec, err := r.form.spec(job)
-	if err == nil && r.form.on("preview") {
-		page := jobFormPage{choices: s.choices(), Job: job}
-		var limit string
-		if _, err = s.Jobs.Check(r.ctx, r.by, spec); err == nil {
-			page.Preview, limit, err = s.preview(r)
-		}
-		if err == nil {
-			r.form.Set("max", limit)
-			return r.show("job_form", page, nil)
-		}
+	spec, err := s.Jobs.SpecOf(job)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		job, err = s.Jobs.Save(r.ctx, r.by, r.ref(), spec)
+	if spec, err = r.form.spec(spec); err != nil {
+		return r.retry(err, s.jobForm)
 	}
+	if r.form.on("preview") {
+		return s.previewJob(r, job, spec)
+	}
+	if spec.Running, err = s.runningChoice(r); err != nil {
+		return r.retry(err, s.jobForm)
+	}
+	job, err = s.Jobs.Save(r.ctx, r.by, r.ref(), spec)
 	return r.submit(err, s.jobForm, "/jobs/"+job.ID, "The job is saved.")
+}
+
+func (s *Server) previewJob(r *request, job store.Job, spec schedule.Spec) error {
+	if _, err := s.Jobs.Check(r.ctx, r.by, spec); err != nil {
+		return r.retry(err, s.jobForm)
+	}
+	preview, limit, err := s.preview(r)
+	if err != nil {
+		return r.retry(err, s.jobForm)
+	}
+	r.form.Set("max", limit)
+	return s.showJobForm(r, job, preview)
+}
+
+func (s *Server) enableJob(r *request) error {
+	if r.form.Get("enabled") == "true" {
+		job, err := s.Jobs.Enable(r.ctx, r.by, r.ref())
+		return r.submit(err, s.job, "/jobs/"+job.ID, "")
+	}
+	running, err := s.runningChoice(r)
+	if err != nil {
+		return r.retry(err, s.job)
+	}
+	job, err := s.Jobs.Disable(r.ctx, r.by, r.ref(), running)
+	return r.submit(err, s.job, "/jobs/"+job.ID, "The job is disabled. None of its runs is left waiting.")
+}
+
+func (s *Server) deleteJob(r *request) error {
+	running, err := s.runningChoice(r)
+	if err == nil {
+		err = s.Jobs.Delete(r.ctx, r.by, r.ref(), running)
+	}
+	return r.submit(err, s.job, "/jobs", "The job is deleted, and none of its runs is left waiting. They stay in the history.")
 }
 
 func (s *Server) runJob(r *request) error {
@@ -182,13 +262,4 @@ func (s *Server) runJob(r *request) error {
 	}
 	run, err := s.Jobs.Run(r.ctx, r.by, r.ref(), args)
 	return r.submit(err, s.job, "/runs/"+run.ID, "")
-}
-
-func (s *Server) enableJob(r *request) error {
-	job, err := s.Jobs.Enable(r.ctx, r.by, r.ref(), r.form.Get("enabled") == "true")
-	return r.done(err, "/jobs/"+job.ID, "")
-}
-
-func (s *Server) deleteJob(r *request) error {
-	return r.done(s.Jobs.Delete(r.ctx, r.by, r.ref()), "/jobs", "The job is deleted. Its runs stay in the history.")
 }

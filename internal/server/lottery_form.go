@@ -95,8 +95,11 @@ func (f *form) rules() (lottery.Rules, error) {
 	drawAt, err := f.drawAt()
 	rules := lottery.Rules{
 		Name: f.Get("name"), Prizes: f.prizes(), Reserves: f.number("reserves"), DrawAt: drawAt, Zone: f.Get("zone"),
-		Set: keyname.Name(strings.TrimSpace(f.Get("set"))), Target: f.Get("target"),
+		Set:     keyname.Name(strings.TrimSpace(f.Get("set"))),
 		Exclude: words.Lines(f.Get("exclude")), ExcludeWinnersOf: slices.Clone(f.Values["exclude_winners_of"]),
+	}
+	if rules.Set != "" {
+		rules.Target = f.target()
 	}
 	return rules, cmp.Or(f.unreadable, err)
 }

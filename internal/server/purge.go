@@ -28,7 +28,7 @@ func (f *form) names(field string) []keyname.Name {
 
 func (f *form) purge() (purge.Params, error) {
 	p := purge.Params{
-		Target: f.Get("target"), Patterns: f.names("patterns"), Prefixes: f.names("prefixes"), Excludes: f.names("excludes"),
+		Target: f.target(), FromRun: f.Get("from_run"), Patterns: f.names("patterns"), Prefixes: f.names("prefixes"), Excludes: f.names("excludes"),
 		Regex: f.Get("regex"), Type: f.Get("type"), NoTTL: f.on("no_ttl"), Rate: f.number("rate"), Max: f.optional("max"),
 		Backup: f.on("backup"), DryRun: f.on("dry_run"), AllKeys: f.on("all_keys"),
 	}
@@ -52,6 +52,7 @@ func (f *form) setPurge(p purge.Params) {
 		f.setOn("quoted", slices.ContainsFunc(names, func(name keyname.Name) bool { return name.String() != string(name) }))
 	}
 	f.Set("target", p.Target)
+	f.Set("from_run", p.FromRun)
 	f.Set("regex", p.Regex)
 	f.Set("type", p.Type)
 	f.setNumber("rate", p.Rate)
@@ -76,11 +77,26 @@ type purgePage struct {
 	Params  purge.Params
 	Preview *purge.Preview
 	Cap     string
-	Key     string // makes a second click start nothing more
+	// Suggested is set when nobody typed the cap.
+	Suggested bool
+	Key       string // makes a second click start nothing more
 }
 
 func (s *Server) purgeForm(r *request) error {
 	return r.show("purge", purgePage{choices: s.choices()}, nil)
+}
+
+// changePurge goes back from a preview to the form.
+func (s *Server) changePurge(r *request) error {
+	r.form.dropSuggestedCap()
+	return s.purgeForm(r)
+}
+
+// dropSuggestedCap keeps a cap that suited one preview from passing, unasked, for a choice about the next.
+func (f *form) dropSuggestedCap() {
+	if f.Get("max") == f.Get("suggested") {
+		f.Del("max")
+	}
 }
 
 // preview returns the preview of the form's purge, and its cap: the one typed, or else the one suggested.
@@ -97,18 +113,22 @@ func (s *Server) preview(r *request) (*purge.Preview, string, error) {
 }
 
 func (s *Server) previewPurge(r *request) error {
+	r.form.dropSuggestedCap()
 	preview, limit, err := s.preview(r)
 	if err != nil {
 		return r.retry(err, s.purgeForm)
 	}
 	p, err := r.form.purge()
-	return r.show("purge", purgePage{s.choices(), p, preview, limit, store.NewID()}, err)
+	return r.show("purge", purgePage{choices: s.choices(), Params: p, Preview: preview, Cap: limit, Suggested: p.Max == nil, Key: store.NewID()}, err)
 }
 
 func (s *Server) startPurge(r *request) error {
 	p, err := r.form.purge()
 	if err != nil {
 		return r.retry(err, s.purgeForm)
+	}
+	if address := r.form.Get("address"); address != "" && s.Runs.Targets.Serve(store.Binding{Target: p.Target, Address: address}) != nil {
+		return r.retry(problem.New(problem.Conflict, "The preview was of %s, which is no longer the target %q. Preview it again.", address, p.Target), s.purgeForm)
 	}
 	request := jobs.Request{Kind: purge.Name}
 	if key := r.form.Get("key"); key != "" && !p.DryRun {

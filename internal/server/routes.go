@@ -36,7 +36,7 @@ func (s *Server) routes() []route {
 
 		{"GET /purge", manage, s.purgeForm},
 		{"POST /purge", manage, s.previewPurge},
-		{"POST /purge/change", manage, s.purgeForm},
+		{"POST /purge/change", manage, s.changePurge},
 		{"POST /purge/start", manage, s.startPurge},
 
 		{"GET /lotteries", anyone, s.lotteries},
@@ -114,5 +114,6 @@ func (s *Server) routes() []route {
 		{"GET /audit", manage, s.audit},
 		{"GET /status", manage, s.status},
 		{"POST /status/repoint", manage, s.repoint},
+		{"POST /status/restore", manage, s.reviewRestore},
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"steward/internal/jobs/purge"
 	"steward/internal/jobs/reindex"
 	"steward/internal/lottery"
-	"steward/internal/problem"
 	"steward/internal/store"
 	"steward/internal/tagindex"
 )
@@ -86,10 +85,10 @@ func (s *Server) run(r *request) error {
 		params, paramsErr := s.Store.Params(r.ctx, run.ID)
 		page.Undoable, err = s.Store.HasBackup(r.ctx, run.ID)
 		var undosErr error
-		page.Undos, undosErr = s.Store.Runs(r.ctx, store.RunFilter{Subject: run.ID}, store.Page{Limit: 1})
+		page.Undos, undosErr = s.Store.Runs(r.ctx, store.RunFilter{Subject: run.ID, Kinds: []string{purge.UndoName}}, store.Page{Limit: 1})
 		err = cmp.Or(err, paramsErr, undosErr, params.Decode(&page.PurgeParams))
 	}
-	if err == nil && run.Kind == tagindex.Kind && run.Halt != "" && run.Needs == nil && run.Subject != "" {
+	if err == nil && run.Kind == tagindex.Kind && run.Halt == store.ByGuard && run.Needs == nil && run.Subject != "" {
 		var p tagindex.Params
 		params, paramsErr := s.Store.Params(r.ctx, run.ID)
 		err = cmp.Or(paramsErr, params.Decode(&p))
@@ -114,40 +113,31 @@ func (s *Server) resumeRun(r *request) error {
 	if r.form.unreadable != nil {
 		return r.retry(r.form.unreadable, s.run)
 	}
-	return r.toRun(s.Runs.Resume(r.ctx, r.by, r.ref(), jobs.Resumption{Allow: allow}))
+	run, err := s.Runs.Resume(r.ctx, r.by, r.ref(), jobs.Resumption{Allow: allow})
+	return r.submit(err, s.run, "/runs/"+run.ID, "")
 }
 
 func (s *Server) undoRun(r *request) error {
 	return r.toRun(jobs.Start(r.ctx, s.Runs, r.by, jobs.Request{Kind: purge.UndoName}, purge.UndoParams{Run: r.ref()}))
 }
 
-// applyDryRun does in earnest what a dry run tried: a rebuild at once, and a purge by way of its preview.
+// applyDryRun does what a dry run listed: a rebuild at once, and a purge by way of its preview.
 func (s *Server) applyDryRun(r *request) error {
-	run, err := s.Store.Run(r.ctx, r.ref())
-	if err := cmp.Or(err, s.Runs.Targets.Serve(run.Binding)); err != nil {
-		return err
-	}
-	params, err := s.Store.Params(r.ctx, run.ID)
+	run, err := s.Runs.Get(r.ctx, r.by, r.ref())
 	if err != nil {
 		return err
 	}
-	switch run.Kind {
-	case purge.Name:
-		var p purge.Params
-		if err := params.Decode(&p); err != nil {
-			return err
-		}
-		r.form.setPurge(p)
-		return s.previewPurge(r)
-	case tagindex.Kind:
-		var p tagindex.Params
-		if err := params.Decode(&p); err != nil {
-			return err
-		}
-		p.DryRun = false
-		return r.toRun(jobs.Start(r.ctx, s.Runs, r.by, jobs.Request{Kind: run.Kind, Key: "apply " + run.ID}, p))
+	if run.Kind != purge.Name {
+		request := jobs.Request{Kind: tagindex.Kind, Key: "apply " + run.ID}
+		started, err := jobs.Start(r.ctx, s.Runs, r.by, request, tagindex.Params{FromRun: run.ID})
+		return r.submit(err, s.run, "/runs/"+started.ID, "")
 	}
-	return problem.New(problem.Conflict, "That run is not a dry run.")
+	p := purge.Params{FromRun: run.ID}
+	if _, err := s.Purge.Plan(r.ctx, r.by, &p); err != nil {
+		return r.retry(err, s.run)
+	}
+	r.form.setPurge(p)
+	return s.previewPurge(r)
 }
 
 func (s *Server) report(r *request) error {

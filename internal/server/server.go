@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -92,18 +91,6 @@ func New(a *app.App, options Options) (*Server, error) {
 	return s, nil
 }
 
-// clientAddress believes X-Forwarded-For only from the proxies named.
-func clientAddress(proxies []netip.Prefix) echo.IPExtractor {
-	if len(proxies) == 0 {
-		return echo.ExtractIPDirect()
-	}
-	trust := []echo.TrustOption{echo.TrustLoopback(false), echo.TrustLinkLocal(false), echo.TrustPrivateNet(false)}
-	for _, proxy := range proxies {
-		trust = append(trust, echo.TrustIPRange(&net.IPNet{IP: proxy.Addr().AsSlice(), Mask: net.CIDRMask(proxy.Bits(), proxy.Addr().BitLen())}))
-	}
-	return echo.ExtractIPFromXFFHeader(trust...)
-}
-
 func (s *Server) secure() bool { return strings.HasPrefix(s.url, "https:") }
 
 func (s *Server) secureHeaders(next echo.HandlerFunc) echo.HandlerFunc {
@@ -148,7 +135,7 @@ func (s *Server) serve(r *request, route route) error {
 		}
 		return err
 	}
-	r.form = &form{Values: incoming.Form}
+	r.form = &form{Values: incoming.Form, targets: len(s.Runs.Targets)}
 	return route.handle(r)
 }
 

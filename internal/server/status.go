@@ -41,7 +41,7 @@ func (s *Server) status(r *request) error {
 			t := &page.Targets[i]
 			client, err := s.Runs.Targets.Client(ctx, binding)
 			if t.Binding, t.Fault = binding, err; err == nil {
-				t.Description, t.Fault = client.Describe(ctx)
+				t.Description, t.Fault = client.Describe(ctx, s.Uses()...)
 			}
 		})
 	}
@@ -56,6 +56,10 @@ func (s *Server) status(r *request) error {
 func (s *Server) repoint(r *request) error {
 	from := store.Binding{Target: r.form.Get("target"), Address: r.form.Get("address")}
 	return r.done(s.Runs.Repoint(r.ctx, r.by, from, r.form.Get("to")), "/status", "The work now goes to "+r.form.Get("to")+".")
+}
+
+func (s *Server) reviewRestore(r *request) error {
+	return r.done(s.Runs.ReviewRestore(r.ctx, r.by), "/", "")
 }
 
 type hooksPage struct {

@@ -30,6 +30,9 @@ func (s *Store) Audited(ctx context.Context, by access.Actor, subject, text stri
 		if err := change(ctx); err != nil {
 			return err
 		}
+		if err := s.Witness(ctx); err != nil {
+			return err
+		}
 		return s.Audit(ctx, by, subject, "%s", text)
 	})
 }

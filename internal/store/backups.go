@@ -19,8 +19,13 @@ func (s *Store) HasBackup(ctx context.Context, runID string) (bool, error) {
 	if has, err := s.HasBlob(ctx, Blob{runID, BackupBlob}); !has {
 		return false, err
 	}
-	expired, err := s.HasBlob(ctx, Blob{runID, expiredBlob})
+	expired, err := s.BackupExpired(ctx, runID)
 	return err == nil && !expired, err
+}
+
+// BackupExpired reports whether a purge's backup has been removed, or has begun to be.
+func (s *Store) BackupExpired(ctx context.Context, runID string) (bool, error) {
+	return s.HasBlob(ctx, Blob{runID, expiredBlob})
 }
 
 // ExpireBackup removes a purge's backup.

@@ -66,6 +66,11 @@ func (s *Store) Chunks(ctx context.Context, b Blob) iter.Seq2[[]byte, error] {
 	}
 }
 
+// ChunksAfter yields the chunks whose numbers are above seq, in order.
+func (s *Store) ChunksAfter(ctx context.Context, b Blob, seq int64) iter.Seq2[Chunk, error] {
+	return func(yield func(Chunk, error) bool) { s.walk(ctx, b, "seq > $3 ORDER BY seq", seq, yield) }
+}
+
 // ChunksBefore yields the chunks whose numbers are below seq, last first.
 func (s *Store) ChunksBefore(ctx context.Context, b Blob, seq int64) iter.Seq2[Chunk, error] {
 	return func(yield func(Chunk, error) bool) { s.walk(ctx, b, "seq < $3 ORDER BY seq DESC", seq, yield) }

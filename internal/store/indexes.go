@@ -26,9 +26,9 @@ func (s *Store) Indexes(ctx context.Context) ([]Index, error) {
 	return all[Index](ctx, s, "SELECT * FROM tag_indexes ORDER BY name")
 }
 
-// DeleteIndex removes an index and its jobs. Its sets stay in Redis.
+// DeleteIndex removes an index. Its sets stay in Redis.
 func (s *Store) DeleteIndex(ctx context.Context, id string) error {
-	return s.execEach(ctx, []string{"DELETE FROM jobs WHERE subject = $1", "DELETE FROM tag_indexes WHERE id = $1"}, id)
+	return s.exec(ctx, "DELETE FROM tag_indexes WHERE id = $1", id)
 }
 
 // Results returns a subject's latest successful runs with their results, newest first.

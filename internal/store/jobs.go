@@ -24,6 +24,8 @@ type Job struct {
 	NotifySuccess bool
 
 	NextAt, CreatedAt Time
+	// Revision counts the times that it was saved.
+	Revision int
 
 	Params Doc // not loaded in lists
 }
@@ -110,4 +112,10 @@ func (s *Store) ClaimTick(ctx context.Context, tick Tick, next Time) (bool, erro
 // SkippedTicks returns a job's latest ticks that started no run.
 func (s *Store) SkippedTicks(ctx context.Context, jobID string) ([]Tick, error) {
 	return all[Tick](ctx, s, "SELECT * FROM ticks WHERE job_id = $1 AND skipped <> '' ORDER BY due_at DESC LIMIT 10", jobID)
+}
+
+// LiveParams returns the parameters of a kind's saved jobs, and of its runs that have not finished.
+func (s *Store) LiveParams(ctx context.Context, kind string) ([]Doc, error) {
+	return all[Doc](ctx, s, `SELECT params FROM jobs WHERE kind = $1
+		UNION SELECT params FROM run_params WHERE run_id IN (SELECT id FROM runs WHERE kind = $1 AND state IN ('queued', 'running', 'paused'))`, kind)
 }

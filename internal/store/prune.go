@@ -23,7 +23,7 @@ func (s *Store) Prune(ctx context.Context, now time.Time, keep time.Duration) er
 		}
 	}
 	for {
-		old, err := all[string](ctx, s, "SELECT id FROM runs WHERE id < $1 AND finished_at BETWEEN 1 AND $2 AND NOT "+backedUp+" LIMIT 100", firstID(before), At(before))
+		old, err := all[string](ctx, s, "SELECT id FROM runs WHERE id < $1 AND finished_at BETWEEN 1 AND $2 AND NOT "+backedUp+" AND "+idle+" LIMIT 100", firstID(before), At(before))
 		if err != nil {
 			return err
 		}

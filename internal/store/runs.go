@@ -24,6 +24,31 @@ const (
 // States lists them all, in the order of a run's life.
 var States = []State{Queued, Running, Paused, Succeeded, Failed, Cancelled}
 
+// Halt is why Steward paused a run for a person to decide.
+type Halt string
+
+// The halts.
+const (
+	ByCap     Halt = "cap"
+	ByGuard   Halt = "guard"
+	ByMemory  Halt = "memory"  // the target lacks the room
+	ByJob     Halt = "job"     // its saved job has changed
+	ByRestore Halt = "restore" // the database was restored from a copy
+)
+
+// Cause completes "stopped by".
+func (h Halt) Cause() string {
+	switch h {
+	case ByMemory:
+		return "a lack of memory"
+	case ByJob:
+		return "a change to its job"
+	case ByRestore:
+		return "a restore"
+	}
+	return "its " + string(h)
+}
+
 // Run is one execution of a job.
 type Run struct {
 	ID      string
@@ -46,7 +71,6 @@ type Run struct {
 	Heavy      bool // counts against its target's limit
 	Foreground bool // belongs to a terminal; no worker takes it
 	Late       bool
-	Mergeable  bool // more events may join it until it starts
 	Committed  bool // has done something that pausing or cancelling cannot take back
 
 	Attempt    int // the fence: only the latest attempt may write
@@ -54,9 +78,9 @@ type Run struct {
 	Worker     string
 	LeaseUntil Time // this time and the next two are on the database's clock
 	NotBefore  Time
-	DeliverAt  Time // when to put it on the queue again if it is still waiting
+	DeliverAt  Time // until when it counts as being on the queue; zero while it waits to be put there
 
-	Halt      string // "cap" or "guard" when one of them paused it
+	Halt      Halt
 	Needs     *int64 // the allowance that would let it go on, if any would
 	Allowance *int64 // what an admin allowed
 
@@ -180,36 +204,16 @@ func (s *Store) CountRuns(ctx context.Context, f RunFilter, most int) (int, erro
 	return s.countUpTo(ctx, most, f.rows(&a), a...)
 }
 
-// UnfinishedRuns returns a job's runs that may still run, oldest first.
-func (s *Store) UnfinishedRuns(ctx context.Context, jobID string) ([]Run, error) {
-	return all[Run](ctx, s, "SELECT "+runSummary+" FROM runs WHERE job_id = $1 AND state IN ('queued', 'running', 'paused') ORDER BY id || ''", jobID)
-}
-
-// LiveRuns returns the runs that some process is working on.
-func (s *Store) LiveRuns(ctx context.Context) ([]Run, error) {
-	return all[Run](ctx, s, "SELECT "+runSummary+" FROM runs WHERE state = 'running' AND lease_until > "+s.now)
+// UnfinishedRuns returns the runs that may still run, oldest first. The filter's state is ignored.
+func (s *Store) UnfinishedRuns(ctx context.Context, f RunFilter) ([]Run, error) {
+	var a arguments
+	f.State = ""
+	return all[Run](ctx, s, "SELECT "+runSummary+" FROM "+f.rows(&a)+" AND state IN ('queued', 'running', 'paused') ORDER BY id || ''", a...)
 }
 
 // LapsedRuns returns the ids of runs whose process has stopped renewing them.
 func (s *Store) LapsedRuns(ctx context.Context) ([]string, error) {
 	return all[string](ctx, s, "SELECT id FROM runs WHERE state IN ('running', 'queued') AND (state = 'running' OR foreground) AND lease_until <= "+s.now)
-}
-
-// TakeDeliveries returns waiting runs on these targets that are due on the queue, oldest first, and
-// makes them due again after a while. With an address it ignores the wait for that Redis's runs.
-func (s *Store) TakeDeliveries(ctx context.Context, bindings []Binding, freed string, again time.Duration) ([]string, error) {
-	var a arguments
-	due := "deliver_at <= " + s.now
-	if freed != "" {
-		due = "address = " + a.add(freed)
-	}
-	ids, err := all[string](ctx, s, "SELECT id FROM runs WHERE state = 'queued' AND NOT foreground AND not_before <= "+s.now+
-		" AND "+due+" AND "+boundTo(&a, bindings)+" ORDER BY deliver_at, id LIMIT 100", a...)
-	if len(ids) == 0 || freed != "" {
-		return ids, err
-	}
-	a = arguments{again.Milliseconds()}
-	return ids, s.exec(ctx, "UPDATE runs SET deliver_at = "+s.now+" + $1 WHERE id IN "+list(&a, ids), a...)
 }
 
 // LogLine is an entry in a run's timeline.
@@ -228,4 +232,10 @@ func (s *Store) Log(ctx context.Context, runID, text string) error {
 // Timeline returns the latest entries of a run's timeline, oldest first.
 func (s *Store) Timeline(ctx context.Context, runID string) ([]LogLine, error) {
 	return all[LogLine](ctx, s, "SELECT * FROM (SELECT * FROM run_log WHERE run_id = $1 ORDER BY id DESC LIMIT 100) AS latest ORDER BY id", runID)
+}
+
+// HasBegun reports whether any run of a kind on the subject has saved a checkpoint.
+func (s *Store) HasBegun(ctx context.Context, kind, subject string) (bool, error) {
+	n, err := s.countUpTo(ctx, 1, "runs WHERE subject = $1 AND kind || '' = $2 AND checkpoint <> ''", subject, kind)
+	return n > 0, err
 }

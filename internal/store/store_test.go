@@ -69,7 +69,7 @@ func TestTransactionsLeasesAndBlobs(t *testing.T) {
 			store.AfterCommit(ctx, func(context.Context) { committed = true })
 			return errors.Join(s.Tx(ctx, func(ctx context.Context) error { return s.SetMeta(ctx, "a", "inner") }), failure)
 		}), failure), true)
-		kit.Equal(t, "after a rollback", []any{kit.Must(s.Meta(ctx, "a", "first"))(t), kit.Must(s.Meta(ctx, "a", "second"))(t), committed}, []any{"first", "first", false})
+		kit.Equal(t, "after a rollback", []any{kit.Must(s.InitMeta(ctx, "a", "first"))(t), kit.Must(s.InitMeta(ctx, "a", "second"))(t), committed}, []any{"first", "first", false})
 
 		lease := func(holder string, length time.Duration) bool { return kit.Must(s.Lease(ctx, "x", holder, length))(t) }
 		kit.Equal(t, "who holds it", []bool{lease("a", time.Hour), lease("b", time.Hour), lease("b", 0), lease("a", 0), lease("b", time.Hour)}, []bool{true, false, false, true, true})

@@ -35,6 +35,8 @@ func (s *Store) Tx(ctx context.Context, fn func(context.Context) error) error {
 	tx := &transaction{Tx: begun}
 	if s.sqlite { // holding the lock, its statements wait for nothing, and the driver would start a goroutine to watch each
 		ctx = context.WithoutCancel(ctx)
+	} else if _, err := tx.ExecContext(ctx, "SET LOCAL idle_in_transaction_session_timeout = 8000"); err != nil {
+		return err // that setting keeps a frozen process from holding rows past its leases
 	}
 	if err := fn(context.WithValue(ctx, txKey{}, tx)); err != nil {
 		return err

@@ -4,7 +4,9 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"encoding/json"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -75,6 +77,15 @@ func (d Doc) Decode(v any) error {
 		return nil
 	}
 	return json.Unmarshal([]byte(d), v)
+}
+
+// Equal reports whether two objects have the same fields, in whatever order.
+func (d Doc) Equal(other Doc) bool {
+	if d == other {
+		return true
+	}
+	var mine, theirs map[string]json.RawMessage
+	return d.Decode(&mine) == nil && other.Decode(&theirs) == nil && maps.EqualFunc(mine, theirs, slices.Equal)
 }
 
 // Text makes a message fit for a text column, which on PostgreSQL takes neither NUL nor broken UTF-8.

@@ -87,7 +87,7 @@ func (x *Index) Retag(ctx context.Context, id string, add, remove []string) ([]s
 		return nil, problem.New(problem.Conflict, "The key of one of those tags holds something other than a set.")
 	}
 	it := &item{id: id}
-	if x.client.Cluster() {
+	if x.client.Sharded() {
 		for _, tag := range slices.Concat(add, remove) {
 			leaving := slices.Contains(remove, tag)
 			it.pairs = append(it.pairs, pair{tag: tag, found: leaving, present: leaving})

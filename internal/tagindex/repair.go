@@ -84,6 +84,9 @@ func (d *Drift) Batches(size int) iter.Seq[Batch] {
 	}
 }
 
+// Servers is the identity of the masters whose sets were read.
+func (d *Drift) Servers() string { return d.servers }
+
 // Confirm fails if Redis may have lost writes since its sets were read, so that they must be compared afresh.
 func (d *Drift) Confirm(ctx context.Context) error { return d.index.client.Confirm(ctx, d.servers) }
 

@@ -115,7 +115,7 @@ func (x *Index) newSearch(ctx context.Context, all, anyOf, none []string) (*sear
 	for _, key := range anyOf {
 		union += size[key]
 	}
-	small := total <= redisops.SmallSet && !x.client.Cluster()
+	small := total <= redisops.SmallSet && !x.client.Sharded()
 	switch {
 	case small && len(anyOf)+len(none) == 0:
 		s.legs = []leg{{command: redisops.Intersection, keys: all}}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"steward/internal/access"
+	"steward/internal/glob"
 	"steward/internal/jobs"
 	"steward/internal/problem"
 	"steward/internal/redisops"
@@ -40,13 +41,22 @@ type Layout struct {
 	Source
 }
 
+// TargetName implements jobs.Targeted.
+func (l *Layout) TargetName() *string { return &l.Target }
+
+// Equal reports whether two checked layouts have the same sets and the same source.
+func (l Layout) Equal(other Layout) bool {
+	return l.Target == other.Target && *l.Prefix == *other.Prefix && l.Source == other.Source
+}
+
 // Params are those of a rebuild: a saved index, or a layout for this once.
 type Params struct {
 	Index string `json:"index,omitempty" doc:"The id or name of a saved index, whose layout is then used."`
 	Layout
 	Upload string `json:"upload,omitempty" doc:"For a file source."`
 	table.Options
-	DryRun bool `json:"dry_run,omitempty"`
+	DryRun  bool   `json:"dry_run,omitempty"`
+	FromRun string `json:"from_run,omitempty" doc:"A dry run to apply, in place of all the other parameters."`
 }
 
 // Definition is a saved index as people give it.
@@ -120,25 +130,90 @@ func (s *Service) Save(ctx context.Context, by access.Actor, ref string, d Defin
 	return x, err
 }
 
+// saveJob keeps the index's schedule in its first job, and has all of its jobs follow its layout.
 func (s *Service) saveJob(ctx context.Context, by access.Actor, x store.Index, d Definition) error {
-	job, err := s.Job(ctx, x)
-	switch {
-	case err != nil:
-		return err
-	case d.Type == File && d.Cron != "":
+	if d.Type == File && d.Cron != "" {
 		return problem.Field("repeat", "%s", FileRunsOnce)
-	case d.Type == File && job.ID != "":
-		return s.Jobs.Delete(ctx, by, job.ID)
-	case d.Type == File:
-		return nil
 	}
-	spec := schedule.SpecOf(job)
-	spec.Name, spec.Kind, spec.Cron, spec.Zone = fmt.Sprintf("Rebuild %.190s", x.Name), Kind, d.Cron, d.Zone
-	if spec.Params, err = store.NewDoc(Params{Index: x.ID}); err != nil {
+	if d.Type == File {
+		return s.deleteJobs(ctx, by, x)
+	}
+	saved, err := s.Store.JobsFor(ctx, x.ID)
+	if err != nil {
 		return err
 	}
-	_, err = s.Jobs.Save(ctx, by, job.ID, spec)
-	return err
+	if len(saved) == 0 {
+		saved = []store.Job{{Name: fmt.Sprintf("Rebuild %.190s", x.Name), Kind: Kind, Enabled: true}}
+	}
+	for i, job := range saved {
+		spec, err := s.Jobs.SpecOf(job)
+		if err != nil {
+			return err
+		}
+		if i == 0 {
+			spec.Cron, spec.Zone = d.Cron, d.Zone
+		}
+		var old Params
+		if err := job.Params.Decode(&old); err != nil {
+			return err
+		}
+		if spec.Params, err = store.NewDoc(Params{Index: x.ID, DryRun: old.DryRun}); err != nil {
+			return err
+		}
+		if _, err := s.Jobs.Save(ctx, by, job.ID, spec); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Service) deleteJobs(ctx context.Context, by access.Actor, x store.Index) error {
+	saved, err := s.Store.JobsFor(ctx, x.ID)
+	if err != nil {
+		return err
+	}
+	for _, job := range saved {
+		if err := s.Jobs.Delete(ctx, by, job.ID, schedule.StopRunning); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// KeptKeys implements keyspace.Keeper: the sets that no source could fill again, since they are only pruned or came from a file.
+func (s *Service) KeptKeys(ctx context.Context) ([]string, error) {
+	rebuilds, err := jobs.LiveParams[Params](ctx, s.Runs, Kind)
+	if err != nil {
+		return nil, err
+	}
+	saved, err := s.Store.Indexes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var layouts []Layout
+	for _, rebuild := range rebuilds {
+		layouts = append(layouts, rebuild.Layout)
+	}
+	for _, x := range saved {
+		layout, err := LayoutOf(x)
+		if err != nil {
+			return nil, err
+		}
+		layouts = append(layouts, layout)
+	}
+	var globs []string
+	for _, layout := range layouts {
+		if layout.Type == Prune || layout.Type == File {
+			globs = append(globs, glob.Escape(*layout.Prefix)+"*")
+		}
+	}
+	return globs, nil
+}
+
+// Uses are the commands of searches, and of the calls that work on one item.
+var Uses = []redisops.Use{
+	{For: "tag search", Commands: []string{"SCARD", "SSCAN", "SMISMEMBER", "SINTER", "SUNION", "SDIFF"}},
+	{For: "tagging an item", Commands: []string{"TYPE", "HLEN", "HGET", "HSET", "EVAL", "SCARD", "SADD", "SREM"}},
 }
 
 // FileRunsOnce is why a file source has no schedule.
@@ -207,7 +282,15 @@ func (s *Service) Delete(ctx context.Context, by access.Actor, ref string) error
 	if err != nil {
 		return err
 	}
-	return s.Store.Audited(ctx, by, x.ID, fmt.Sprintf("Deleted index %q", x.Name), func(ctx context.Context) error { return s.Store.DeleteIndex(ctx, x.ID) })
+	return s.Store.Audited(ctx, by, x.ID, fmt.Sprintf("Deleted index %q", x.Name), func(ctx context.Context) error {
+		if err := s.deleteJobs(ctx, by, x); err != nil {
+			return err
+		}
+		if err := s.Runs.Withdraw(ctx, by, store.RunFilter{Subject: x.ID}, jobs.Withdrawal{Reason: "Its index was deleted."}); err != nil {
+			return err
+		}
+		return s.Store.DeleteIndex(ctx, x.ID)
+	})
 }
 
 // Connect opens a saved index, to search it or to work on single items.

@@ -93,7 +93,7 @@ func (x *Index) plan(ctx context.Context, items []*item) (*writes, error) {
 
 // decide plans the writes for an item. If the source has no say, its pairs go back to how they were found.
 func (w *writes) decide(it *item, r *reading, tags []string, hasSay bool) {
-	atomic, written := hasSay && !w.client.Cluster() && w.source.Type != SQL, false
+	atomic, written := hasSay && !w.client.Sharded() && w.source.Type != SQL, false
 	var leave []string
 	for i := range it.pairs {
 		p := &it.pairs[i]

@@ -10,10 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/stdlib"
 	_ "modernc.org/sqlite" // the "sqlite" driver
 
+	"steward/internal/pgconfig"
 	"steward/internal/problem"
 )
 
@@ -34,12 +33,12 @@ func OpenDatabase(name, address string) (Database, error) {
 		db, err := sql.Open("sqlite", dsn.String())
 		return Database{db, "CAST(tags AS TEXT)", "SELECT value FROM json_each($1)"}, err
 	}
-	config, err := pgx.ParseConfig(address)
-	if err != nil || !strings.HasPrefix(address, "postgres") { // the error's text may quote the password
+	db, err := pgconfig.Open(address)
+	if err != nil || !strings.HasPrefix(address, "postgres") {
 		return Database{}, problem.New(problem.Invalid, "The source %q must be postgres://user:password@host/database or sqlite:PATH.", name)
 	}
 	// By way of JSON, an array column comes out as a JSON array and text as itself.
-	return Database{stdlib.OpenDB(*config), "to_jsonb(tags) #>> '{}'", "SELECT json_array_elements_text(CAST($1 AS json))"}, nil
+	return Database{db, "to_jsonb(tags) #>> '{}'", "SELECT json_array_elements_text(CAST($1 AS json))"}, nil
 }
 
 // Close closes them all.

@@ -1,13 +1,16 @@
 package testkit
 
 import (
+	"bytes"
 	"database/sql"
+	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"os/user"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 )
@@ -72,4 +75,42 @@ func (p *Postgres) stop() {
 func (p *Postgres) Restart() {
 	p.stop()
 	p.start()
+}
+
+// RestoreDump loads what pg_dump writes of the database into another server's.
+func (p *Postgres) RestoreDump(into *Postgres) {
+	p.tb.Helper()
+	load := Command(filepath.Join(p.bin, "psql"), "--quiet", "--set", "ON_ERROR_STOP=1", into.URL)
+	load.Stdin = bytes.NewReader(Must(Command(filepath.Join(p.bin, "pg_dump"), "--clean", "--if-exists", p.URL).Output())(p.tb))
+	if output, err := load.CombinedOutput(); err != nil {
+		p.tb.Fatalf("psql: %v\n%s", err, output)
+	}
+}
+
+// NewTimeline restarts the server as a standby and promotes it, as a failover or a recovery to a point in time does.
+func (p *Postgres) NewTimeline() {
+	p.stop()
+	OK(p.tb, os.WriteFile(filepath.Join(p.dir, "standby.signal"), nil, 0o666))
+	OK(p.tb, os.Chmod(filepath.Join(p.dir, "standby.signal"), 0o666)) // the server may be another user's
+	p.start()
+	Must(p.Exec("SELECT pg_promote()"))(p.tb)
+}
+
+// StartPooler starts PgBouncer in front of the server, in session or transaction mode, and returns its URL.
+func (p *Postgres) StartPooler(mode string) string {
+	p.tb.Helper()
+	address := FreeAddress(p.tb)
+	_, port, _ := net.SplitHostPort(address)
+	file := filepath.Join(p.dir, "pgbouncer-"+port+".ini")
+	config := fmt.Sprintf("[databases]\npostgres = host=127.0.0.1 port=%s user=steward\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = %s\n"+
+		"unix_socket_dir =\nauth_type = any\npool_mode = %s\nserver_round_robin = 1\ndefault_pool_size = 40\n", p.port, port, mode)
+	OK(p.tb, os.WriteFile(file, []byte(config), 0o644))
+	cmd := Command(Find(p.tb, "pgbouncer", "/usr/sbin/pgbouncer"), file)
+	cmd.Dir, cmd.SysProcAttr = p.dir, &syscall.SysProcAttr{Credential: p.as}
+	pooler := Start(p.tb, cmd)
+	Eventually(p.tb, "PgBouncer is up", func() bool { return pooler.Exited() || strings.Contains(pooler.Err.String(), "process up") })
+	if pooler.Exited() {
+		p.tb.Fatalf("PgBouncer stopped: %s", &pooler.Err)
+	}
+	return "postgres://steward@" + address + "/postgres?sslmode=disable"
 }

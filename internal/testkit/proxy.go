@@ -21,19 +21,27 @@ type Proxy struct {
 // StartProxy starts a proxy for the server at an address.
 func StartProxy(tb testing.TB, server string) *Proxy {
 	tb.Helper()
+	p := &Proxy{}
+	p.Addr = listen(tb, func(client net.Conn) { p.serve(client, server) })
+	p.URL = "redis://" + p.Addr
+	return p
+}
+
+// listen passes each connection to serve until the test ends, and returns the address.
+func listen(tb testing.TB, serve func(net.Conn)) string {
+	tb.Helper()
 	listener := Must(new(net.ListenConfig).Listen(tb.Context(), "tcp", "127.0.0.1:0"))(tb)
 	tb.Cleanup(func() { _ = listener.Close() })
-	p := &Proxy{Addr: listener.Addr().String(), URL: "redis://" + listener.Addr().String()}
 	go func() {
 		for {
 			client, err := listener.Accept()
 			if err != nil {
 				return
 			}
-			go p.serve(client, server)
+			go serve(client)
 		}
 	}()
-	return p
+	return listener.Addr().String()
 }
 
 // LoseReply lets the next request with that text reach the server, and then breaks its connection in place of the reply.

@@ -18,16 +18,16 @@ type Cluster struct {
 	tb testing.TB
 }
 
-func startNode(tb testing.TB) *Redis {
-	return StartRedis(tb, "--cluster-enabled", "yes", "--cluster-node-timeout", "5000")
+func startNode(tb testing.TB, args ...string) *Redis {
+	return StartRedis(tb, append([]string{"--cluster-enabled", "yes", "--cluster-node-timeout", "5000"}, args...)...)
 }
 
-// StartCluster starts a cluster.
-func StartCluster(tb testing.TB) *Cluster {
+// StartCluster starts a cluster, with more arguments for each node.
+func StartCluster(tb testing.TB, args ...string) *Cluster {
 	tb.Helper()
 	c := &Cluster{tb: tb}
 	for i, slots := range [][2]int{{0, 5460}, {5461, 10922}, {10923, 16383}} {
-		node := startNode(tb)
+		node := startNode(tb, args...)
 		node.Run("CLUSTER", "ADDSLOTSRANGE", slots[0], slots[1])
 		node.Run("CLUSTER", "SET-CONFIG-EPOCH", i+1)
 		c.meet(node)

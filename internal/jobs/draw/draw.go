@@ -11,6 +11,7 @@ import (
 	"steward/internal/jobs"
 	"steward/internal/lottery"
 	"steward/internal/problem"
+	"steward/internal/redisops"
 	"steward/internal/store"
 	"steward/internal/words"
 )
@@ -18,8 +19,13 @@ import (
 // Kind draws a lottery.
 type Kind struct{ Lotteries *lottery.Service }
 
-// Traits implements jobs.Kind. A draw is not heavy, so it never waits behind purges.
-func (Kind) Traits() jobs.Traits { return jobs.Traits{Name: lottery.DrawKind, Right: access.Lotteries} }
+// Traits implements jobs.Kind. A draw has places of its own, so it never waits behind other work.
+func (Kind) Traits() jobs.Traits {
+	return jobs.Traits{Name: lottery.DrawKind, Right: access.Lotteries, Lane: jobs.Prompt, Uses: []redisops.Use{
+		{For: "draws from a set", Commands: []string{"SCARD", "SMEMBERS", "SSCAN", "SREM"}},
+		{For: "noticing a restart during a draw", Commands: []string{"INFO"}},
+	}}
+}
 
 // Plan implements jobs.Kind.
 func (k Kind) Plan(ctx context.Context, by access.Actor, p *lottery.DrawParams) (jobs.Plan, error) {
@@ -109,14 +115,17 @@ func saving(a *jobs.Attempt, final bool) lottery.Commit {
 
 // create makes the lottery for a draw from a set. An empty set makes none, which would stand in the way of the next draw.
 func (k Kind) create(ctx context.Context, a *jobs.Attempt, p lottery.DrawParams) (id string, err error) {
-	size, err := k.Lotteries.SetSize(ctx, store.Lottery{SetKey: p.Set, Binding: a.Run.Binding})
+	linked := store.Lottery{SetKey: p.Set, Binding: a.Run.Binding}
+	if err := k.Lotteries.CheckSet(ctx, linked); err != nil {
+		return "", err
+	}
+	size, err := k.Lotteries.SetSize(ctx, linked)
 	if err != nil {
 		return "", err
 	}
 	if size == 0 {
 		return "", problem.New(problem.Conflict, "There are no entrants: the set %s is empty or does not exist. Nothing was drawn.", p.Set)
 	}
-	p.Target = a.Run.Target
 	err = a.Save(ctx, jobs.Step{Write: func(ctx context.Context) error {
 		l, err := k.Lotteries.Create(ctx, a.Starter(), rulesFor(p, a.Run.Title))
 		if id = l.ID; err != nil {

@@ -2,9 +2,11 @@ package purge
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"steward/internal/keyname"
+	"steward/internal/problem"
 	"steward/internal/redisops"
 )
 
@@ -19,38 +21,74 @@ const (
 	dumpTries = 3
 )
 
-// fitting returns how many of the leading items fit in one call: at least one, if there is one.
-func fitting[T any](items []T, bytes func(T) int64) int {
-	var total int64
+// fitting returns how many of the leading items fit in so many bytes: at least one, if there is one.
+func fitting[T any](items []T, room int64, bytes func(T) int64) int {
 	for i, item := range items {
-		if total += bytes(item); total > callBytes && i > 0 {
+		room -= bytes(item)
+		if room < 0 && i > 0 {
 			return i
 		}
 	}
 	return len(items)
 }
 
+// sizes returns about how much memory each key takes, on a server with MEMORY USAGE or without.
+func (s *selector) sizes(ctx context.Context, keys []string) ([]int64, error) {
+	sizes, err := s.client.Sizes(ctx, keys, MaxBackupKey)
+	if errors.Is(err, redisops.ErrNoMemoryCommand) {
+		return s.client.GuessSizes(ctx, keys)
+	}
+	return sizes, err
+}
+
+// checkBackup refuses a backup that could not be made, or that an undo could not restore.
+func checkBackup(ctx context.Context, node *redisops.Node) error {
+	missing, _, err := node.Missing(ctx, backupUse, undoUse)
+	if err != nil || len(missing) == 0 {
+		return err
+	}
+	return problem.New(problem.Conflict, "Nothing was deleted, because Redis refuses %s, which Steward needs for %s. Allow it, or purge without a backup.",
+		missing[0].Command, missing[0].For)
+}
+
 // dumpable takes the keys that are too large to back up out of those found, and measures the rest.
 func (s *sweep) dumpable(ctx context.Context) error {
-	sizes, err := s.client.ExactSizes(ctx, s.found, MaxBackupKey)
+	sizes, err := s.selector.sizes(ctx, s.found)
 	found := s.found
 	s.found, s.sizes = found[:0], sizes[:0]
 	for i, size := range sizes {
-		if size <= MaxBackupKey {
-			s.found, s.sizes = append(s.found, found[i]), append(s.sizes, size)
-		} else if s.ahead.TooLarge++; len(s.ahead.Left) < leftShown {
-			s.ahead.Left = append(s.ahead.Left[:len(s.ahead.Left):len(s.ahead.Left)], keyname.Name(found[i]))
+		if size > MaxBackupKey {
+			s.leaveLarge(found[i])
+			continue
 		}
+		s.found = append(s.found, found[i])
+		s.sizes = append(s.sizes, size)
 	}
 	return err
 }
 
-// dump adds keys to a chunk along with their values.
-func (p *purge) dump(ctx context.Context, c *chunk, keys []string) error {
-	dumps, err := p.client.Dump(ctx, keys)
+func (s *sweep) leaveLarge(key string) {
+	s.ahead.TooLarge++
+	if len(s.ahead.Left) < leftShown {
+		s.ahead.Left = append(slices.Clip(s.ahead.Left), keyname.Name(key)) // earlier positions share the array
+	}
+}
+
+// dump adds the first n keys found to a chunk, along with their values.
+func (s *sweep) dump(ctx context.Context, c *chunk, n int) error {
+	dumps, err := s.client.Dump(ctx, s.found[:n])
 	for i, dump := range dumps {
-		if !dump.Missing() {
-			c.names, c.dumps, c.bytes = append(c.names, keys[i]), append(c.dumps, dump), c.bytes+len(dump.Value)
+		key := s.found[i]
+		switch {
+		case dump.Missing():
+		case len(dump.Value) > MaxBackupKey: // it has grown, or its size was only guessed
+			s.leaveLarge(key)
+		default:
+			c.names = append(c.names, key)
+			c.dumps = append(c.dumps, dump)
+			c.bytes += len(dump.Value)
+			c.footprint.Memory += s.sizes[i]
+			c.footprint.Saved += savedSize(redisops.Saved{Key: key, Dump: dump})
 		}
 	}
 	return err
@@ -66,7 +104,7 @@ func (p *purge) retryChanged(ctx context.Context, c *chunk, removal redisops.Rem
 				changed, again.Names = append(changed, i), append(again.Names, removal.Names[i])
 			}
 		}
-		sizes, err := p.client.ExactSizes(ctx, again.Names, MaxBackupKey)
+		sizes, err := p.sizes(ctx, again.Names)
 		for i, size := range slices.Backward(sizes) {
 			if size > MaxBackupKey { // it has grown, and stays
 				changed, again.Names = slices.Delete(changed, i, i+1), slices.Delete(again.Names, i, i+1)

@@ -2,6 +2,7 @@ package purge
 
 import (
 	"context"
+	"slices"
 
 	"steward/internal/glob"
 	"steward/internal/pack"
@@ -12,10 +13,11 @@ import (
 // A chunk is names that are committed together before any of them is deleted.
 // Its stored form is at once the record for recovery, the report and the backup.
 type chunk struct {
-	seq   int64
-	names []string
-	dumps []redisops.Dump // with a backup, one for each name
-	bytes int             // of the dumps
+	seq       int64
+	names     []string
+	dumps     []redisops.Dump // with a backup, one for each name
+	bytes     int             // of the dumps
+	footprint footprint
 
 	from      position  // where a scan must start to find these names again
 	protected *glob.Set // what the names were checked against
@@ -95,6 +97,25 @@ func readChunk(ctx context.Context, db *store.Store, runID string, seq int64, ba
 		c.names, c.dumps = append(c.names, s.Key), append(c.dumps, s.Dump)
 	}
 	return c, err
+}
+
+// readSettledChunk is readChunk for one that is to be written again: a name that is only in the backup stays so.
+func readSettledChunk(ctx context.Context, db *store.Store, runID string, seq int64, backup bool) (*chunk, error) {
+	reported, err := readChunk(ctx, db, runID, seq, false)
+	if err != nil || !backup {
+		return reported, err
+	}
+	c, err := readChunk(ctx, db, runID, seq, true)
+	if err != nil {
+		return nil, err
+	}
+	slices.Sort(reported.names)
+	for i, name := range c.names {
+		if _, found := slices.BinarySearch(reported.names, name); !found {
+			c.spare(i, redisops.Missing)
+		}
+	}
+	return c, nil
 }
 
 func readBackup(data []byte) ([]redisops.Saved, error) {

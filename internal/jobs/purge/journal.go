@@ -49,6 +49,8 @@ type checkpoint struct {
 	Chunks  int64               `json:"chunks"`
 	Open    map[int64]int       `json:"open"` // the sizes of chunks that are committed but not counted
 	Settled Result              `json:"settled"`
+	// Footprint is of the keys that were backed up.
+	Footprint footprint `json:"footprint,omitzero"`
 }
 
 // journal is the purge's durable state, shared by the sweeps of all nodes.
@@ -99,6 +101,9 @@ type entry struct {
 	added   *chunk   // about to be deleted
 	amended *chunk   // open, with newer dumps
 	settled []*chunk // dealt with
+	// shrunk is a settled chunk from which so many names were taken, since they are back in Redis.
+	shrunk  *chunk
+	revived int64
 }
 
 func (j *journal) commit(ctx context.Context, e entry) error {
@@ -113,6 +118,8 @@ func (j *journal) commit(ctx context.Context, e entry) error {
 	}
 	if c := e.added; c != nil && len(c.names) > 0 {
 		j.state.Chunks++
+		j.state.Footprint.Memory += c.footprint.Memory
+		j.state.Footprint.Saved += c.footprint.Saved
 		c.seq, writes = j.state.Chunks, append(writes, c)
 		if j.params.DryRun {
 			j.state.Settled.Matched += int64(len(c.names))
@@ -128,6 +135,13 @@ func (j *journal) commit(ctx context.Context, e entry) error {
 		if j.settle(c); c.edited && c.seq > 0 {
 			writes = append(writes, c)
 		}
+	}
+	if e.shrunk != nil {
+		revived := min(e.revived, j.state.Settled.Deleted)
+		j.state.Settled.Matched -= e.revived
+		j.state.Settled.Deleted -= revived
+		j.room.Add(revived)
+		writes = append(writes, e.shrunk)
 	}
 	result := j.result()
 	j.report(result)
@@ -159,8 +173,12 @@ func (j *journal) settle(c *chunk) {
 func (j *journal) result() Result {
 	r := j.state.Settled
 	for _, at := range j.state.Nodes {
-		r.Matched, r.Protected, r.TooLarge = r.Matched+at.TooLarge, r.Protected+at.Protected, r.TooLarge+at.TooLarge
+		r.Protected += at.Protected
+		r.TooLarge += at.TooLarge
 		r.Left = slices.Concat(r.Left, at.Left)
+	}
+	if !j.params.DryRun { // a dry run counts just what it lists
+		r.Matched += r.TooLarge
 	}
 	for _, size := range j.state.Open {
 		r.Unsettled += int64(size)

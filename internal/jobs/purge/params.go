@@ -3,16 +3,18 @@ package purge
 
 import (
 	"context"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"steward/internal/access"
 	"steward/internal/glob"
 	"steward/internal/jobs"
 	"steward/internal/keyname"
+	"steward/internal/keyspace"
 	"steward/internal/problem"
+	"steward/internal/redisops"
 	"steward/internal/words"
 )
 
@@ -43,7 +45,11 @@ type Params struct {
 	Backup    bool           `json:"backup,omitempty"`
 	DryRun    bool           `json:"dry_run,omitempty"`
 	AllKeys   bool           `json:"all_keys,omitempty" doc:"Confirms a pattern that could match everything."`
+	FromRun   string         `json:"from_run,omitempty" doc:"A dry run. Only the keys on its list are deleted, and its patterns and conditions are used."`
 }
+
+// TargetName implements jobs.Targeted.
+func (p *Params) TargetName() *string { return &p.Target }
 
 // Noun is what the purge deletes: "key" or "member".
 func (p Params) Noun() string {
@@ -54,22 +60,63 @@ func (p Params) Noun() string {
 }
 
 // Kind is the purge.
-type Kind struct{ Runs *jobs.Service }
+type Kind struct {
+	Runs *jobs.Service
+	// Keepers name the keys that other features rely on.
+	Keepers []keyspace.Keeper
+	// ScanTime is how long a preview may scan before it estimates. Zero stands for the default.
+	ScanTime time.Duration
+}
+
+var backupUse = redisops.Use{For: "backups", Commands: []string{"EVAL", "PEXPIRETIME", "DUMP", "UNLINK"}}
 
 // Traits implements jobs.Kind.
-func (Kind) Traits() jobs.Traits { return jobs.Traits{Name: Name, Right: access.Manage, Heavy: true} }
+func (Kind) Traits() jobs.Traits {
+	return jobs.Traits{Name: Name, Right: access.Manage, Heavy: true, Uses: []redisops.Use{
+		{For: "purges", Commands: []string{"SCAN", "UNLINK"}},
+		{For: "resuming a purge where it stopped, and waiting for replicas", Commands: []string{"INFO"}},
+		{For: "estimates and progress", Commands: []string{"DBSIZE", "INFO", "MEMORY USAGE"}},
+		{For: "purges by type or expiry", Commands: []string{"EVAL", "TYPE", "PEXPIRETIME"}},
+		{For: "applying a dry run, and exact counts after a restart", Commands: []string{"EXISTS"}},
+		{For: "removing members", Commands: []string{
+			"TYPE", "SCARD", "SSCAN", "SREM", "SISMEMBER", "HLEN", "HSCAN", "HDEL", "HEXISTS", "ZCARD", "ZSCAN", "ZREM", "ZSCORE",
+		}},
+		backupUse,
+		{For: "backups without MEMORY USAGE", Commands: []string{"TYPE", "STRLEN", "LLEN", "SCARD", "HLEN", "ZCARD", "XLEN"}},
+	}}
+}
 
 // Plan implements jobs.Kind.
-func (k Kind) Plan(_ context.Context, _ access.Actor, p *Params) (jobs.Plan, error) {
+func (k Kind) Plan(ctx context.Context, _ access.Actor, p *Params) (plan jobs.Plan, err error) {
+	if p.FromRun != "" {
+		if err := k.adoptDryRun(ctx, p); err != nil {
+			return plan, err
+		}
+		plan.Subject, plan.Once = p.FromRun, "A dry run's list is applied once. Save the patterns as a job instead."
+	}
 	if err := p.checkNames(); err != nil {
-		return jobs.Plan{}, err
+		return plan, err
 	}
 	if err := p.checkOptions(); err != nil {
-		return jobs.Plan{}, err
+		return plan, err
 	}
-	binding, err := k.Runs.Targets.Bind(p.Target)
-	p.Target = binding.Target
+	plan.Title, plan.Detail = p.title(), p.detail()
+	plan.Binding, err = k.Runs.Targets.Bind(p.Target)
+	p.Target = plan.Target
+	return plan, err
+}
 
+func (p Params) title() string {
+	switch {
+	case p.DryRun:
+		return "Dry run of a purge"
+	case p.FromRun != "":
+		return "Purge of a dry run's list"
+	}
+	return "Purge"
+}
+
+func (p Params) detail() string {
 	const shown = 3
 	var names []string
 	for _, pattern := range p.Patterns[:min(shown, len(p.Patterns))] {
@@ -78,17 +125,14 @@ func (k Kind) Plan(_ context.Context, _ access.Actor, p *Params) (jobs.Plan, err
 	for _, prefix := range p.Prefixes[:min(shown-len(names), len(p.Prefixes))] {
 		names = append(names, prefix.String()+"…")
 	}
-	plan := jobs.Plan{Title: "Purge", Detail: strings.Join(names, ", "), Binding: binding}
+	detail := strings.Join(names, ", ")
 	if more := len(p.Patterns) + len(p.Prefixes) - len(names); more > 0 {
-		plan.Detail += " and " + words.Number(more) + " more"
+		detail += " and " + words.Number(more) + " more"
 	}
 	if p.MembersOf != "" {
-		plan.Detail = fmt.Sprintf("%s in %s", plan.Detail, p.MembersOf)
+		detail += " in " + p.MembersOf.String()
 	}
-	if p.DryRun {
-		plan.Title = "Dry run of a purge"
-	}
-	return plan, err
+	return detail
 }
 
 func (p Params) checkNames() error {

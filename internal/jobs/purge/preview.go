@@ -3,38 +3,75 @@ package purge
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"maps"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
+	"github.com/dustin/go-humanize"
 	"golang.org/x/sync/errgroup"
 
 	"steward/internal/glob"
 	"steward/internal/keyname"
-	"steward/internal/problem"
 	"steward/internal/redisops"
 	"steward/internal/words"
 )
 
 // Preview is what a purge would do.
 type Preview struct {
-	Target    string         `json:"target"`
-	Address   string         `json:"address" doc:"Ends in the number of the database."`
-	Masters   int            `json:"masters"`
-	Summary   string         `json:"summary"`
-	Count     int64          `json:"count"`
-	Exact     bool           `json:"exact" doc:"False when the count is an estimate from part of the keyspace."`
-	Protected int64          `json:"protected"`
-	Bytes     int64          `json:"bytes" doc:"Memory to be freed, estimated from a sample; 0 if unknown."`
-	Groups    []Group        `json:"groups"`
-	Samples   []keyname.Name `json:"samples"`
-	Hint      string         `json:"hint,omitempty" doc:"The likely cause when nothing matches."`
-	Cap       int64          `json:"cap" doc:"The suggested max."`
+	Target     string         `json:"target"`
+	Address    string         `json:"address" doc:"Ends in the number of the database."`
+	Masters    int            `json:"masters"`
+	Summary    string         `json:"summary"`
+	Count      int64          `json:"count"`
+	Exact      bool           `json:"exact" doc:"False when the count is an estimate from part of the keyspace."`
+	CountRange *Range         `json:"count_range,omitempty" doc:"Present when the count is not known to within 20%."`
+	Protected  int64          `json:"protected"`
+	TooLarge   int64          `json:"too_large,omitempty" doc:"Keys seen that are too large to back up, and would stay. They are not in the count."`
+	Bytes      int64          `json:"bytes" doc:"Memory to be freed; 0 if unknown, and the least if there is a range."`
+	BytesRange *Range         `json:"bytes_range,omitempty" doc:"Present when that is not known to within 20%."`
+	Groups     []Group        `json:"groups"`
+	Samples    []keyname.Name `json:"samples"`
+	Hint       string         `json:"hint,omitempty" doc:"The likely cause when nothing matches."`
+	Cap        int64          `json:"cap" doc:"The suggested max."`
+}
+
+// Range is the least and the most that a figure can be.
+type Range struct {
+	Least int64 `json:"least"`
+	Most  int64 `json:"most,omitempty" doc:"Absent if there is no telling."`
+}
+
+// closely is the half-width up to which a span is shown as one figure. It leaves room below the 20% that is promised.
+const closely = 0.16
+
+// rangeOf returns nil for a span that one figure can stand for.
+func rangeOf(s span) *Range {
+	if s.within(closely) {
+		return nil
+	}
+	r := &Range{Least: int64(s.low)}
+	if !math.IsInf(s.high, 1) {
+		r.Most = int64(s.high)
+	}
+	return r
+}
+
+// Freed says how much memory the purge would free, or nothing if that is unknown.
+func (p Preview) Freed() string {
+	size := func(bytes int64) string { return humanize.Bytes(uint64(bytes)) }
+	switch r := p.BytesRange; {
+	case p.Bytes == 0:
+		return ""
+	case r == nil:
+		return fmt.Sprintf("That frees about %s.", size(p.Bytes))
+	case r.Most == 0:
+		return fmt.Sprintf("That frees at least %s.", size(r.Least))
+	default:
+		return fmt.Sprintf("That frees between %s and %s: there was no time to measure every key.", size(r.Least), size(r.Most))
+	}
 }
 
 // Group is the matches that share a prefix.
@@ -44,29 +81,12 @@ type Group struct {
 }
 
 const (
-	previewTime = 1400 * time.Millisecond
-	// enoughMatches give an estimate within a few percent, so a scan that cannot finish in time stops there.
-	enoughMatches = 10_000
-	measured      = 500
-	shown         = 10
-	leastCap      = 1000
+	shown    = 10
+	leastCap = 1000
 )
-
-var errEnough = errors.New("the preview has seen enough")
-
-// survey is what the scans of a preview have found.
-type survey struct {
-	sync.Mutex
-	count, protected float64
-	groups           map[string]float64
-	sample           []string
-	partial          bool
-	unscaled         bool // a node would not say how many keys it has
-}
 
 // Preview implements jobs.Previewer.
 func (k Kind) Preview(ctx context.Context, p Params) (Preview, error) {
-	deadline := time.Now().Add(previewTime)
 	binding, err := k.Runs.Targets.Bind(p.Target)
 	if err != nil {
 		return Preview{}, err
@@ -75,7 +95,7 @@ func (k Kind) Preview(ctx context.Context, p Params) (Preview, error) {
 	if err != nil {
 		return Preview{}, err
 	}
-	s, err := newSelector(ctx, k.Runs.Store, client, p, k.Runs.Protect)
+	s, err := k.newSelector(ctx, client, p, k.Runs.Protect)
 	if err != nil {
 		return Preview{}, err
 	}
@@ -84,122 +104,109 @@ func (k Kind) Preview(ctx context.Context, p Params) (Preview, error) {
 		return Preview{}, err
 	}
 	defer nodes.Close()
-	found := &survey{groups: map[string]float64{}}
-	group, groupCtx := errgroup.WithContext(ctx)
+	var all findings
+	group, ctx := errgroup.WithContext(ctx)
 	for _, node := range s.nodes(nodes) {
-		group.Go(func() error { return found.scan(groupCtx, s, node, deadline) })
+		group.Go(func() error { return all.examine(ctx, s, node) })
 	}
 	if err := group.Wait(); err != nil {
 		return Preview{}, err
 	}
-	preview := found.describe(p)
+	preview := all.preview()
 	preview.Target, preview.Address, preview.Masters = binding.Target, binding.Address, len(nodes)
-	if p.MembersOf != "" {
-		return preview, nil
+	preview.Summary = preview.summary(p.Noun())
+	if preview.Count == 0 && preview.TooLarge == 0 {
+		preview.Hint = p.Hint(preview.Protected)
 	}
-	sizes, err := client.Sizes(ctx, found.sample)
-	for _, size := range sizes {
-		preview.Bytes += size * preview.Count / int64(len(sizes))
-	}
-	if problem.Lasting(redisops.Explain(err)) { // MEMORY is not allowed
-		err = nil
-	}
-	return preview, err
+	return preview, nil
 }
 
-// scan looks at as much of a node as time allows, and adds the estimate for all of it.
-func (v *survey) scan(ctx context.Context, s *selector, node *redisops.Node, deadline time.Time) error {
-	size, err := s.size(ctx, node)
+// findings add up the surveys of all nodes.
+type findings struct {
+	mu sync.Mutex
+	tally
+	count, bytes span
+	partial      bool
+	tooLarge     int64
+	samples      []string
+}
+
+func (f *findings) examine(ctx context.Context, s *selector, node *redisops.Node) error {
+	v, err := s.survey(ctx, node)
 	if err != nil {
 		return err
 	}
-	protected, err := s.protected(ctx)
+	estimate := v.estimate()
+	weight, err := v.weigh(ctx, estimate.count)
 	if err != nil {
 		return err
 	}
-	var (
-		count, spared, examined int64
-		groups                  = map[string]int64{}
-		sample                  []string
-		twice                   repeats
-		start                   = time.Now()
-	)
-	err = node.Walk(ctx, s.scan, "", func(page redisops.Page, looked int) error {
-		chosen, protectedHere, err := s.choose(ctx, page.Names, protected)
-		chosen = slices.DeleteFunc(chosen, twice.seen)
-		count, spared, examined = count+int64(len(chosen)), spared+protectedHere, examined+int64(looked)
-		for i, name := range chosen {
-			groups[groupOf(name)]++
-			if len(sample) < measured {
-				sample = append(sample, name)
-			} else if at := rand.IntN(int(count) - len(chosen) + i + 1); at < measured { // every match is as likely to be in it
-				sample[at] = name
-			}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	left := float64(len(weight.tooLarge))
+	f.include(estimate.tally, 1)
+	f.add(weight.tooLarge, 0, -1)
+	f.count = f.count.plus(estimate.count).plus(span{-left, -left})
+	f.bytes = f.bytes.plus(weight.bytes)
+	f.partial = f.partial || !v.exact
+	f.tooLarge += int64(left)
+	for _, name := range v.matches[:min(len(v.matches), shown)] {
+		if !slices.Contains(weight.tooLarge, name) && !slices.Contains(f.samples, name) {
+			f.samples = append(f.samples, name)
 		}
-		projected := start.Add(time.Duration(float64(time.Since(start)) * float64(size) / float64(examined)))
-		if err == nil && !page.Next.Done() && (time.Now().After(deadline) || count >= enoughMatches && projected.After(deadline)) {
-			return errEnough
-		}
-		return err
-	})
-	v.Lock()
-	defer v.Unlock()
-	scale := 1.0
-	if errors.Is(err, errEnough) {
-		scale, err, v.partial, v.unscaled = max(float64(size)/float64(examined), 1), nil, true, v.unscaled || size == 0
 	}
-	v.count, v.protected, v.sample = v.count+scale*float64(count), v.protected+scale*float64(spared), append(v.sample, sample...)
-	for prefix, n := range groups {
-		v.groups[prefix] += scale * float64(n)
-	}
-	return err
+	return nil
 }
 
-// groupOf returns a name's first few segments, stopping before one that looks like an id.
-func groupOf(name string) string {
-	end := 0
-	for range 3 {
-		next := strings.IndexAny(name[end:], ":/|")
-		if next < 0 || end > 0 && strings.ContainsAny(name[end:end+next], "0123456789") {
-			break
-		}
-		end += next + 1
+func (f *findings) preview() Preview {
+	p := Preview{
+		Count: int64(f.matches), Exact: !f.partial, CountRange: rangeOf(f.count), Protected: int64(f.protected), TooLarge: f.tooLarge,
+		Bytes: int64(f.bytes.low), BytesRange: rangeOf(f.bytes), Groups: []Group{},
 	}
-	return name[:end]
+	if p.BytesRange == nil {
+		p.Bytes = int64((f.bytes.low + f.bytes.high) / 2)
+	}
+	p.Cap = max(2*p.Count, leastCap)
+	for prefix, count := range f.groups {
+		if count >= 1 {
+			p.Groups = append(p.Groups, Group{keyname.Name(prefix), int64(count)})
+		}
+	}
+	slices.SortFunc(p.Groups, func(a, b Group) int { return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Prefix, b.Prefix)) })
+	p.Groups = p.Groups[:min(shown, len(p.Groups))]
+	rand.Shuffle(len(f.samples), func(i, j int) { f.samples[i], f.samples[j] = f.samples[j], f.samples[i] })
+	p.Samples = keyname.Convert[keyname.Name](f.samples[:min(shown, len(f.samples))])
+	slices.Sort(p.Samples)
+	return p
 }
 
-func (v *survey) describe(p Params) Preview {
-	preview := Preview{Count: int64(v.count), Exact: !v.partial, Protected: int64(v.protected), Groups: []Group{}}
-	preview.Cap = max(2*preview.Count, leastCap)
-	for _, prefix := range slices.SortedFunc(maps.Keys(v.groups), func(a, b string) int {
-		return cmp.Or(cmp.Compare(v.groups[b], v.groups[a]), strings.Compare(a, b))
-	})[:min(shown, len(v.groups))] {
-		preview.Groups = append(preview.Groups, Group{keyname.Name(prefix), int64(v.groups[prefix])})
-	}
-	rand.Shuffle(len(v.sample), func(i, j int) { v.sample[i], v.sample[j] = v.sample[j], v.sample[i] })
-	preview.Samples = keyname.Convert[keyname.Name](v.sample[:min(shown, len(v.sample))])
-	slices.Sort(preview.Samples)
-
-	count := words.Count(preview.Count, p.Noun())
-	switch {
-	case preview.Count == 0 && preview.Exact:
-		preview.Summary, preview.Hint = "Nothing matches.", p.Hint(preview.Protected)
-	case preview.Count == 0:
-		preview.Summary, preview.Hint = "Nothing matches in the part that there was time to scan. A dry run looks at all of it.", p.Hint(preview.Protected)
-	case preview.Exact:
-		preview.Summary = fmt.Sprintf("Exactly %s would be deleted.", count)
-	case v.unscaled:
-		preview.Summary = fmt.Sprintf("At least %s would be deleted. A dry run gives the exact count.", count)
+func (p Preview) summary(noun string) string {
+	const advice = "A dry run gives the exact count."
+	switch r := p.CountRange; {
+	case p.Exact && p.Count == 0 && p.TooLarge > 0:
+		return "Nothing would be deleted."
+	case p.Exact && p.Count == 0:
+		return "Nothing matches."
+	case p.Exact:
+		return fmt.Sprintf("Exactly %s would be deleted.", words.Count(p.Count, noun))
+	case p.Count == 0:
+		return "Nothing matches in the part that there was time to scan. A dry run looks at all of it."
+	case r == nil:
+		return fmt.Sprintf("About %s would be deleted. This is an estimate. %s", words.Count(p.Count, noun), advice)
+	case r.Most == 0:
+		return fmt.Sprintf("At least %s would be deleted. %s", words.Count(r.Least, noun), advice)
 	default:
-		preview.Summary = fmt.Sprintf("About %s would be deleted. This is an estimate; a dry run gives the exact count.", count)
+		return fmt.Sprintf("Between %s and %s would be deleted. %s", words.Number(r.Least), words.Count(r.Most, noun), advice)
 	}
-	return preview
 }
 
 // Hint gives the likely cause when nothing matches.
 func (p Params) Hint(protected int64) string {
 	if protected > 0 {
 		return "Every key that fits is protected."
+	}
+	if p.FromRun != "" {
+		return "The keys on the dry run's list are gone, or no longer meet its conditions."
 	}
 	for _, name := range slices.Concat(p.Patterns, p.Prefixes) {
 		if strings.TrimSpace(string(name)) != string(name) {

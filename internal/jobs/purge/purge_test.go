@@ -153,7 +153,7 @@ func TestTheCapPausesAndCanBeRaised(t *testing.T) {
 	s, r := start(t)
 	r.Populate("k", 2500)
 	run := s.Try(purge.Name, purge.Params{Patterns: names{"k:*"}, Max: new(int64(777))})
-	kit.Equal(t, "the run", []any{run.State, run.Halt, result(t, run), r.Run("DBSIZE"), len(report(t, s, run))}, []any{store.Paused, "cap", all(777), "1723", 777})
+	kit.Equal(t, "the run", []any{run.State, run.Halt, result(t, run), r.Run("DBSIZE"), len(report(t, s, run))}, []any{store.Paused, store.ByCap, all(777), "1723", 777})
 	kit.Equal(t, "resumed as it was", result(t, s.Resume(run.ID, nil)), all(777))
 	run = s.Resume(run.ID, new(int64(2500))) // exactly enough
 	kit.Equal(t, "the run", []any{run.State, result(t, run), r.Run("DBSIZE")}, []any{store.Succeeded, all(2500), "0"})

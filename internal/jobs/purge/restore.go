@@ -16,12 +16,14 @@ import (
 
 // undoing is one attempt at putting a backup's keys back.
 type undoing struct {
-	attempt *jobs.Attempt
-	client  *redisops.Client
-	store   *store.Store
-	backup  store.Blob
-	state   undoCheckpoint
-	missed  []string // the keys of the chunk at state.Below that were not restored, until they are saved
+	attempt   *jobs.Attempt
+	client    *redisops.Client
+	store     *store.Store
+	nodes     redisops.Nodes
+	backup    store.Blob
+	footprint footprint
+	state     undoCheckpoint
+	missed    []string // the keys of the chunk at state.Below that were not restored, until they are saved
 }
 
 func (w *undoing) save(ctx context.Context) error {
@@ -44,18 +46,26 @@ func (w *undoing) restore(ctx context.Context, stored store.Chunk) error {
 			return err
 		}
 	}
-	outcomes, err := w.send(ctx, saved)
+	var absent []redisops.Saved
+	for i, key := range saved {
+		if _, existed := slices.BinarySearch(*w.state.Existed, i); !existed {
+			absent = append(absent, key)
+		}
+	}
+	outcomes, err := w.send(ctx, absent)
 	if err != nil {
 		return err
 	}
 	w.missed = nil
 	result := &w.state.Result
-	for i, key := range saved {
-		_, existed := slices.BinarySearch(*w.state.Existed, i)
+	for _, i := range *w.state.Existed {
+		w.miss(saved[i].Key, &result.Existing)
+	}
+	for i, key := range absent {
 		switch {
 		case outcomes[i] == redisops.Rejected:
 			w.miss(key.Key, &result.Rejected)
-		case outcomes[i] == redisops.Occupied && (existed || !doubtful):
+		case outcomes[i] == redisops.Occupied && !doubtful:
 			w.miss(key.Key, &result.Existing)
 		case key.Expiry > 0 && key.Expiry <= time.Now().UnixMilli():
 			w.miss(key.Key, &result.Expired)
@@ -74,7 +84,10 @@ func (w *undoing) send(ctx context.Context, saved []redisops.Saved) ([]redisops.
 		if err := w.attempt.Held(); err != nil {
 			return nil, err
 		}
-		n := fitting(saved, func(s redisops.Saved) int64 { return int64(len(s.Value)) + 500 })
+		n, err := w.nextCall(ctx, saved)
+		if err != nil {
+			return nil, err
+		}
 		some, err := w.client.Restore(ctx, saved[:n])
 		if err != nil {
 			return nil, err
@@ -91,6 +104,9 @@ func (w *undoing) confirm(ctx context.Context) error {
 		if err != nil || servers == w.state.Servers {
 			return err
 		}
+		if servers != w.nodes.Identity() {
+			return problem.New(problem.Unavailable, "Redis restarted, failed over or moved slots during the work.")
+		}
 		w.attempt.Note(ctx, "Going through the backup again: Redis restarted, failed over or moved slots.")
 		for stored, err := range w.store.ChunksBefore(ctx, w.backup, math.MaxInt64) {
 			if err == nil {
@@ -104,7 +120,7 @@ func (w *undoing) confirm(ctx context.Context) error {
 	}
 }
 
-// resend restores the keys of a chunk that have been counted as restored. Those that Redis kept refuse.
+// resend restores the keys of a chunk that have been counted as restored, and that Redis no longer has.
 func (w *undoing) resend(ctx context.Context, stored store.Chunk) error {
 	saved, err := readBackup(stored.Data)
 	if err != nil {
@@ -118,21 +134,24 @@ func (w *undoing) resend(ctx context.Context, stored store.Chunk) error {
 	if err != nil {
 		return err
 	}
+	exist, err := w.client.Exist(ctx, keysOf(saved))
+	if err != nil {
+		return err
+	}
 	slices.Sort(missed)
-	_, err = w.send(ctx, slices.DeleteFunc(saved, func(s redisops.Saved) bool {
-		_, found := slices.BinarySearch(missed, s.Key)
-		return found
-	}))
+	var lost []redisops.Saved
+	for i, s := range saved {
+		if _, left := slices.BinarySearch(missed, s.Key); !left && !exist[i] {
+			lost = append(lost, s)
+		}
+	}
+	_, err = w.send(ctx, lost)
 	return err
 }
 
 // noteExisting saves which keys are there already, so that after a crash they can be told from those restored.
 func (w *undoing) noteExisting(ctx context.Context, saved []redisops.Saved) error {
-	keys := make([]string, len(saved))
-	for i, s := range saved {
-		keys[i] = s.Key
-	}
-	exist, err := w.client.Exist(ctx, keys)
+	exist, err := w.client.Exist(ctx, keysOf(saved))
 	if err != nil {
 		return err
 	}

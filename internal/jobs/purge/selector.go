@@ -1,14 +1,15 @@
 package purge
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"slices"
-	"sync"
 	"time"
 
 	"steward/internal/glob"
 	"steward/internal/keyname"
+	"steward/internal/keyspace"
 	"steward/internal/problem"
 	"steward/internal/redisops"
 	"steward/internal/store"
@@ -19,46 +20,89 @@ type selector struct {
 	params   Params
 	client   *redisops.Client
 	scan     redisops.Scan
-	members  int64 // the size of the key whose members are purged
+	store    *store.Store
+	scanTime time.Duration // of a preview
+	names    int64         // how many there are to look at in a dry run's list, or in the key whose members are purged
 	include  *glob.Set
 	exclude  *glob.Set
 	regex    *regexp.Regexp
-	shielded *protection
+	shielded *keyspace.Protection
 }
 
-func newSelector(ctx context.Context, db *store.Store, client *redisops.Client, p Params, protect []keyname.Name) (*selector, error) {
+func (k Kind) newSelector(ctx context.Context, client *redisops.Client, p Params, protect []keyname.Name) (*selector, error) {
 	s := &selector{
 		params:   p,
 		client:   client,
+		store:    k.Runs.Store,
+		scanTime: cmp.Or(k.ScanTime, defaultScanTime),
 		include:  glob.NewSet(append(keyname.Convert[string](p.Patterns), p.prefixTemplates()...)...),
 		exclude:  glob.NewSet(keyname.Convert[string](p.Excludes)...),
-		shielded: &protection{store: db, fixed: append(keyname.Convert[string](protect), redisops.OwnPrefix+"*", "asynq:*")},
+		shielded: keyspace.NewProtection(protect, k.Keepers),
 	}
 	s.scan = redisops.Scan{Match: s.include.Cover(), Type: p.Type, Key: string(p.MembersOf)}
 	if p.Regex != "" {
 		s.regex = regexp.MustCompile(p.Regex) // Plan has checked it
 	}
-	if p.MembersOf == "" {
+	if p.MembersOf != "" {
+		_, err := s.protected(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if s.scan.Type, s.names, err = client.Collection(ctx, s.scan.Key); err != nil {
+			return nil, err
+		}
+	}
+	if p.FromRun == "" {
 		return s, nil
 	}
-	if _, err := s.protected(ctx); err != nil {
+	dry, _, err := k.dryRun(ctx, p.FromRun)
+	if err != nil {
 		return nil, err
 	}
-	var err error
-	s.scan.Type, s.members, err = client.Collection(ctx, s.scan.Key)
+	var listed Result
+	err = dry.Result.Decode(&listed)
+	s.names = listed.Matched
 	return s, err
+}
+
+// walk calls visit for each page of the names that the purge looks at on a node.
+func (s *selector) walk(ctx context.Context, node *redisops.Node, from redisops.Cursor, visit func(page redisops.Page, examined int) error) error {
+	if s.params.FromRun != "" {
+		return s.walkList(ctx, node, from, visit)
+	}
+	return node.Walk(ctx, s.scan, from, visit)
+}
+
+// ofType keeps the keys of the type wanted, among names that did not come through SCAN's own filter.
+func (s *selector) ofType(ctx context.Context, keys []string) ([]string, error) {
+	if s.params.Type == "" {
+		return keys, nil
+	}
+	types, err := s.client.Types(ctx, keys)
+	return where(keys, types, s.params.Type), err
+}
+
+// where keeps, in place, the names whose value at the same position is the one wanted.
+func where[V comparable](names []string, values []V, wanted V) []string {
+	kept := names[:0]
+	for i, value := range values {
+		if value == wanted {
+			kept = append(kept, names[i])
+		}
+	}
+	return kept
 }
 
 var nothing = glob.NewSet()
 
 // protected returns the names that must stay. Members are protected by their key, all or none.
 func (s *selector) protected(ctx context.Context) (*glob.Set, error) {
-	set, err := s.shielded.current(ctx)
+	set, err := s.shielded.Current(ctx)
 	if err != nil || s.scan.Key == "" {
 		return set, err
 	}
 	if set.Match(s.scan.Key) {
-		return nil, problem.Field("members_of", "The key %s is protected: it is Steward's own, a lottery or inbox uses it, or --protect covers it.", s.params.MembersOf)
+		return nil, problem.Field("members_of", "The key %s is protected: it is Steward's own, a lottery, a tag index or an inbox relies on it, or --protect covers it.", s.params.MembersOf)
 	}
 	return nothing, nil
 }
@@ -70,8 +114,8 @@ func (s *selector) nodes(all redisops.Nodes) redisops.Nodes {
 
 // size is how many names a scan of the node will look at, or 0 if that is unknown.
 func (s *selector) size(ctx context.Context, n *redisops.Node) (int64, error) {
-	if s.scan.Key != "" {
-		return s.members, nil
+	if s.scan.Key != "" || s.params.FromRun != "" {
+		return s.names, nil
 	}
 	return n.Keys(ctx)
 }
@@ -92,55 +136,7 @@ func (s *selector) choose(ctx context.Context, page []string, protected *glob.Se
 		return chosen, spared, nil
 	}
 	expiries, err := s.client.Expiries(ctx, chosen)
-	lasting := chosen[:0]
-	for i, expiry := range expiries {
-		if expiry == redisops.NoExpiry {
-			lasting = append(lasting, chosen[i])
-		}
-	}
-	return lasting, spared, err
-}
-
-// protection is the keys that no purge touches. A lottery or inbox made during a long purge counts within a second.
-type protection struct {
-	store *store.Store
-	fixed []string
-
-	mu    sync.Mutex
-	read  time.Time
-	globs []string
-	set   *glob.Set
-}
-
-// current returns the same pointer for as long as nothing has changed. Keys in use are protected
-// on every target, because two addresses can lead to one Redis.
-func (p *protection) current(ctx context.Context) (*glob.Set, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if time.Since(p.read) < time.Second {
-		return p.set, nil
-	}
-	lotteries, err := p.store.LinkedLotteries(ctx)
-	if err != nil {
-		return nil, err
-	}
-	inboxes, err := p.store.Inboxes(ctx)
-	if err != nil {
-		return nil, err
-	}
-	globs := slices.Clone(p.fixed)
-	for _, l := range lotteries {
-		globs = append(globs, glob.Escape(string(l.SetKey)))
-	}
-	for _, inbox := range inboxes {
-		for _, list := range inbox.Lists {
-			globs = append(globs, glob.Escape(list))
-		}
-	}
-	if p.read = time.Now(); !slices.Equal(globs, p.globs) {
-		p.globs, p.set = globs, glob.NewSet(globs...)
-	}
-	return p.set, nil
+	return where(chosen, expiries, redisops.NoExpiry), spared, err
 }
 
 // repeats spots the names that SCAN returns twice, which it does, close together, when the table shrinks.

@@ -80,12 +80,14 @@ func TestItWaitsForALaggingReplica(t *testing.T) {
 	r.Populate("tmp", 100_000)
 	replica := r.StartReplica()
 	r.Run("SET", "other", 1)
+	kit.Eventually(t, "it has acknowledged something", func() bool { return !strings.Contains(r.Run("INFO", "replication"), "online,offset=0,") })
 	replica.Server.Signal(syscall.SIGSTOP)
 	s.Work()
 	id := s.Submit(purge.Name, purge.Params{Patterns: names{"tmp:*"}, Rate: 1000}).ID
 	kit.Eventually(t, "it waits", func() bool {
 		return strings.Contains(fmt.Sprint(kit.Must(s.Store.Timeline(t.Context(), id))(t)), "Waiting for a replica")
 	})
+	kit.Eventually(t, "it says so", func() bool { return strings.Contains(kit.Must(s.Store.Run(t.Context(), id))(t).Status, "replica") })
 	waiting := r.Run("DBSIZE")
 	replica.Server.Signal(syscall.SIGCONT)
 	kit.Eventually(t, "it goes on", func() bool { return r.Run("DBSIZE") != waiting })

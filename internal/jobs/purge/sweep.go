@@ -78,7 +78,7 @@ func (s *sweep) scanFrom(ctx context.Context, from redisops.Cursor) {
 			return ctx.Err()
 		}
 	}
-	err := s.node.Walk(ctx, s.scan, from, func(page redisops.Page, examined int) error { return send(scanned{page, examined, nil}) })
+	err := s.walk(ctx, s.node, from, func(page redisops.Page, examined int) error { return send(scanned{page, examined, nil}) })
 	if err != nil && ctx.Err() == nil {
 		_ = send(scanned{err: err})
 	}
@@ -219,7 +219,7 @@ func (s *sweep) admit(ctx context.Context) error {
 	for c := s.filling; len(s.found) > 0 && c.bytes < chunkBytes && !s.capped.Load(); {
 		backup, n := s.params.Backup && !s.params.DryRun, len(s.found)
 		if backup {
-			n = fitting(s.sizes, func(size int64) int64 { return size })
+			n = fitting(s.sizes, callBytes, func(size int64) int64 { return size })
 		}
 		if s.paced() {
 			if n = min(n, s.backlogLimit()-s.backlog()); n <= 0 {
@@ -236,7 +236,7 @@ func (s *sweep) admit(ctx context.Context) error {
 		c.reserved += int64(n)
 		if !backup {
 			c.names = append(c.names, s.found[:n]...)
-		} else if err := s.dump(ctx, c, s.found[:n]); err != nil {
+		} else if err := s.dump(ctx, c, n); err != nil {
 			return err
 		} else {
 			s.sizes = s.sizes[n:]
@@ -296,14 +296,18 @@ func (s *sweep) close(ctx context.Context) error {
 
 // awaitReplicas holds back deletions while a replica is behind.
 func (s *sweep) awaitReplicas(ctx context.Context) error {
-	for {
-		lagging, err := s.node.Lagging(context.WithoutCancel(ctx))
-		if err != nil || !lagging {
+	for waited := false; ; waited = true {
+		replica, err := s.node.LaggingReplica(context.WithoutCancel(ctx))
+		if err != nil || replica == "" {
+			if waited {
+				s.attempt.Waiting("")
+			}
 			return err
 		}
+		s.attempt.Waiting("Waiting for a replica that has fallen behind.")
 		if !s.lagNoted {
 			s.lagNoted = true
-			s.attempt.Note(ctx, "Waiting for a replica that has fallen behind.")
+			s.attempt.Note(ctx, "Waiting for a replica, %s, that has fallen behind.", replica)
 		}
 		if err := loop.Sleep(ctx, 100*time.Millisecond); err != nil {
 			return err

@@ -2,20 +2,25 @@ package purge
 
 import (
 	"math"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 
 	"steward/internal/glob"
+	"steward/internal/jobs"
 	"steward/internal/keyname"
 	"steward/internal/problem"
+	"steward/internal/words"
 )
 
 var placeholder = regexp.MustCompile(`\$\{([A-Za-z_][A-Za-z0-9_]*)\}`)
 
-// mergeLimit keeps the cost of adding one more event to a waiting run small.
-const mergeLimit = 10_000
+const (
+	// mergeLimit keeps the cost of adding one more event to a waiting run small.
+	mergeLimit = 10_000
+	// MaxTemplatePatterns bounds what each event adds to a run.
+	MaxTemplatePatterns = 1000
+)
 
 // Placeholders implements jobs.Template.
 func (Kind) Placeholders(p Params) ([]string, error) {
@@ -40,6 +45,9 @@ func (Kind) Placeholders(p Params) ([]string, error) {
 	}
 	if placeholder.MatchString(strings.Join(append(keyname.Convert[string](p.Excludes), p.Regex, string(p.MembersOf)), " ")) {
 		return nil, problem.Field("excludes", "Placeholders can stand only in patterns and prefixes.")
+	}
+	if len(names) > 0 && len(p.Patterns)+len(p.Prefixes) > MaxTemplatePatterns {
+		return nil, problem.Field("patterns", "A job with placeholders takes up to %s patterns and prefixes. Split it.", words.Number(MaxTemplatePatterns))
 	}
 	slices.Sort(names)
 	return slices.Compact(names), nil
@@ -73,7 +81,7 @@ func fenced(source string, count int) bool {
 }
 
 // Fill implements jobs.Template.
-func (Kind) Fill(p Params, args map[string]string) (Params, error) {
+func (Kind) Fill(p Params, args jobs.Args) (Params, error) {
 	fill := func(names []keyname.Name, escape func(string) string) []keyname.Name {
 		filled := make([]keyname.Name, len(names))
 		for i, name := range names {
@@ -87,20 +95,30 @@ func (Kind) Fill(p Params, args map[string]string) (Params, error) {
 	return p, nil
 }
 
-// Merge implements jobs.Template. Purges that differ only in their patterns share one scan, and their caps add up.
+// Merge implements jobs.Merger. Purges that differ only in their patterns share
+// one scan, and their caps add up. One that brings no new pattern adds nothing to the cap.
 func (Kind) Merge(into *Params, more Params) bool {
-	options := func(p Params) Params {
-		if p.Patterns, p.Prefixes = nil, nil; p.Max != nil {
-			p.Max = new(int64)
-		}
-		return p
-	}
-	if len(into.Patterns)+len(into.Prefixes)+len(more.Patterns)+len(more.Prefixes) > mergeLimit || !reflect.DeepEqual(options(*into), options(more)) {
+	sameOptions := into.Rate == more.Rate && into.Backup == more.Backup && into.DryRun == more.DryRun &&
+		into.AllKeys == more.AllKeys && into.FromRun == more.FromRun && (into.Max == nil) == (more.Max == nil)
+	if !sameOptions || !into.sameFilters(more) {
 		return false
 	}
-	into.Patterns, into.Prefixes = append(into.Patterns, more.Patterns...), append(into.Prefixes, more.Prefixes...)
+	patterns, prefixes := notIn(into.Patterns, more.Patterns), notIn(into.Prefixes, more.Prefixes)
+	added := len(patterns) + len(prefixes)
+	if added == 0 {
+		return true
+	}
+	if len(into.Patterns)+len(into.Prefixes)+added > mergeLimit {
+		return false
+	}
+	into.Patterns = append(into.Patterns, patterns...)
+	into.Prefixes = append(into.Prefixes, prefixes...)
 	if into.Max != nil {
 		into.Max = new(*into.Max + min(*more.Max, math.MaxInt64-*into.Max))
 	}
 	return true
+}
+
+func notIn(known, names []keyname.Name) []keyname.Name {
+	return slices.DeleteFunc(slices.Clone(names), func(name keyname.Name) bool { return slices.Contains(known, name) })
 }

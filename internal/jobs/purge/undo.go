@@ -9,6 +9,7 @@ import (
 	"steward/internal/jobs"
 	"steward/internal/keyname"
 	"steward/internal/problem"
+	"steward/internal/redisops"
 	"steward/internal/store"
 	"steward/internal/words"
 )
@@ -35,8 +36,13 @@ type Undo struct{ Runs *jobs.Service }
 
 // Traits implements jobs.Kind.
 func (Undo) Traits() jobs.Traits {
-	return jobs.Traits{Name: UndoName, Right: access.Manage, Heavy: true}
+	return jobs.Traits{Name: UndoName, Right: access.Manage, Heavy: true, Uses: []redisops.Use{
+		undoUse,
+		{For: "checking that an undo has room, and noticing a restart during one", Commands: []string{"INFO"}},
+	}}
 }
+
+var undoUse = redisops.Use{For: "undo", Commands: []string{"EXISTS", "RESTORE"}}
 
 // Plan implements jobs.Kind.
 func (u Undo) Plan(ctx context.Context, _ access.Actor, p *UndoParams) (jobs.Plan, error) {
@@ -61,7 +67,7 @@ func (u Undo) purge(ctx context.Context, id string) (store.Run, error) {
 	}
 	has, err := u.Runs.Store.HasBackup(ctx, id)
 	if err == nil && !has {
-		err = problem.New(problem.Conflict, "That run has no backup: it was not a purge with --backup, it deleted nothing, or its backup has expired after 7 days.")
+		err = problem.New(problem.Conflict, "That run has no backup: it was not a purge with --backup, it deleted nothing, or its backup has expired after 7 days or been dropped.")
 	}
 	return run, err
 }
@@ -82,25 +88,35 @@ func (u Undo) Work(ctx context.Context, a *jobs.Attempt, p UndoParams) error {
 	if err != nil {
 		return err
 	}
-	if purged.State == store.Paused { // its cursor is past the keys that are coming back
-		if _, err := u.Runs.Stop(ctx, a.Starter(), purged.ID, jobs.Cancel); err != nil {
-			return err
-		}
-	}
 	client, err := a.Client(ctx)
 	if err != nil {
+		return err
+	}
+	nodes, err := client.Nodes(ctx)
+	if err != nil {
+		return err
+	}
+	defer nodes.Close()
+	if err := nodes.Writable(); err != nil {
 		return err
 	}
 	var total checkpoint
 	if err := purged.Checkpoint.Decode(&total); err != nil {
 		return err
 	}
-	w := &undoing{attempt: a, client: client, store: u.Runs.Store, backup: backupOf(p.Run), state: undoCheckpoint{Below: math.MaxInt64}}
+	w := &undoing{
+		attempt: a, client: client, nodes: nodes, store: u.Runs.Store, backup: backupOf(p.Run), footprint: total.Footprint,
+		state: undoCheckpoint{Below: math.MaxInt64, Servers: nodes.Identity()},
+	}
 	if err := a.Run.Checkpoint.Decode(&w.state); err != nil {
 		return err
 	}
-	if w.state.Servers == "" {
-		if w.state.Servers, err = client.Identity(ctx); err != nil {
+	if err := w.checkRoom(ctx); err != nil {
+		return err
+	}
+	if a.Run.Checkpoint == "" {
+		begin := func(ctx context.Context) error { return u.endPurge(ctx, a.Starter(), p.Run) }
+		if err := a.Save(ctx, jobs.Step{Checkpoint: w.state, Write: begin}); err != nil {
 			return err
 		}
 	}
@@ -126,5 +142,19 @@ func (u Undo) Work(ctx context.Context, a *jobs.Attempt, p UndoParams) error {
 	if err == nil && !whole {
 		return problem.New(problem.Conflict, "The backup expired while it was being restored, so some keys may not be back.")
 	}
+	return err
+}
+
+// endPurge runs in the transaction of an undo's first checkpoint, from which on the
+// purge cannot be resumed: its cursor is past the keys that are coming back.
+func (u Undo) endPurge(ctx context.Context, by access.Actor, id string) error {
+	if _, err := u.Runs.Store.LockRun(ctx, id); err != nil {
+		return err
+	}
+	purged, err := u.purge(ctx, id)
+	if err != nil || purged.State != store.Paused {
+		return err
+	}
+	_, err = u.Runs.Stop(ctx, by, id, jobs.Cancel)
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -31,15 +32,15 @@ type purge struct {
 // Work implements jobs.Kind. Any fault ends the attempt, so that a dropped
 // connection, a failover and a crash are all recovered from in the same way.
 func (k Kind) Work(ctx context.Context, a *jobs.Attempt, params Params) error {
-	if undos, err := k.Runs.Store.CountRuns(ctx, store.RunFilter{Subject: a.Run.ID}, 1); err != nil || undos > 0 {
-		return cmp.Or(err, problem.New(problem.Conflict, "This purge has been undone, so it cannot go on from where it was. Start a new one."))
+	if err := k.checkResumable(ctx, a.Run); err != nil {
+		return err
 	}
 	client, err := a.Client(ctx)
 	if err != nil {
 		return err
 	}
 	p := &purge{attempt: a}
-	if p.selector, err = newSelector(ctx, k.Runs.Store, client, params, a.Protected()); err != nil {
+	if p.selector, err = k.newSelector(ctx, client, params, a.Protected()); err != nil {
 		return err
 	}
 	if p.journal, err = openJournal(k.Runs.Store, a, params); err != nil {
@@ -58,6 +59,22 @@ func (k Kind) Work(ctx context.Context, a *jobs.Attempt, params Params) error {
 	return nil
 }
 
+// checkResumable refuses a purge whose keys have begun to come back, or whose backup is no longer whole.
+func (k Kind) checkResumable(ctx context.Context, run store.Run) error {
+	undone, err := k.Runs.Store.HasBegun(ctx, UndoName, run.ID)
+	if err != nil {
+		return err
+	}
+	if undone {
+		return problem.New(problem.Conflict, "This purge has been undone, so it cannot go on from where it was. Start a new one.")
+	}
+	expired, err := k.Runs.Store.BackupExpired(ctx, run.ID)
+	if expired {
+		return problem.New(problem.Conflict, "This purge's backup has expired or been dropped, so it cannot go on from where it was. Start a new one.")
+	}
+	return err
+}
+
 // round sweeps every node whose scan is not complete, and reports whether there was none.
 func (p *purge) round(ctx context.Context, first bool) (finished bool, err error) {
 	all, err := p.client.Nodes(ctx)
@@ -67,6 +84,11 @@ func (p *purge) round(ctx context.Context, first bool) (finished bool, err error
 	defer all.Close()
 	if !p.params.DryRun {
 		if err := all.Writable(); err != nil {
+			return false, err
+		}
+	}
+	if first && p.params.Backup && !p.params.DryRun {
+		if err := checkBackup(ctx, all[0]); err != nil {
 			return false, err
 		}
 	}
@@ -98,7 +120,7 @@ func (p *purge) round(ctx context.Context, first bool) (finished bool, err error
 		return false, err
 	}
 	limit := p.journal.limit()
-	return false, &jobs.Halt{By: "cap", Needs: new(2 * max(limit, p.journal.state.Settled.Deleted)), Reason: fmt.Sprintf(
+	return false, &jobs.Halt{By: store.ByCap, Needs: new(2 * max(limit, p.journal.state.Settled.Deleted)), Reason: fmt.Sprintf(
 		"It has reached its cap of %s, and more match. Check what it deleted, then raise the cap or cancel.", words.Count(limit, p.params.Noun()))}
 }
 
@@ -122,7 +144,13 @@ func (p *purge) align(ctx context.Context, nodes redisops.Nodes, reconnected boo
 		if err := p.attempt.Save(ctx, jobs.Step{Checkpoint: state, Write: forget}); err != nil {
 			return err
 		}
-	} else if moved {
+	} else if strings.HasPrefix(state.Layout, p.attempt.Run.Address+" ") { // at another address, the same names are other keys
+		rescanned := slices.DeleteFunc(slices.Clone(nodes), func(n *redisops.Node) bool { return !moved && !stale(n) })
+		if err := p.recount(ctx, rescanned); err != nil {
+			return err
+		}
+	}
+	if moved {
 		clear(state.Nodes)
 	}
 	state.Layout = layout
@@ -188,7 +216,7 @@ func (p *purge) nextRemoval(ctx context.Context, c *chunk, most int) (redisops.R
 		n = min(n, p.limiter.Burst())
 	}
 	if c.dumps != nil {
-		n = fitting(c.dumps[c.done:c.done+n], func(d redisops.Dump) int64 { return int64(len(d.Value)) })
+		n = fitting(c.dumps[c.done:c.done+n], callBytes, func(d redisops.Dump) int64 { return int64(len(d.Value)) })
 		removal.Dumps = c.dumps[c.done : c.done+n]
 	}
 	removal.Names = c.names[c.done : c.done+n]

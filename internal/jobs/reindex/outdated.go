@@ -4,12 +4,38 @@ import (
 	"cmp"
 	"context"
 
+	"steward/internal/jobs"
 	"steward/internal/problem"
 	"steward/internal/store"
 	"steward/internal/tagindex"
 )
 
-// unchanged refuses a run whose saved index is no longer what the run was started for.
+// adoptDryRun replaces parameters that name a dry run with that run's own, unless what it looked at has changed.
+func (k Kind) adoptDryRun(ctx context.Context, p *tagindex.Params) error {
+	runs := k.Indexes.Runs
+	run, err := runs.Store.Run(ctx, p.FromRun)
+	if err != nil {
+		return err
+	}
+	dry, err := jobs.ParamsOf[tagindex.Params](ctx, runs, run)
+	if run.Kind != tagindex.Kind || err == nil && !dry.DryRun {
+		return problem.Field("from_run", "Run %s is not a dry run of a rebuild.", run.ID)
+	}
+	if err != nil {
+		return err
+	}
+	if err := runs.Targets.Serve(run.Binding); err != nil {
+		return err
+	}
+	if err := k.unchanged(ctx, dry); err != nil {
+		return err
+	}
+	dry.FromRun, dry.DryRun = run.ID, false
+	*p = dry
+	return nil
+}
+
+// unchanged refuses parameters whose saved index is no longer what they were made for.
 func (k Kind) unchanged(ctx context.Context, p tagindex.Params) error {
 	if p.Index == "" {
 		return nil
@@ -19,30 +45,25 @@ func (k Kind) unchanged(ctx context.Context, p tagindex.Params) error {
 		return err
 	}
 	now, err := tagindex.LayoutOf(x)
-	if err == nil && (now.Source != p.Source || *now.Prefix != *p.Prefix) {
+	if err == nil && !now.Equal(p.Layout) {
 		return problem.New(problem.Conflict, "The index has been edited since this run was started, so the run changes nothing more. Start a new rebuild.")
 	}
 	return err
 }
 
-// latestFile refuses a run whose file would undo what a later one has made of its saved index.
-func (k Kind) latestFile(ctx context.Context, runID string, p tagindex.Params) error {
-	if p.Index == "" || p.Type != tagindex.File || p.DryRun {
+// latestUploadOf names the id of the newest file that has been written to some sets. Ids sort by time.
+func latestUploadOf(p tagindex.Params, binding store.Binding) string {
+	return "latest upload " + cmp.Or(p.Index, binding.Address+" "+*p.Prefix)
+}
+
+// checkUpload refuses a file that would undo what a later one has made of the sets.
+func (k Kind) checkUpload(ctx context.Context, p tagindex.Params, binding store.Binding) error {
+	if p.Type != tagindex.File || p.DryRun {
 		return nil
 	}
-	for page := (store.Page{Limit: 1}); ; {
-		runs, err := k.Indexes.Store.Runs(ctx, store.RunFilter{Subject: p.Index, State: store.Succeeded}, page)
-		if len(runs) == 0 || runs[0].ID < runID {
-			return err
-		}
-		page.After = runs[0].ID
-		var later tagindex.Params
-		params, err := k.Indexes.Store.Params(ctx, runs[0].ID)
-		if err := cmp.Or(err, params.Decode(&later)); err != nil {
-			return err
-		}
-		if !later.DryRun {
-			return problem.New(problem.Conflict, "Run %s has rebuilt the index from a later file, which this one would undo. To go back to this file, send it again.", runs[0].ID)
-		}
+	latest, err := k.Indexes.Store.Meta(ctx, latestUploadOf(p, binding))
+	if latest > p.Upload {
+		return problem.New(problem.Conflict, "The index has been rebuilt from a later file, which this one would undo. To go back to this file, send it again.")
 	}
+	return err
 }

@@ -7,11 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 
 	"steward/internal/access"
 	"steward/internal/jobs"
 	"steward/internal/problem"
 	"steward/internal/redisops"
+	"steward/internal/store"
 	"steward/internal/tagindex"
 	"steward/internal/words"
 )
@@ -40,12 +42,22 @@ type Kind struct{ Indexes *tagindex.Service }
 
 // Traits implements jobs.Kind.
 func (Kind) Traits() jobs.Traits {
-	return jobs.Traits{Name: tagindex.Kind, Right: access.Manage, Heavy: true}
+	return jobs.Traits{Name: tagindex.Kind, Right: access.Manage, Heavy: true, Uses: []redisops.Use{
+		{For: "tag rebuilds", Commands: []string{"SCAN", "SCARD", "SMEMBERS", "SSCAN", "HGET", "EXISTS", "EVAL", "SADD", "SREM"}},
+		{For: "estimates and progress", Commands: []string{"DBSIZE"}},
+		{For: "noticing a restart during a rebuild", Commands: []string{"INFO"}},
+	}}
 }
 
 // Plan implements jobs.Kind.
 func (k Kind) Plan(ctx context.Context, _ access.Actor, p *tagindex.Params) (plan jobs.Plan, err error) {
 	plan.Title = "Tag rebuild"
+	if p.FromRun != "" {
+		plan.Once = "A dry run is applied once."
+		if err := k.adoptDryRun(ctx, p); err != nil {
+			return plan, err
+		}
+	}
 	if p.Index != "" {
 		x, err := k.Indexes.Store.Index(ctx, p.Index)
 		if err == nil {
@@ -70,6 +82,9 @@ func (k Kind) Plan(ctx context.Context, _ access.Actor, p *tagindex.Params) (pla
 		if p.Upload == "" {
 			return plan, problem.Field("file", "Upload the file to rebuild from. %s", tagindex.FileRunsOnce)
 		}
+		if err := k.checkUpload(ctx, *p, plan.Binding); err != nil {
+			return plan, err
+		}
 		_, err = k.Indexes.Store.Upload(ctx, p.Index, p.Upload)
 	}
 	return plan, err
@@ -83,6 +98,35 @@ type checkpoint struct {
 	Before  tagindex.Change `json:"before"`
 	Writing tagindex.Change `json:"writing"`
 	Over    bool            `json:"over"`
+
+	// Servers is the identity of the masters that were written to, and Goal what the tags that change most are to get in all.
+	Servers string            `json:"servers,omitempty"`
+	Goal    []tagindex.Change `json:"goal,omitempty"`
+}
+
+// reconcile corrects the counts by a fresh comparison. What an interrupted batch did shows in how
+// far the drift has shrunk, and what other servers than before have lost shows in how far it has grown.
+func (c *checkpoint) reconcile(drift *tagindex.Drift) {
+	lost := c.Servers != "" && c.Servers != drift.Servers()
+	corrected := func(done, before, now, writing int64) int64 {
+		if lost {
+			return max(done+min(before-now, writing), 0)
+		}
+		return done + min(max(before-now, 0), writing)
+	}
+	c.Done.Added = corrected(c.Done.Added, c.Before.Added, drift.ToAdd, c.Writing.Added)
+	c.Done.Removed = corrected(c.Done.Removed, c.Before.Removed, drift.ToRemove, c.Writing.Removed)
+	if lost {
+		c.Changes = nil
+		for _, goal := range c.Goal {
+			left := drift.Planned[string(goal.Tag)]
+			c.Changes = append(c.Changes, tagindex.Change{Tag: goal.Tag, Added: max(goal.Added-left.Added, 0), Removed: max(goal.Removed-left.Removed, 0)})
+		}
+	}
+	goal := maps.Clone(drift.Planned)
+	goal.Include(c.Changes...)
+	c.Servers, c.Goal = drift.Servers(), goal.Largest(tagsShown)
+	c.Before, c.Writing = tagindex.Change{Added: drift.ToAdd, Removed: drift.ToRemove}, tagindex.Change{}
 }
 
 // Work implements jobs.Kind.
@@ -97,16 +141,13 @@ func (k Kind) Work(ctx context.Context, a *jobs.Attempt, p tagindex.Params) erro
 		if p.Type == tagindex.File {
 			advice += " Mend the file, or the columns that the index names, and send the file again."
 		}
-		return &jobs.Halt{By: "guard", Reason: unreadable.Error() + advice}
+		return &jobs.Halt{By: store.ByGuard, Reason: unreadable.Error() + advice}
 	} else if ok {
 		return problem.New(problem.Invalid, "%v", unreadable)
 	} else if err != nil {
 		return err
 	}
-	// What an interrupted batch did shows in how far the drift has shrunk.
-	state.Done.Added += min(max(state.Before.Added-drift.ToAdd, 0), state.Writing.Added)
-	state.Done.Removed += min(max(state.Before.Removed-drift.ToRemove, 0), state.Writing.Removed)
-	state.Writing = tagindex.Change{}
+	state.reconcile(drift)
 
 	result := Result{Survey: drift.Survey, DryRun: p.DryRun, Guard: guard(p.Source, drift.Survey, state.Done, a.Run.Allowance)}
 	if !p.DryRun && result.Guard == "" {
@@ -121,12 +162,18 @@ func (k Kind) Work(ctx context.Context, a *jobs.Attempt, p tagindex.Params) erro
 	if err := a.Save(ctx, jobs.Step{Checkpoint: state, Result: result}); err != nil {
 		return err
 	}
-	return &jobs.Halt{By: "guard", Reason: result.Guard, Needs: new(state.Done.Removed + drift.ToRemove)}
+	return &jobs.Halt{By: store.ByGuard, Reason: result.Guard, Needs: new(state.Done.Removed + drift.ToRemove)}
 }
 
 func (k Kind) compare(ctx context.Context, a *jobs.Attempt, p tagindex.Params) (*tagindex.Drift, error) {
 	client, err := a.Client(ctx)
-	if err := cmp.Or(err, k.unchanged(ctx, p), k.latestFile(ctx, a.Run.ID, p)); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	if err := k.unchanged(ctx, p); err != nil {
+		return nil, err
+	}
+	if err := k.checkUpload(ctx, p, a.Run.Binding); err != nil {
 		return nil, err
 	}
 	if !p.DryRun {

@@ -21,7 +21,15 @@ type repairing struct {
 func (k Kind) repair(ctx context.Context, a *jobs.Attempt, p tagindex.Params, drift *tagindex.Drift, state checkpoint) error {
 	r := &repairing{attempt: a, drift: drift, state: state, changes: tagindex.Changes{}}
 	r.changes.Include(state.Changes...)
-	r.state.Before = tagindex.Change{Added: drift.ToAdd, Removed: drift.ToRemove}
+	err := r.save(ctx, func(ctx context.Context) error {
+		if err := k.unchanged(ctx, p); err != nil || p.Type != tagindex.File { // comparing takes a while
+			return err
+		}
+		return k.Indexes.Store.SetMeta(ctx, latestUploadOf(p, a.Run.Binding), p.Upload)
+	})
+	if err != nil {
+		return err
+	}
 	if err := r.write(ctx); err != nil {
 		return err
 	}

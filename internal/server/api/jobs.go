@@ -41,19 +41,28 @@ type Job struct {
 	NextAt time.Time       `json:"next_at,omitzero" required:"false"`
 }
 
-func jobView(j store.Job) Job {
-	return Job{
-		ID: j.ID, Kind: j.Kind, Params: json.RawMessage(j.Params), NextAt: j.NextAt.Time,
-		JobOptions: JobOptions{Name: j.Name, Cron: j.Cron, Zone: j.Zone, Disabled: !j.Enabled, Events: j.Events, SkipMissed: j.SkipMissed, NotifySuccess: j.NotifySuccess},
+func (x api) jobView(j store.Job, failure error) (Job, error) {
+	if failure != nil {
+		return Job{}, failure
 	}
+	spec, err := x.Jobs.SpecOf(j)
+	return Job{
+		ID: j.ID, Kind: j.Kind, Params: json.RawMessage(spec.Params), NextAt: j.NextAt.Time,
+		JobOptions: JobOptions{Name: j.Name, Cron: j.Cron, Zone: j.Zone, Disabled: !j.Enabled, Events: j.Events, SkipMissed: j.SkipMissed, NotifySuccess: j.NotifySuccess},
+	}, err
 }
 
-func (x api) saveJob(ctx context.Context, by access.Actor, ref string, s JobSpec) (Job, error) {
-	job, err := x.Jobs.Save(ctx, by, ref, schedule.Spec{
+func (x api) saveJob(ctx context.Context, by access.Actor, ref string, s JobSpec, running schedule.Running) (Job, error) {
+	return x.jobView(x.Jobs.Save(ctx, by, ref, schedule.Spec{
 		Name: s.Name, Kind: s.Kind, Params: store.Doc(s.Params), Cron: s.Cron, Zone: s.Zone,
-		Disabled: s.Disabled, Events: s.Events, SkipMissed: s.SkipMissed, NotifySuccess: s.NotifySuccess,
-	})
-	return jobView(job), err
+		Disabled: s.Disabled, Events: s.Events, SkipMissed: s.SkipMissed, NotifySuccess: s.NotifySuccess, Running: running,
+	}))
+}
+
+// ChangingJob is in the path and query of a call that may stop a job's runs.
+type ChangingJob struct {
+	Named
+	Running schedule.Running `query:"running" enum:"stop,finish" default:"stop" doc:"What becomes of a run in progress if the job is deleted, disabled or given other work."`
 }
 
 // replacing is the input of a PUT.
@@ -65,33 +74,42 @@ type replacing[T any] struct {
 func (x api) jobs() {
 	call(x, operation{"POST /jobs", "Save a job", access.Manage, http.StatusCreated},
 		func(ctx context.Context, by access.Actor, in *body[JobSpec]) (Job, error) {
-			return x.saveJob(ctx, by, "", in.Body)
+			return x.saveJob(ctx, by, "", in.Body, schedule.StopRunning)
 		})
 
 	call(x, operation{"PUT /jobs/{ref}", "Replace a job, keeping its history", access.Manage, 0},
-		func(ctx context.Context, by access.Actor, in *replacing[JobSpec]) (Job, error) {
-			return x.saveJob(ctx, by, in.Ref, in.Body)
+		func(ctx context.Context, by access.Actor, in *struct {
+			ChangingJob
+			Body JobSpec
+		},
+		) (Job, error) {
+			return x.saveJob(ctx, by, in.Ref, in.Body, in.Running)
 		})
 
 	call(x, operation{"GET /jobs", "List jobs by name", access.Watch, 0},
 		func(ctx context.Context, _ access.Actor, in *Paging) ([]Job, error) {
 			saved, err := x.Store.Jobs(ctx, in.page())
-			return views(saved, err, jobView)
+			list := make([]Job, len(saved))
+			for i, job := range saved {
+				list[i], err = x.jobView(job, err)
+			}
+			return list, err
 		})
 
 	call(x, operation{"GET /jobs/{ref}", "Get a job", access.Manage, 0},
 		func(ctx context.Context, _ access.Actor, in *Named) (Job, error) {
-			job, err := x.Store.Job(ctx, in.Ref)
-			return jobView(job), err
+			return x.jobView(x.Store.Job(ctx, in.Ref))
 		})
 
-	act(x, operation{"DELETE /jobs/{ref}", "Delete a job", access.Manage, 0},
-		func(ctx context.Context, by access.Actor, in *Named) error { return x.Jobs.Delete(ctx, by, in.Ref) })
+	act(x, operation{"DELETE /jobs/{ref}", "Delete a job, and cancel its unfinished runs", access.Manage, 0},
+		func(ctx context.Context, by access.Actor, in *ChangingJob) error {
+			return x.Jobs.Delete(ctx, by, in.Ref, in.Running)
+		})
 
 	type arguments struct {
 		Args map[string]json.RawMessage `json:"args,omitempty" doc:"Text or a whole number for each placeholder."`
 	}
-	call(x, operation{"POST /jobs/{ref}/run", "Run a job now. Calls with arguments merge into a run that has not started.", access.Manage, http.StatusCreated},
+	call(x, operation{"POST /jobs/{ref}/run", "Run a job now. The call merges into a run that has not started.", access.Manage, http.StatusCreated},
 		func(ctx context.Context, by access.Actor, in *struct {
 			Named
 			Body *arguments

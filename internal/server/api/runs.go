@@ -107,10 +107,11 @@ func (x api) runs() {
 	call(x, operation{"POST /purges/preview", "Preview a purge. The body is a PurgeParams.", access.Manage, 0},
 		func(ctx context.Context, by access.Actor, in *body[json.RawMessage]) (purge.Preview, error) {
 			var p purge.Params
-			_, params, err := x.Runs.Check(ctx, by, purge.Name, store.Doc(in.Body))
+			plan, params, err := x.Runs.Check(ctx, by, purge.Name, store.Doc(in.Body))
 			if err := cmp.Or(err, params.Decode(&p)); err != nil {
 				return purge.Preview{}, err
 			}
+			p.Target = plan.Target
 			return x.Purge.Preview(ctx, p)
 		})
 }

@@ -1,0 +1,98 @@
+package purge
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+
+	"steward/internal/jobs"
+	"steward/internal/pack"
+	"steward/internal/problem"
+	"steward/internal/redisops"
+	"steward/internal/store"
+)
+
+// A purge that applies a dry run goes through that run's list in place of a scan.
+
+// dryRun returns a finished dry run of a purge, whose list can be applied.
+func (k Kind) dryRun(ctx context.Context, id string) (store.Run, Params, error) {
+	run, err := k.Runs.Store.Run(ctx, id)
+	if problem.Is(err, problem.NotFound) {
+		return run, Params{}, problem.Field("from_run", "There is no run %q. It may have been pruned from the history.", id)
+	}
+	if err != nil {
+		return run, Params{}, err
+	}
+	params, err := jobs.ParamsOf[Params](ctx, k.Runs, run)
+	switch {
+	case run.Kind != Name || err == nil && !params.DryRun:
+		return run, params, problem.Field("from_run", "Run %s is not a dry run of a purge.", id)
+	case run.State != store.Succeeded:
+		return run, params, problem.Field("from_run", "The dry run is %s, so its list is not whole.", run.State)
+	}
+	return run, params, err
+}
+
+// adoptDryRun gives the parameters their dry run's target, patterns and conditions, and its other options where they have none.
+func (k Kind) adoptDryRun(ctx context.Context, p *Params) error {
+	run, dry, err := k.dryRun(ctx, p.FromRun)
+	if err != nil {
+		return err
+	}
+	if err := k.Runs.Targets.Serve(run.Binding); err != nil {
+		return problem.New(problem.Conflict, "The dry run listed the keys of %s, which is no longer the target %q. Make a new dry run.", run.Address, run.Target)
+	}
+	if p.Target != "" && p.Target != dry.Target {
+		return problem.Field("target", "The dry run was on %q, so its list cannot be applied to %q.", dry.Target, p.Target)
+	}
+	if !p.sameChoice(Params{}) && !p.sameChoice(dry) {
+		return problem.Field("from_run", "The patterns or conditions differ from the dry run's. Leave them out, or make a new dry run.")
+	}
+	dry.FromRun, dry.DryRun = p.FromRun, p.DryRun
+	dry.Backup = dry.Backup || p.Backup
+	dry.Rate = cmp.Or(p.Rate, dry.Rate)
+	dry.Max = cmp.Or(p.Max, dry.Max)
+	*p = dry
+	return nil
+}
+
+// sameChoice reports whether two purges choose the same names.
+func (p Params) sameChoice(other Params) bool {
+	return slices.Equal(p.Patterns, other.Patterns) && slices.Equal(p.Prefixes, other.Prefixes) && p.sameFilters(other)
+}
+
+func (p Params) sameFilters(other Params) bool {
+	return p.Regex == other.Regex && p.Type == other.Type && p.NoTTL == other.NoTTL && p.MembersOf == other.MembersOf && slices.Equal(p.Excludes, other.Excludes)
+}
+
+// walkList is Node.Walk over the listed names that are still on the node. Its cursor is the number of a chunk.
+func (s *selector) walkList(ctx context.Context, node *redisops.Node, from redisops.Cursor, visit func(redisops.Page, int) error) error {
+	if from.Done() {
+		return nil
+	}
+	after, _ := strconv.ParseInt(string(from), 10, 64) // chunks are numbered from 1
+	for stored, err := range s.store.ChunksAfter(ctx, reportOf(s.params.FromRun), after) {
+		if err != nil {
+			return err
+		}
+		listed, err := pack.ReadStrings(stored.Data)
+		if err != nil {
+			return err
+		}
+		examined := len(listed)
+		listed = slices.DeleteFunc(listed, func(name string) bool { return s.scan.Key == "" && !node.Holds(name) })
+		present, err := s.client.Present(ctx, s.scan, listed)
+		if err != nil {
+			return err
+		}
+		names, err := s.ofType(ctx, where(listed, present, true))
+		if err != nil {
+			return err
+		}
+		if err := visit(redisops.Page{Names: names, Next: redisops.Cursor(strconv.FormatInt(stored.Seq, 10))}, examined); err != nil {
+			return err
+		}
+	}
+	return visit(redisops.Page{Next: "0"}, 0)
+}
