@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -22,7 +23,7 @@ import (
 )
 
 var (
-	faultCount = flag.Int("faults", 10, "how many faults TestFaults injects; each ten are one of each kind")
+	faultCount = flag.Int("faults", 11, "how many faults TestFaults injects; each eleven are one of each kind")
 	faultSeed  = flag.Uint64("seed", 1, "the seed of their order and timing")
 )
 
@@ -48,6 +49,8 @@ type world struct {
 	rounds    int
 	purges    []jobs.View
 	rebuilds  []jobs.View
+	inTime    [][]string                // for each round's lottery, those whose join was accepted or pushed before its time
+	late      int                       // joins that were pushed too late, and so may be dead letters
 	disturbed map[string][][2]time.Time // when each target restarted or failed over, after which a count need not be exact
 }
 
@@ -121,8 +124,10 @@ func (w *world) work() {
 	w.rebuilds = append(w.rebuilds, w.start("POST /indexes/products/rebuild", nil))
 
 	kit.Pipelined(t, w.plain, entrants, func(pipe redis.Pipeliner, i int) { pipe.SAdd(ctx, fmt.Sprint("lottery:", round), i) })
+	drawAt := time.Now().Add(2 * lease)
 	w.insist("POST /lotteries", fmt.Sprintf(`{"name": "draw%d", "prizes": [{"name": "Mug", "quantity": 3}], "target": "plain", "set": "lottery:%[1]d", "draw_at": %q}`,
-		round, time.Now().Add(2*lease).Format(time.RFC3339Nano)))
+		round, drawAt.Format(time.RFC3339Nano)))
+	w.enter(round, drawAt)
 	if round%2 == 0 { // by hand as well as by the clock
 		w.admin.Send(fmt.Sprintf("POST /api/v1/lotteries/draw%d/draw", round), nil)
 	}
@@ -131,6 +136,43 @@ func (w *world) work() {
 		pipe.LPush(ctx, "queue:urgent", fmt.Sprintf(`{"type": "lottery.join", "lottery": "open", "entrant": "%d-%d"}`, round, i))
 		pipe.LPush(ctx, "queue:normal", fmt.Sprintf(`{"type": "run", "job": "forget", "args": {"id": "%d-%d"}}`, round, i))
 	})
+}
+
+// enter joins a round's lottery through the API, through a list that the consumer has yet to reach, and with a file.
+func (w *world) enter(round int, drawAt time.Time) {
+	var inTime []string
+	path := fmt.Sprint("POST /api/v1/lotteries/draw", round)
+	for i := range joins {
+		called, pushed := fmt.Sprint("called", i), fmt.Sprint("pushed", i)
+		if w.admin.Send(path+"/entrants", fmt.Sprintf(`{"entrant": %q}`, called)).Status == http.StatusNoContent {
+			inTime = append(inTime, called)
+		}
+		w.plain.Run("LPUSH", "queue:normal", fmt.Sprintf(`{"type": "lottery.join", "lottery": "draw%d", "entrant": %q}`, round, pushed))
+		if time.Now().Before(drawAt) {
+			inTime = append(inTime, pushed)
+		} else {
+			w.late++
+		}
+	}
+	if w.admin.Send(path+"/lists", strings.NewReader("id\nfiled\n")).Status == http.StatusCreated {
+		inTime = append(inTime, "filed")
+	}
+	w.inTime = append(w.inTime, inTime)
+}
+
+// fillDisk has PostgreSQL refuse, as it does on a full disk, every row for the tables that grow most.
+func (w *world) fillDisk() {
+	exec := func(statement string) { kit.Must(w.postgres.Exec(statement))(w.t) }
+	tables := []string{"blobs", "joins", "run_log", "inbox_seen"}
+	exec("CREATE OR REPLACE FUNCTION disk_full() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END'")
+	for _, table := range tables {
+		exec("CREATE TRIGGER disk_full BEFORE INSERT ON " + table + " EXECUTE FUNCTION disk_full()")
+	}
+	kit.Eventually(w.t, "the admin says why it is not ready", func() bool { return strings.Contains(w.admin.Send("GET /readyz", nil).Body, "is full") })
+	time.Sleep(time.Duration(w.random.Int64N(int64(lease))))
+	for _, table := range tables {
+		exec("DROP TRIGGER disk_full ON " + table)
+	}
 }
 
 func (w *world) disturbing(target string, fault func()) func() {
@@ -165,6 +207,7 @@ func (w *world) faults() map[string]func() {
 		"fail over a Sentinel":       w.disturbing("sentinel", w.sentinel.FailOver),
 		"fail over a cluster master": w.disturbing("cluster", func() { w.spare = w.cluster.FailOver(0, w.spare) }),
 		"restart PostgreSQL":         w.postgres.Restart,
+		"fill the disk":              w.fillDisk,
 		"drop replies": func() {
 			for _, command := range []string{"UNLINK", "LMPOP", "srem", "SCAN"} {
 				w.proxy.LoseReply(command)
@@ -200,7 +243,7 @@ func TestFaults(t *testing.T) {
 	w.checkDraws()
 	w.checkTheRest()
 	t.Logf("%d faults; %d runs in %d attempts; %d purges, %d of them promised and found exact; %d draws; %d rebuilds; %d events; %d ticks; %d replies dropped",
-		*faultCount, w.count("runs"), w.count("run_log WHERE text LIKE 'Attempt %'"), len(w.purges), exact, w.rounds, len(w.rebuilds), 2*joins*w.rounds, w.count("ticks"), w.proxy.Lost())
+		*faultCount, w.count("runs"), w.count("run_log WHERE text LIKE 'Attempt %'"), len(w.purges), exact, w.rounds, len(w.rebuilds), 3*joins*w.rounds, w.count("ticks"), w.proxy.Lost())
 }
 
 func (w *world) count(rows string) (n int) {
@@ -229,10 +272,22 @@ func (w *world) checkDraws() {
 		record, hash, err := fair.Verify(strings.NewReader(w.insist("GET /lotteries/"+l.ID+"/record", nil).Body))
 		kit.OK(w.t, err)
 		everyone := kit.Must(w.plain.SMembers(w.t.Context(), fmt.Sprint("lottery:", round)).Result())(w.t)
+		fromSet := 0
 		for i, place := range l.Places {
-			kit.Equal(w.t, "a winner", []any{place.Entrant, slices.Contains(everyone, string(place.Entrant))}, []any{record.Places[i].Entrant, false})
+			kit.Equal(w.t, "a winner", place.Entrant, record.Places[i].Entrant)
+			kit.Equal(w.t, "a winner is still in the set", slices.Contains(everyone, string(place.Entrant)), false)
+			if _, err := strconv.Atoi(string(place.Entrant)); err == nil {
+				fromSet++
+			}
 		}
-		kit.Equal(w.t, "lottery "+l.Name, []any{hash, len(l.Places), len(everyone), w.count("runs WHERE subject = '" + l.ID + "'")}, []any{l.RecordHash, 3, entrants - 3, 1})
+		for _, entrant := range w.inTime[round] {
+			entered := slices.ContainsFunc(record.Entrants, func(e fair.Entrant) bool { return string(e.ID) == entrant })
+			kit.Equal(w.t, entrant+" is in the record of "+l.Name, entered, true)
+		}
+		kit.Equal(w.t, "the record's hash", hash, l.RecordHash)
+		kit.Equal(w.t, "places", len(l.Places), 3)
+		kit.Equal(w.t, "left in the set", len(everyone), entrants-fromSet)
+		kit.Equal(w.t, "draws of "+l.Name, w.count("runs WHERE kind = 'draw' AND subject = '"+l.ID+"'"), 1)
 	}
 }
 
@@ -240,7 +295,9 @@ func (w *world) checkTheRest() {
 	t := w.t
 	kit.Equal(t, "runs that did not succeed", w.count("runs WHERE state <> 'succeeded'"), 0)
 	kit.Equal(t, "runs of the schedule", w.count("runs WHERE title = 'ticker'"), w.count("ticks WHERE skipped = ''"))
-	kit.Equal(t, "joins, dead letters and users left", []int{w.count("joins"), w.count("dead_letters"), len(kit.Keys(t, w.plain, "user:*"))}, []int{joins * w.rounds, 0, 0})
+	kit.Equal(t, "joins", w.count("joins JOIN lotteries ON id = lottery_id WHERE lotteries.name = 'open'"), joins*w.rounds)
+	kit.Equal(t, "dead letters beyond the late joins", max(w.count("dead_letters")-w.late, 0), 0)
+	kit.Equal(t, "users left", kit.Keys(t, w.plain, "user:*"), nil)
 	// Each forget event adds its one pattern to a run, so the patterns count how often they acted.
 	kit.Equal(t, "forget events that acted", w.count("run_params, json_array_elements(CAST(params AS json) -> 'patterns') AS p WHERE CAST(p AS TEXT) LIKE '\"user:%'"), joins*w.rounds)
 

@@ -18,6 +18,7 @@ var Files embed.FS
 func InGo() []*goose.Migration {
 	return []*goose.Migration{
 		goose.NewGoMigration(7, &goose.GoFunc{RunTx: storeTargetsOnce}, nil),
+		goose.NewGoMigration(9, &goose.GoFunc{RunTx: hashEventIDs}, nil),
 	}
 }
 

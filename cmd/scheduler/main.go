@@ -17,18 +17,19 @@ import (
 type cli struct {
 	command.Globals
 
-	Serve   serveCommand   `cmd:"" help:"Work on runs, fire schedules and consume inboxes."`
-	Purge   purgeCommand   `cmd:"" help:"Delete the keys that match."`
-	Undo    undoCommand    `cmd:"" help:"Restore what a purge with --backup deleted."`
-	Draw    drawCommand    `cmd:"" help:"Draw winners from a file or a Redis set."`
-	Verify  verifyCommand  `cmd:"" help:"Recompute the winners from a draw's record."`
-	Reindex reindexCommand `cmd:"" help:"Repair tag sets from their source."`
-	Tags    tagsCommand    `cmd:"" help:"Find items by their tags."`
-	Cron    cronCommand    `cmd:"" help:"Print the next times of a cron expression."`
-	Runs    runsCommand    `cmd:"" help:"List runs, newest first."`
-	Resume  resumeCommand  `cmd:"" help:"Go on with a paused or failed run."`
-	Cancel  cancelCommand  `cmd:"" help:"Cancel a run for good."`
-	Report  reportCommand  `cmd:"" help:"Print the keys that a purge deleted, or that an undo could not restore."`
+	Serve      serveCommand      `cmd:"" help:"Work on runs, fire schedules and consume inboxes."`
+	Purge      purgeCommand      `cmd:"" help:"Delete the keys that match."`
+	Undo       undoCommand       `cmd:"" help:"Restore what a purge with --backup deleted."`
+	Draw       drawCommand       `cmd:"" help:"Draw winners from a file or a Redis set."`
+	Verify     verifyCommand     `cmd:"" help:"Recompute the winners from a draw's record."`
+	Reindex    reindexCommand    `cmd:"" help:"Repair tag sets from their source."`
+	Tags       tagsCommand       `cmd:"" help:"Find items by their tags."`
+	Cron       cronCommand       `cmd:"" help:"Print the next times of a cron expression."`
+	Runs       runsCommand       `cmd:"" help:"List runs, newest first."`
+	Resume     resumeCommand     `cmd:"" help:"Go on with a paused or failed run."`
+	Cancel     cancelCommand     `cmd:"" help:"Cancel a run for good."`
+	DropBackup dropBackupCommand `cmd:"" help:"Remove a purge's backup early, and give its space back. The purge can then not be undone."`
+	Report     reportCommand     `cmd:"" help:"Print the keys that a purge deleted, or that an undo could not restore."`
 }
 
 func main() {

@@ -156,6 +156,18 @@ func (c undoCommand) Run(ctx context.Context, a *app.App) error {
 	return err
 }
 
+type dropBackupCommand struct {
+	ID string `arg:"" name:"run" help:"The id of the purge."`
+}
+
+func (c dropBackupCommand) Run(ctx context.Context, a *app.App) error {
+	if err := a.Purge.DropBackup(ctx, command.Operator(), c.ID); err != nil {
+		return err
+	}
+	fmt.Println("The backup is dropped.")
+	return a.Tidy(ctx)
+}
+
 type reportCommand struct {
 	ID string `arg:"" name:"run"`
 }

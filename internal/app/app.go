@@ -78,7 +78,8 @@ func Open(ctx context.Context, settings Settings) (*App, error) {
 		NewHat: func(name string) redisops.Hat { return redisops.NewHat(a.Queue.Scratch(), name) }}
 	a.Inboxes = &inbox.Service{Store: a.Store, Runs: a.Runs, Lotteries: a.Lotteries, Indexes: a.Indexes, Hooks: a.Hooks, Taken: a.Monitor.Taken}
 	a.Hooks.Store, a.Indexes.Store, a.Indexes.Jobs = a.Store, a.Store, a.Jobs
-	a.Runs.Store, a.Runs.Queue = a.Store, a.Queue
+	a.Runs.Store, a.Runs.Queue, a.Runs.Alert = a.Store, a.Queue, a.Hooks.Alert
+	a.Lotteries.Intake = a.Inboxes
 	a.Runs.Changed = func(ctx context.Context, run store.Run) error {
 		store.AfterCommit(ctx, func(context.Context) { a.Monitor.Changed(run) })
 		return a.Hooks.RunChanged(ctx, run)
@@ -91,6 +92,8 @@ func Open(ctx context.Context, settings Settings) (*App, error) {
 		jobs.Define(draw.Kind{Lotteries: a.Lotteries}),
 		jobs.Define(draw.Import{Lotteries: a.Lotteries}),
 		jobs.Define(reindex.Kind{Indexes: a.Indexes}),
+		jobs.Define(reindex.Refresh{Indexes: a.Indexes}),
+		jobs.Define(inbox.Letters{Inboxes: a.Inboxes}),
 	)
 	if err := a.Runs.NoticeRestore(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("check whether the database was restored: %w", err), a.Close())

@@ -48,9 +48,13 @@ func (a *App) Serve(ctx context.Context, worker bool) error {
 			slog.Warn("leaving some work alone", "reason", a.Runs.Targets.Serve(b))
 		}
 	}
+	if err := a.Hooks.SettleSecrets(ctx); err != nil {
+		slog.Warn("cannot give the hooks their secrets yet", "error", err)
+	}
+	background(func() { loop.Every(ctx, 2*time.Second, "tidy the database", a.Tidy) })
 	if !worker { // only workers deliver runs again, so the queue does not grow while there is none
 		loop.Every(ctx, 500*time.Millisecond, "recover runs", a.Runs.Reap)
-		return nil
+		return group.Wait()
 	}
 	background(func() { loop.Every(ctx, 500*time.Millisecond, "recover runs", a.Runs.Sweep) })
 
@@ -80,40 +84,21 @@ func (a *App) Prune(ctx context.Context) error {
 	if due, err := a.Store.Lease(ctx, "prune", store.NewID(), time.Hour); !due {
 		return err
 	}
-	return a.Store.Prune(ctx, time.Now(), time.Duration(a.Settings.KeepDays)*24*time.Hour)
+	if err := a.Store.Prune(ctx, time.Now(), time.Duration(a.Settings.KeepDays)*24*time.Hour); err != nil {
+		return err
+	}
+	return a.Tidy(ctx)
 }
 
 // keepTime fires schedules and timed draws until ctx ends.
 func (a *App) keepTime(ctx context.Context) {
-	const downtime = 2 * time.Second
 	clock := schedule.Clock{Service: a.Jobs, Lotteries: a.Lotteries}
-	var worked time.Time
-	loop.Paced(ctx, "fire schedules", func(ctx context.Context) (time.Duration, error) {
-		if time.Since(worked) > downtime {
-			if err := a.catchUp(ctx); err != nil {
-				return downtime / 4, err
-			}
-		}
-		wait, err := clock.Tick(ctx, time.Now())
-		if err == nil {
-			worked = time.Now()
-		}
-		return wait, err
-	})
+	loop.Paced(ctx, "fire schedules", func(ctx context.Context) (time.Duration, error) { return clock.Tick(ctx, time.Now()) })
 }
 
-// catchUp lets the join events that piled up during downtime in before an overdue draw closes its entries.
-func (a *App) catchUp(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*a.Runs.Lease) // a dead consumer's lease has to lapse first
-	defer cancel()
-	next, err := a.Store.NextLotteries(ctx, a.Runs.Targets.Bindings(), 1)
-	if err != nil || len(next) == 0 || next[0].DrawAt.After(time.Now()) {
-		return err
-	}
-	for a.Inboxes.Backlogged(ctx) && loop.Sleep(ctx, 50*time.Millisecond) == nil {
-		continue
-	}
-	return nil
+// Tidy completes erasures, and gives the disk the space that is no longer used.
+func (a *App) Tidy(ctx context.Context) error {
+	return errors.Join(a.Lotteries.FinishErasures(ctx), a.Store.Shrink(ctx))
 }
 
 // ServeWeb is Serve beside a web server, which is given a few seconds to finish its requests at the end.

@@ -2,7 +2,6 @@ package inbox
 
 import (
 	"context"
-	"errors"
 
 	"steward/internal/problem"
 	"steward/internal/redisops"
@@ -19,67 +18,99 @@ type item struct {
 
 func (it *item) live() bool { return it.fault == nil && !it.repeat }
 
-// handle gives a batch its effect, once: what cannot join the transaction comes first and is safe to repeat.
-// refusals counts the batch's failures that its items may be to blame for. also runs in the transaction.
-func (s *Service) handle(ctx context.Context, in store.Inbox, batch redisops.Batch, refusals *int, also func(context.Context) error) error {
-	mark := "batch " + batch.ID
-	if seen, err := s.Store.Seen(ctx, in.ID, []string{mark}); err != nil || seen[mark] {
-		return err
+// newItem reads an element of an inbox's list.
+func newItem(in store.Inbox, raw string) *item {
+	it := &item{raw: raw}
+	if len(raw) > MaxItemBytes {
+		it.fault = problem.New(problem.TooLarge, "The item is larger than 64 KB.")
+	} else if in.Hook == "" {
+		it.event, it.fault = parseEvent(raw)
 	}
-	items := make([]*item, len(batch.Items))
-	for i, raw := range batch.Items {
-		if items[i] = (&item{raw: raw}); len(raw) > MaxItemBytes {
-			items[i].fault = problem.New(problem.TooLarge, "The item is larger than 64 KB.")
-		} else if in.Hook == "" {
-			items[i].event, items[i].fault = parseEvent(raw)
-		}
-	}
-	var err error
-	if in.Hook != "" {
-		err = s.post(ctx, in, batch, items, refusals)
-	} else {
-		err = s.refresh(ctx, items, refusals)
-	}
-	if err != nil {
-		return err
-	}
+	return it
+}
+
+func batchMark(batch redisops.Batch) string { return "batch " + batch.ID }
+
+// handled reports whether a batch has had its effect.
+func (s *Service) handled(ctx context.Context, in store.Inbox, batch redisops.Batch) (bool, error) {
+	seen, err := s.Store.Seen(ctx, in.ID, []string{batchMark(batch)})
+	return len(seen) > 0, err
+}
+
+// inTurn runs write in a transaction, after any other that gives the inbox's items their effect.
+func (s *Service) inTurn(ctx context.Context, in store.Inbox, write func(context.Context) error) error {
 	return s.Store.Tx(ctx, func(ctx context.Context) error {
 		if err := s.Store.Lock(ctx, "batches of "+in.ID); err != nil {
 			return err
 		}
-		if seen, err := s.Store.Seen(ctx, in.ID, []string{mark}); err != nil || seen[mark] {
-			return err
-		}
-		marks, err := s.act(ctx, in, items)
-		if err != nil {
-			return err
-		}
-		letters, err := s.deadLetters(ctx, in, batch, items)
-		if err != nil {
-			return err
-		}
-		if s.Taken != nil {
-			store.AfterCommit(ctx, func(context.Context) { s.Taken(len(items), len(letters)) })
-		}
-		return errors.Join(s.Store.AddDeadLetters(ctx, letters), s.Store.MarkSeen(ctx, in.ID, append(marks, mark)), also(ctx))
+		return write(ctx)
 	})
 }
 
-// deadLetters notes in each the lottery that it names, so that erasing the lottery's entrants finds it.
-func (s *Service) deadLetters(ctx context.Context, in store.Inbox, batch redisops.Batch, items []*item) ([]store.DeadLetter, error) {
+// handle gives a batch its effect, once. Posting and planning come first, are safe to repeat, and hold no lock.
+// refusals counts the hook's failures that the items may be to blame for. also runs in the transaction, and is told how many items died.
+func (s *Service) handle(ctx context.Context, in store.Inbox, batch redisops.Batch, refusals *int, also func(ctx context.Context, dead int) error) error {
+	if done, err := s.handled(ctx, in, batch); err != nil || done {
+		return err
+	}
+	items := make([]*item, len(batch.Items))
+	for i, raw := range batch.Items {
+		items[i] = newItem(in, raw)
+	}
+	if in.Hook != "" {
+		if err := s.post(ctx, in, batch, items, refusals); err != nil {
+			return err
+		}
+	}
+	effects, err := s.plan(ctx, in, items)
+	if err != nil {
+		return err
+	}
+	return s.inTurn(ctx, in, func(ctx context.Context) error {
+		if done, err := s.handled(ctx, in, batch); err != nil || done {
+			return err
+		}
+		if err := s.apply(ctx, effects); err != nil {
+			return err
+		}
+		dead, err := s.bury(ctx, in, batch, items)
+		if err != nil {
+			return err
+		}
+		if err := s.Store.MarkSeen(ctx, in.ID, []string{batchMark(batch)}); err != nil {
+			return err
+		}
+		store.AfterCommit(ctx, func(context.Context) { s.Taken(len(items), dead) })
+		return also(ctx, dead)
+	})
+}
+
+// bury stores the faulty items as dead letters, and returns how many. Each notes the lottery that it names, so
+// that erasing the lottery's entrants finds it; one that comes after the erasure is kept without its bytes.
+func (s *Service) bury(ctx context.Context, in store.Inbox, batch redisops.Batch, items []*item) (int, error) {
 	var letters []store.DeadLetter
+	lotteries := map[string]store.Lottery{"": {}}
 	for _, it := range items {
 		if it.fault == nil {
 			continue
 		}
-		named, err := s.Store.Lottery(ctx, it.event.Lottery)
-		if err != nil && !problem.Is(err, problem.NotFound) {
-			return nil, err
+		named, known := lotteries[it.event.Lottery]
+		if !known {
+			var err error
+			if named, err = s.Store.Lottery(ctx, it.event.Lottery); err != nil && !problem.Is(err, problem.NotFound) {
+				return 0, err
+			}
+			lotteries[it.event.Lottery] = named
 		}
-		letters = append(letters, store.DeadLetter{
+		letter := store.DeadLetter{
 			ID: store.NewID(), InboxID: in.ID, Subject: named.ID, List: batch.List,
 			Reason: store.Text(it.fault.Error()), CreatedAt: store.Now(), Item: append([]byte{}, it.raw...),
-		})
+		}
+		if !named.ErasedAt.IsZero() {
+			letter.Item = []byte{}
+			letter.Reason += " Its entrants have been erased, so the item was not kept."
+		}
+		letters = append(letters, letter)
 	}
-	return letters, nil
+	return len(letters), s.Store.AddDeadLetters(ctx, letters)
 }

@@ -4,10 +4,12 @@ import (
 	"context"
 	"log/slog"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
 	"steward/internal/loop"
+	"steward/internal/notify"
 	"steward/internal/redisops"
 	"steward/internal/store"
 )
@@ -84,7 +86,7 @@ func (s *Service) lead(ctx context.Context, in store.Inbox, worker string) {
 				continue
 			}
 		})
-		(&consumer{Service: s, inbox: in, trouble: "unknown"}).run(term)
+		(&consumer{Service: s, inbox: in, size: newBatchSize(in), served: map[string]time.Time{}, trouble: "unknown"}).run(term)
 		renewing.Wait()
 	}
 }
@@ -97,6 +99,8 @@ type consumer struct {
 	failures int    // in a row, of any kind
 	refusals int    // of the batch in hand, for which its items may be to blame
 	trouble  string
+	size     batchSize
+	served   map[string]time.Time // when each list last gave a batch, or was found empty
 
 	wake    chan struct{}
 	watches []chan struct{} // one for each list: asks its watcher to wait for an item
@@ -110,7 +114,7 @@ func (c *consumer) run(ctx context.Context) {
 		}
 		if c.report(ctx, err); err != nil {
 			c.failures++
-			_ = loop.Sleep(ctx, loop.Backoff(c.failures, 10*time.Second))
+			_ = loop.Sleep(ctx, max(loop.Backoff(c.failures, 10*time.Second), notify.RetryAfter(err)))
 		} else {
 			c.failures = 0
 		}
@@ -127,22 +131,54 @@ func (c *consumer) step(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	batch, err := client.Claim(context.WithoutCancel(ctx), listsOf(c.inbox), c.done, store.NewID(), c.inbox.Batch)
+	lists := c.inOrder(time.Now())
+	batch, err := client.Claim(context.WithoutCancel(ctx), lists, c.done, store.NewID(), c.size.now)
 	if err != nil {
 		return err
 	}
-	if c.done = ""; batch.ID == "" {
+	c.done = ""
+	c.noteServed(lists.Keys, batch.List)
+	if batch.ID == "" {
 		c.report(ctx, nil)
 		c.idle(ctx, client)
 		return nil
 	}
-	err = c.handle(ctx, c.inbox, batch, &c.refusals, func(ctx context.Context) error {
+	if c.inbox.Hook != "" && len(batch.Items) > c.size.now {
+		return c.letGo(ctx, client, c.inbox, batch)
+	}
+	start := time.Now()
+	err = c.handle(ctx, c.inbox, batch, &c.refusals, func(ctx context.Context, _ int) error {
 		return c.Store.CountItems(ctx, c.inbox.ID, batch.List, len(batch.Items))
 	})
+	if c.size.observe(len(batch.Items), time.Since(start), c.Hooks.PostTimeout(), err) {
+		return c.letGo(ctx, client, c.inbox, batch)
+	}
 	if err == nil {
 		c.done, c.refusals = batch.ID, 0
 	}
 	return err
+}
+
+// inOrder returns the lists by urgency, except that the one that has gone longest unserved comes first once that is too long.
+func (c *consumer) inOrder(now time.Time) redisops.Lists {
+	lists := listsOf(c.inbox)
+	starved := slices.MinFunc(lists.Keys, func(a, b string) int { return c.served[a].Compare(c.served[b]) })
+	since, known := c.served[starved]
+	if wait := c.inbox.LongestWait.Duration; wait > 0 && known && now.Sub(since) > wait {
+		lists.Keys = append([]string{starved}, slices.DeleteFunc(slices.Clone(lists.Keys), func(list string) bool { return list == starved })...)
+	}
+	return lists
+}
+
+// noteServed notes that a batch came from one list, and so that those asked before it were empty.
+func (c *consumer) noteServed(asked []string, from string) {
+	now, reached := time.Now(), false
+	for _, list := range asked {
+		if _, known := c.served[list]; !reached || !known {
+			c.served[list] = now
+		}
+		reached = reached || list == from
+	}
 }
 
 // idle returns as soon as any list has an item. Redis can wait on only one list without taking from it, so each has a watcher.

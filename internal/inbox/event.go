@@ -2,17 +2,13 @@ package inbox
 
 import (
 	"bytes"
-	"context"
+	"crypto/sha256"
+	"encoding/base64"
 	"encoding/json"
 	"strings"
 	"unicode/utf8"
 
-	"steward/internal/access"
-	"steward/internal/jobs"
-	"steward/internal/lottery"
 	"steward/internal/problem"
-	"steward/internal/redisops"
-	"steward/internal/store"
 	"steward/internal/words"
 )
 
@@ -37,6 +33,12 @@ type event struct {
 
 	Index string `json:"index"`
 	Item  Scalar `json:"item"`
+}
+
+// mark is what is remembered of an event's id. It is a hash, because an id may well be an entrant's address.
+func (e event) mark() string {
+	sum := sha256.Sum256([]byte(e.ID))
+	return "id " + base64.RawStdEncoding.EncodeToString(sum[:16])
 }
 
 // Scalar is text that may also be written as a whole number, as ids often are.
@@ -67,127 +69,4 @@ func parseEvent(raw string) (e event, err error) {
 		return e, problem.New(problem.Invalid, "The type must be %s, %s or %s.", runJob, joinLottery, refreshTags)
 	}
 	return e, nil
-}
-
-// byName calls handle for each group of live items of a type that name the same thing, in the order of
-// their first items. A lasting error is the fault of the group's items; any other is returned.
-func byName(items []*item, eventType string, name func(event) string, handle func(name string, group []*item) error) error {
-	var names []string
-	groups := map[string][]*item{}
-	for _, it := range items {
-		if n := name(it.event); it.live() && it.event.Type == eventType {
-			if groups[n] == nil {
-				names = append(names, n)
-			}
-			groups[n] = append(groups[n], it)
-		}
-	}
-	for _, n := range names {
-		err := redisops.Explain(handle(n, groups[n]))
-		if err != nil && !problem.Lasting(err) {
-			return err
-		}
-		for _, it := range groups[n] {
-			if it.fault == nil {
-				it.fault = err
-			}
-		}
-	}
-	return nil
-}
-
-// refresh repairs the items of tags.refresh events, with one scan for each index.
-func (s *Service) refresh(ctx context.Context, items []*item, refusals *int) error {
-	return byName(items, refreshTags, func(e event) string { return e.Index }, func(name string, group []*item) error {
-		ids := make([]string, len(group))
-		for i, it := range group {
-			ids[i] = string(it.event.Item)
-		}
-		_, err := s.Indexes.Refresh(ctx, name, ids...)
-		if err == nil || ctx.Err() != nil || problem.Lasting(redisops.Explain(err)) {
-			return err
-		}
-		if *refusals++; *refusals > hookTries { // one index's Redis must not hold up the inbox for good
-			return problem.New(problem.Conflict, "%v", err)
-		}
-		return err
-	})
-}
-
-// act gives events their effect in the batch's transaction, and returns the marks of their ids.
-func (s *Service) act(ctx context.Context, in store.Inbox, items []*item) ([]string, error) {
-	mark := func(it *item) string { return "event " + string(it.event.ID) }
-	var marks []string
-	for _, it := range items {
-		if it.live() && it.event.ID != "" {
-			marks = append(marks, mark(it))
-		}
-	}
-	seen, err := s.Store.Seen(ctx, in.ID, marks)
-	if err != nil {
-		return nil, err
-	}
-	for _, it := range items {
-		if it.live() && it.event.ID != "" {
-			it.repeat, seen[mark(it)] = seen[mark(it)], true
-		}
-	}
-	err = byName(items, joinLottery, func(e event) string { return e.Lottery }, func(name string, group []*item) error { return s.join(ctx, name, group) })
-	if err != nil {
-		return nil, err
-	}
-	err = byName(items, runJob, func(e event) string { return e.Job }, func(name string, group []*item) error { return s.trigger(ctx, in, name, group) })
-
-	marks = marks[:0] // only of those that acted, so that a dead letter can be replayed
-	for _, it := range items {
-		if it.live() && it.event.ID != "" {
-			marks = append(marks, mark(it))
-		}
-	}
-	return marks, err
-}
-
-func (s *Service) join(ctx context.Context, name string, group []*item) error {
-	joins := make([]store.Join, 0, len(group))
-	for _, it := range group {
-		join, err := lottery.NewJoin(string(it.event.Entrant), it.event.Name)
-		if it.fault = err; err == nil {
-			joins = append(joins, join)
-		}
-	}
-	return s.Lotteries.Admit(ctx, name, joins)
-}
-
-func (s *Service) trigger(ctx context.Context, in store.Inbox, name string, group []*item) error {
-	job, err := s.Store.Job(ctx, name)
-	switch {
-	case err != nil:
-		return err
-	case !job.Events:
-		return problem.New(problem.Forbidden, "The job %q has not been opened to events.", job.Name)
-	case !job.Enabled:
-		return problem.New(problem.Conflict, "The job %q is disabled.", job.Name)
-	}
-	each := make([]jobs.Args, len(group))
-	for i, it := range group {
-		each[i] = jobs.Args{}
-		for name, value := range it.event.Args {
-			each[i][name] = string(value)
-		}
-	}
-	by := jobs.System(access.Event)
-	by.Name = "inbox " + in.Name
-	drafts, faults, err := s.Runs.PrepareEach(ctx, by, job, each)
-	if err != nil {
-		return err
-	}
-	for i, fault := range faults {
-		group[i].fault = fault
-	}
-	for _, draft := range drafts {
-		if _, err := s.Runs.Create(ctx, draft); err != nil {
-			return err
-		}
-	}
-	return nil
 }

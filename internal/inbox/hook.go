@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"time"
 
 	"steward/internal/keyname"
 	"steward/internal/notify"
@@ -21,15 +22,8 @@ const (
 	patientTries = 60
 )
 
-var (
-	// aboutTheHook are answers that no item can be the cause of. The batch waits for as long as they last.
-	aboutTheHook = []int{
-		http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusRequestTimeout,
-		http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout,
-	}
-	// aboutAnItem are answers that would be the same next time.
-	aboutAnItem = []int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity}
-)
+// perhapsAboutAnItem are the answers that an item may be the cause of, if they last. Any other is about the hook, and the batch waits.
+var perhapsAboutAnItem = []int{http.StatusConflict, http.StatusInternalServerError}
 
 // Delivery is what an inbox posts to its hook.
 type Delivery struct {
@@ -65,10 +59,10 @@ func (s *Service) postHalving(ctx context.Context, in store.Inbox, batch redisop
 	}
 	err = s.Hooks.Post(ctx, in.Hook, batch.ID, body)
 	refusal, refused := errors.AsType[notify.Refusal](err)
-	if !refused || refusal.Status < http.StatusBadRequest || slices.Contains(aboutTheHook, refusal.Status) {
+	if !refused || !refusal.AboutTheBody() && !slices.Contains(perhapsAboutAnItem, refusal.Status) {
 		return err
 	}
-	if *refusals < hookTries && !slices.Contains(aboutAnItem, refusal.Status) {
+	if *refusals < hookTries && !refusal.AboutTheBody() {
 		*refusals++
 		return err
 	}
@@ -82,4 +76,21 @@ func (s *Service) postHalving(ctx context.Context, in store.Inbox, batch redisop
 		}
 	}
 	return nil
+}
+
+// A batchSize is how many items to post at once: the inbox's own number, or fewer while its hook cannot take that many in time.
+type batchSize struct{ now, most int }
+
+func newBatchSize(in store.Inbox) batchSize { return batchSize{in.Batch, in.Batch} }
+
+// observe learns from a batch of so many items, and reports whether a smaller one should be tried at once.
+func (b *batchSize) observe(items int, took, timeout time.Duration, err error) (smaller bool) {
+	if errors.Is(err, notify.ErrTimeout) && items > 1 {
+		b.now = items / 2
+		return true
+	}
+	if err == nil && items == b.now && took < timeout/4 {
+		b.now = min(2*b.now, b.most)
+	}
+	return false
 }

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"steward/internal/access"
 	"steward/internal/glob"
 	"steward/internal/jobs"
+	"steward/internal/loop"
 	"steward/internal/lottery"
 	"steward/internal/notify"
 	"steward/internal/problem"
@@ -36,13 +38,14 @@ type Service struct {
 	Lotteries *lottery.Service
 	Indexes   *tagindex.Service
 	Hooks     *notify.Service
-	// Taken, if set, is told of each batch that has had its effect.
+	// Taken is told of each batch that has had its effect.
 	Taken func(items, dead int)
 }
 
 // Uses are the commands that inboxes send.
 var Uses = []redisops.Use{
 	{For: "inboxes", Commands: []string{"EVAL", "LINDEX", "LLEN", "LRANGE", "LMPOP", "RPUSH", "DEL"}},
+	{For: "giving an inbox's batch back to its list", Commands: []string{"EVAL", "LPUSH", "RPUSH"}},
 	{For: "waking an inbox at once", Commands: []string{"BLMOVE"}},
 }
 
@@ -60,18 +63,34 @@ func (s *Service) KeptKeys(ctx context.Context) ([]string, error) {
 
 // Spec is an inbox as people give it.
 type Spec struct {
-	Name     string   `json:"name"`
-	Target   string   `json:"target,omitempty"`
-	Lists    []string `json:"lists" doc:"Most urgent first."`
-	PopFrom  string   `json:"pop_from,omitempty" enum:"left,right" doc:"right by default, which suits LPUSH."`
-	Batch    int      `json:"batch,omitempty" doc:"By default 2000 events, or 100 items for a hook."`
-	Hook     string   `json:"hook,omitempty" doc:"Post the items here instead of reading them as Steward events."`
-	Disabled bool     `json:"disabled,omitempty"`
+	Name        string   `json:"name"`
+	Target      string   `json:"target,omitempty"`
+	Lists       []string `json:"lists" doc:"Most urgent first."`
+	PopFrom     string   `json:"pop_from,omitempty" enum:"left,right" doc:"right by default, which suits LPUSH."`
+	Batch       int      `json:"batch,omitempty" doc:"By default 2000 events, or 100 items for a hook."`
+	Hook        string   `json:"hook,omitempty" doc:"Post the items here instead of reading them as Steward events."`
+	Disabled    bool     `json:"disabled,omitempty"`
+	LongestWait string   `json:"longest_wait,omitempty" example:"30s" doc:"After this long, a list that busier ones keep waiting gets a batch. By default the order is strict."`
 }
 
 // SpecOf returns what Save was given for an inbox.
 func SpecOf(in store.Inbox) Spec {
-	return Spec{Name: in.Name, Target: in.Target, Lists: in.Lists, PopFrom: in.PopFrom, Batch: in.Batch, Hook: in.Hook, Disabled: !in.Enabled}
+	spec := Spec{Name: in.Name, Target: in.Target, Lists: in.Lists, PopFrom: in.PopFrom, Batch: in.Batch, Hook: in.Hook, Disabled: !in.Enabled}
+	if in.LongestWait.Duration > 0 {
+		spec.LongestWait = in.LongestWait.String()
+	}
+	return spec
+}
+
+func readLongestWait(text string) (store.Duration, error) {
+	if text = strings.ReplaceAll(text, " ", ""); text == "" {
+		return store.Duration{}, nil
+	}
+	wait, err := time.ParseDuration(text)
+	if err != nil || wait < time.Second {
+		return store.Duration{}, problem.Field("longest_wait", "Write the longest wait with its unit, such as 30s or 5m. It must be at least 1s.")
+	}
+	return store.Duration{Duration: wait}, nil
 }
 
 func listsOf(in store.Inbox) redisops.Lists {
@@ -93,6 +112,9 @@ func (s *Service) Save(ctx context.Context, by access.Actor, ref string, spec Sp
 	if spec.Hook != "" {
 		in.Batch = cmp.Or(spec.Batch, defaultHookBatch)
 	}
+	if in.LongestWait, err = readLongestWait(spec.LongestWait); err != nil {
+		return in, err
+	}
 	if in.Binding, err = s.Runs.Targets.Bind(spec.Target); err != nil {
 		return in, err
 	}
@@ -105,13 +127,19 @@ func (s *Service) Save(ctx context.Context, by access.Actor, ref string, spec Sp
 		}
 	}
 	if old.ID != "" && (old.Binding != in.Binding || old.Lists[0] != in.Lists[0]) {
-		if err := s.holdsNothing(ctx, old); err != nil {
+		if err := s.vacate(ctx, old); err != nil {
 			return in, err
 		}
 	}
 	audit := fmt.Sprintf("Saved inbox %q: lists %s; hook %q; enabled: %t", in.Name, strings.Join(in.Lists, ", "), in.Hook, in.Enabled)
 	return in, s.Store.Audited(ctx, by, in.ID, audit, func(ctx context.Context) error {
-		return cmp.Or(s.Store.Lock(ctx, "inboxes"), s.unshared(ctx, in), s.Store.SaveInbox(ctx, in))
+		if err := s.Store.Lock(ctx, "inboxes"); err != nil {
+			return err
+		}
+		if err := s.unshared(ctx, in); err != nil {
+			return err
+		}
+		return s.Store.SaveInbox(ctx, in)
 	})
 }
 
@@ -170,36 +198,55 @@ func (s *Service) unshared(ctx context.Context, in store.Inbox) error {
 	return err
 }
 
-// holdsNothing refuses an inbox that has, or at any moment may have, a claimed batch that nobody would come back for.
-func (s *Service) holdsNothing(ctx context.Context, in store.Inbox) error {
-	// The consumer of a disabled inbox finishes its batch and then gives up its lease.
-	free, err := s.Store.Lease(ctx, leaseName(in), "editor", 0)
-	if err != nil {
-		return err
+// vacate leaves an inbox holding no batch, which nobody would come back for. It refuses one that a worker could still claim for.
+func (s *Service) vacate(ctx context.Context, in store.Inbox) error {
+	// The consumer of a disabled inbox gives up its lease within a moment.
+	for deadline := time.Now().Add(6 * lookAgain); ; {
+		free, err := s.Store.Lease(ctx, leaseName(in), "editor", 0)
+		if err != nil {
+			return err
+		}
+		if free {
+			break
+		}
+		if in.Enabled || time.Now().After(deadline) || loop.Sleep(ctx, lookAgain/5) != nil {
+			return problem.New(problem.Conflict, "A worker is taking items from this inbox. Disable it first, and give it a moment to finish.")
+		}
 	}
 	client, err := s.Runs.Targets.Client(ctx, in.Binding)
 	if err != nil {
 		return err
 	}
-	held, err := client.Claim(ctx, listsOf(in), "", "", 0)
-	switch {
-	case err != nil:
-		return redisops.Explain(err)
-	case !free:
-		return problem.New(problem.Conflict, "A worker is taking items from this inbox. Disable it first, and give it a moment to finish.")
-	case held.ID != "":
-		return problem.New(problem.Conflict, "The inbox holds %s that it has not handled yet. Enable it until they are.", words.Count(len(held.Items), "item"))
+	held, err := client.Held(ctx, listsOf(in))
+	if err == nil && held.ID != "" {
+		err = s.letGo(ctx, client, in, held)
 	}
-	return nil
+	return redisops.Explain(err)
 }
 
-// Delete removes an inbox and its dead letters. What waits in its lists stays there.
+// letGo releases a held batch that has had its effect, and gives any other back to its list.
+func (s *Service) letGo(ctx context.Context, client *redisops.Client, in store.Inbox, held redisops.Batch) error {
+	done, err := s.handled(ctx, in, held)
+	if err != nil {
+		return err
+	}
+	if !done {
+		return client.GiveBack(ctx, listsOf(in), held)
+	}
+	_, err = client.Claim(ctx, listsOf(in), held.ID, "", 0)
+	return err
+}
+
+// Delete removes an inbox and its dead letters. What waits in its lists stays there, and a batch that it holds goes back.
 func (s *Service) Delete(ctx context.Context, by access.Actor, ref string) error {
 	in, err := s.Store.Inbox(ctx, ref)
 	if err != nil {
 		return err
 	}
-	if err := s.holdsNothing(ctx, in); err != nil {
+	if err := s.vacate(ctx, in); err != nil {
+		return err
+	}
+	if err := s.Store.ClearDeadLetters(ctx, in.ID); err != nil {
 		return err
 	}
 	return s.Store.Audited(ctx, by, in.ID, fmt.Sprintf("Deleted inbox %q", in.Name), func(ctx context.Context) error { return s.Store.DeleteInbox(ctx, in.ID) })
@@ -209,6 +256,7 @@ func (s *Service) Delete(ctx context.Context, by access.Actor, ref string) error
 type Flow struct {
 	List     string `json:"list"`
 	Waiting  int64  `json:"waiting" doc:"-1 if Redis cannot be asked."`
+	Held     int    `json:"held,omitempty" doc:"Taken from the list, and not handled yet."`
 	LastHour int64  `json:"last_hour"`
 	LastDay  int64  `json:"last_day"`
 }
@@ -217,42 +265,22 @@ type Flow struct {
 func (s *Service) Flows(ctx context.Context, in store.Inbox) ([]Flow, error) {
 	taken, err := s.Store.Throughput(ctx, in.ID)
 	var lengths []int64
+	var held redisops.Batch
 	if client, err := s.Runs.Targets.Client(ctx, in.Binding); err == nil {
 		lengths, _ = client.Lengths(ctx, in.Lists) // the consumer reports what is wrong
+		held, _ = client.Held(ctx, listsOf(in))
 	}
 	flows := make([]Flow, len(in.Lists))
 	for i, list := range in.Lists {
 		if flows[i] = (Flow{List: list, Waiting: -1}); len(lengths) > 0 {
 			flows[i].Waiting = lengths[i]
 		}
+		if held.List == list {
+			flows[i].Held = len(held.Items)
+		}
 		if at := slices.IndexFunc(taken, func(t store.Throughput) bool { return t.List == list }); at >= 0 {
 			flows[i].LastHour, flows[i].LastDay = taken[at].LastHour, taken[at].LastDay
 		}
 	}
 	return flows, err
-}
-
-// Backlogged reports whether any inbox of events may have some that are not handled yet. One whose Redis is down may.
-func (s *Service) Backlogged(ctx context.Context) bool {
-	inboxes, err := s.Store.Inboxes(ctx)
-	return err != nil || slices.ContainsFunc(inboxes, func(in store.Inbox) bool {
-		if !in.Enabled || in.Hook != "" {
-			return false
-		}
-		waiting, err := s.waiting(ctx, in)
-		return waiting || err != nil && !problem.Lasting(redisops.Explain(err))
-	})
-}
-
-func (s *Service) waiting(ctx context.Context, in store.Inbox) (bool, error) {
-	client, err := s.Runs.Targets.Client(ctx, in.Binding)
-	if err != nil {
-		return false, err
-	}
-	lengths, err := client.Lengths(ctx, in.Lists)
-	if err != nil {
-		return false, err
-	}
-	held, err := client.Claim(ctx, listsOf(in), "", "", 0)
-	return held.ID != "" || slices.ContainsFunc(lengths, func(n int64) bool { return n > 0 }), err
 }

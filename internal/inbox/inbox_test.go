@@ -118,7 +118,8 @@ func TestBadItemsBecomeDeadLettersAndTheRestGoOn(t *testing.T) {
 		}
 		r.saveJob("closed", true)
 		kit.OK(t, r.Inboxes.Drop(t.Context(), kit.Admin, "events", letters[0].ID))
-		kit.Must(r.Inboxes.ReplayAll(t.Context(), kit.Admin, "events"))(t)
+		replayed := r.Do(inbox.LettersKind, inbox.LettersParams{Inbox: "events"})
+		kit.Equal(t, "the replay", kit.Result[inbox.LettersResult](t, replayed), inbox.LettersResult{Replayed: 1, FailedAgain: len(bad) - 2})
 		r.drain()
 		kit.Equal(t, "after the replay", []any{len(r.letters()), kit.Keys(t, r.redis, "user:*")}, []any{len(bad) - 2, []string{"user:12:a"}})
 	})
@@ -156,7 +157,7 @@ func TestAThousandEventsCostOneOrTwoScans(t *testing.T) {
 	})
 	// The first run is held until every event is in, as a scan of a large keyspace would hold it.
 	r.AtCheckpoint(1, func(store.Run) error {
-		kit.Eventually(t, "all are taken", func() bool { return !r.Inboxes.Backlogged(t.Context()) })
+		kit.Eventually(t, "all are taken", func() bool { return len(kit.Keys(t, r.redis, "[qs][ut]e*")) == 0 })
 		return nil
 	})
 	r.Work()
@@ -175,7 +176,6 @@ func TestJoinsThatWaitedThroughDowntimeAreInTheLateDraw(t *testing.T) {
 	r.redis.Server.Kill() // the machine boots, and Steward is up before Redis
 	r.Work()
 	kit.Eventually(t, "the inbox is stuck", func() bool { return kit.Must(r.Store.Inbox(t.Context(), "events"))(t).Trouble != "" })
-	kit.Equal(t, "a backlog while Redis is down", r.Inboxes.Backlogged(t.Context()), true)
 	r.redis.Restart()
 	kit.Eventually(t, "it is drawn", func() bool { return kit.Must(r.Store.Lottery(t.Context(), l.ID))(t).Entrants == 3 })
 	r.push(join("too late"))
@@ -227,7 +227,7 @@ func TestAnOutageDoesNotUseUpTheTriesOfAnItem(t *testing.T) {
 	batch, refusals := redisops.Batch{ID: "b", List: "queue:normal", Items: []string{"pay-101"}}, 0
 	try := func(answer int64) error {
 		status.Store(answer)
-		return inbox.Handle(r.Inboxes, t.Context(), r.inbox, batch, &refusals, func(context.Context) error { return nil })
+		return inbox.Handle(r.Inboxes, t.Context(), r.inbox, batch, &refusals, func(context.Context, int) error { return nil })
 	}
 	for range 100 {
 		kit.Contains(t, try(http.StatusServiceUnavailable), "503")

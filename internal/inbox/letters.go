@@ -2,8 +2,7 @@ package inbox
 
 import (
 	"context"
-	"errors"
-	"slices"
+	"fmt"
 
 	"steward/internal/access"
 	"steward/internal/notify"
@@ -22,45 +21,53 @@ func (s *Service) Letter(ctx context.Context, ref, id string) (store.Inbox, stor
 	return in, letter, err
 }
 
-// Replay handles a dead letter again. If it fails again, it is replaced by one with the new reason.
-func (s *Service) Replay(ctx context.Context, by access.Actor, ref, id string) error {
+// Replay handles a dead letter again, and reports whether that worked. If not, it is replaced by one with the new reason.
+func (s *Service) Replay(ctx context.Context, by access.Actor, ref, id string) (worked bool, err error) {
 	in, letter, err := s.Letter(ctx, ref, id)
 	if err != nil {
-		return err
+		return false, err
 	}
-	err = s.handle(ctx, in, redisops.Batch{ID: letter.ID, List: letter.List, Items: []string{string(letter.Item)}}, new(hookTries),
-		func(ctx context.Context) error { return s.discard(ctx, by, in, id, "Replayed") })
-	return notify.Explain(err)
+	err = s.replay(ctx, in, []store.DeadLetter{letter}, func(ctx context.Context, dead int) error {
+		worked = dead == 0
+		return s.Store.Audit(ctx, by, in.ID, "Replayed dead letter %s of inbox %q", id, in.Name)
+	})
+	return worked, notify.Explain(err)
 }
 
-// ReplayAll replays an inbox's latest 1,000 dead letters in the order in which they came, and returns how many.
-func (s *Service) ReplayAll(ctx context.Context, by access.Actor, ref string) (int, error) {
-	in, err := s.Store.Inbox(ctx, ref)
-	if err != nil {
-		return 0, err
+// replay handles dead letters of one list as a batch, and removes them. also runs in its transaction.
+func (s *Service) replay(ctx context.Context, in store.Inbox, letters []store.DeadLetter, also func(ctx context.Context, dead int) error) error {
+	batch := redisops.Batch{ID: letters[0].ID, List: letters[0].List}
+	if len(letters) > 1 {
+		batch.ID += "-" + letters[len(letters)-1].ID
 	}
-	letters, err := s.Store.DeadLetters(ctx, in.ID, store.Page{Limit: 1000})
-	for _, letter := range slices.Backward(letters) {
-		if err := s.Replay(ctx, by, in.ID, letter.ID); err != nil {
-			return 0, err
+	for _, letter := range letters {
+		batch.Items = append(batch.Items, string(letter.Item))
+	}
+	return s.handle(ctx, in, batch, new(patientTries), func(ctx context.Context, dead int) error {
+		if err := s.discard(ctx, letters); err != nil {
+			return err
 		}
-	}
-	return len(letters), err
+		return also(ctx, dead)
+	})
 }
 
 // Drop throws a dead letter away.
 func (s *Service) Drop(ctx context.Context, by access.Actor, ref, id string) error {
-	in, _, err := s.Letter(ctx, ref, id)
+	in, letter, err := s.Letter(ctx, ref, id)
 	if err != nil {
 		return err
 	}
-	return s.Store.Tx(ctx, func(ctx context.Context) error { return s.discard(ctx, by, in, id, "Dropped") })
+	return s.Store.Audited(ctx, by, in.ID, fmt.Sprintf("Dropped dead letter %s of inbox %q", id, in.Name), func(ctx context.Context) error {
+		return s.discard(ctx, []store.DeadLetter{letter})
+	})
 }
 
-func (s *Service) discard(ctx context.Context, by access.Actor, in store.Inbox, id, action string) error {
-	found, err := s.Store.DeleteDeadLetter(ctx, id)
-	if err == nil && !found {
-		err = problem.New(problem.NotFound, "That dead letter has already been dealt with.")
+var errDealtWith = problem.New(problem.NotFound, "That dead letter has already been dealt with.")
+
+func (s *Service) discard(ctx context.Context, letters []store.DeadLetter) error {
+	all, err := s.Store.DeleteDeadLetters(ctx, letters)
+	if err == nil && !all {
+		return errDealtWith
 	}
-	return errors.Join(err, s.Store.Audit(ctx, by, in.ID, "%s dead letter %s of inbox %q", action, id, in.Name))
+	return err
 }

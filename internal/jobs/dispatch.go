@@ -94,7 +94,7 @@ func (s *Service) requeue(ctx context.Context, run *store.Run, now time.Time, de
 	}
 	run.DeliverAt = store.At(now.Add(redeliver))
 	store.AfterCommit(ctx, func(ctx context.Context) {
-		if err := s.enqueue(ctx, s.laneOf(run.Kind), run.ID); err != nil { // the sweep delivers it again
+		if err := s.enqueue(ctx, s.traitsOf(*run).Lane, run.ID); err != nil { // the sweep delivers it again
 			slog.Warn("cannot queue a run yet", "run", run.ID, "error", err)
 		}
 	})
@@ -107,12 +107,13 @@ func (s *Service) enqueue(ctx context.Context, lane Lane, runID string) error {
 	return s.Queue.Enqueue(ctx, lane, runID)
 }
 
-func (s *Service) laneOf(kindName string) Lane {
-	kind, err := s.kind(system, kindName)
+// traitsOf returns the zero Traits for a kind that this process lacks.
+func (s *Service) traitsOf(run store.Run) Traits {
+	kind, err := s.kind(system, run.Kind)
 	if err != nil {
-		return Ordinary
+		return Traits{}
 	}
-	return kind.Traits().Lane
+	return kind.Traits()
 }
 
 // startable returns the ids of a lane's waiting runs that could all start now, oldest first.

@@ -54,6 +54,10 @@ type Traits struct {
 	Right access.Right // who may start, stop and fully see its runs
 	Heavy bool         // its runs are limited in number on each target
 	Lane  Lane
+	// Tries is how many attempts in a row may fail without progress. Zero is about five minutes' worth.
+	Tries int
+	// StartsOver is set if every attempt does all the work afresh, so that more can join a run between its attempts.
+	StartsOver bool
 	// Uses are all the commands that it sends to a target. The Status page checks them.
 	Uses []redisops.Use
 }

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,7 @@ import (
 	"steward/internal/store"
 )
 
-// A run fails for good after this many attempts in a row that got no further: about five minutes of trying.
+// Unless its kind says otherwise, a run fails for good after this many attempts in a row that got no further: about five minutes of trying.
 const (
 	maxFailures  = 15
 	longestRetry = 30 * time.Second
@@ -161,7 +162,7 @@ func (s *Service) conclude(ctx context.Context, a *Attempt, run *store.Run, now 
 	case problem.Lasting(failure):
 		run.Error = store.Text(failure.Error())
 		return s.move(ctx, run, fail, "Failed. "+run.Error)
-	case redisops.Loading(failure): // that takes as long as it takes
+	case redisops.Loading(failure) || store.OutOfSpace(failure): // that takes as long as it takes
 		run.Failures = min(run.Failures, 3)
 	}
 	return s.retry(ctx, run, now, failure.Error(), loop.Backoff(run.Failures+1, longestRetry))
@@ -184,7 +185,7 @@ func (s *Service) grant(ctx context.Context, run *store.Run) error {
 // retry queues a locked run again after a failure that may pass, unless there have been too many.
 func (s *Service) retry(ctx context.Context, run *store.Run, now time.Time, reason string, delay time.Duration) error {
 	run.Failures, run.Error = run.Failures+1, store.Text(reason)
-	if run.Failures >= maxFailures {
+	if run.Failures >= cmp.Or(s.traitsOf(*run).Tries, maxFailures) {
 		return s.move(ctx, run, fail, fmt.Sprintf("Failed %d times in a row. %s", run.Failures, reason))
 	}
 	if err := s.requeue(ctx, run, now, delay); err != nil {

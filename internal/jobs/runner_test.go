@@ -30,7 +30,11 @@ type puppet struct {
 type puppetParams struct{ Scope string }
 
 func (p puppet) Traits() jobs.Traits {
-	return jobs.Traits{Name: p.name, Right: access.Manage, Heavy: p.heavy}
+	traits := jobs.Traits{Name: p.name, Right: access.Manage, Heavy: p.heavy}
+	if p.name == "prompt" {
+		traits.Lane = jobs.Prompt
+	}
+	return traits
 }
 
 func (p puppet) Plan(_ context.Context, _ access.Actor, params *puppetParams) (jobs.Plan, error) {
@@ -323,4 +327,44 @@ func TestTheQueueCanBeASentinelGroup(t *testing.T) {
 	s.Await(s.Submit("quick", nil).ID, store.Succeeded)
 	group.FailOver()
 	s.Await(s.Submit("quick", nil).ID, store.Succeeded)
+}
+
+func TestWaitingRunsCostAboutOneMessageEach(t *testing.T) {
+	t.Parallel()
+	const runs = 100
+	queue := kit.StartRedis(t)
+	settings := kit.Settings(t, queue.URL)
+	settings.Queue = queue.URL
+	s := kit.Open(t, settings)
+	release := make(chan struct{})
+	define(s, "heavy", func(context.Context, *jobs.Attempt) error {
+		<-release
+		return nil
+	})
+	var ids []string
+	for range runs {
+		ids = append(ids, s.Submit("heavy", nil).ID)
+	}
+	s.Work()
+	s.Await(ids[1], store.Running)
+	for range 5 {
+		kit.OK(t, s.Runs.Sweep(t.Context()))
+	}
+	close(release)
+	for _, id := range ids {
+		s.Await(id, store.Succeeded)
+	}
+	kit.Equal(t, "at most a message a run", queue.Stat("cmdstat_lpush") <= runs, true)
+}
+
+func TestAPromptRunStartsWhileEveryOtherPlaceIsTaken(t *testing.T) {
+	t.Parallel()
+	s := kit.New(t)
+	define(s, "slow", linger)
+	define(s, "prompt", finish)
+	for range 20 {
+		s.Submit("slow", nil)
+	}
+	s.Work()
+	s.Await(s.Submit("prompt", nil).ID, store.Succeeded)
 }

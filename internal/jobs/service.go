@@ -25,6 +25,8 @@ type Service struct {
 	Queue      Queue
 	// Changed is called in the transaction that changes a run's state.
 	Changed func(ctx context.Context, run store.Run) error
+	// Alert notifies people of something about a run, in the caller's transaction.
+	Alert func(ctx context.Context, run store.Run, event, text string) error
 	// Saved, if set, is called after each checkpoint. An error from it ends the attempt at that point.
 	Saved func(run store.Run) error
 

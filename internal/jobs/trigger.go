@@ -69,7 +69,8 @@ func (s *Service) MergeWaiting(ctx context.Context, d *Draft) error {
 }
 
 func joinable(run store.Run, d Draft) bool {
-	return run.State == store.Queued && run.Attempt == 0 && !run.Foreground && run.Kind == d.request.Kind && run.Binding == d.Binding
+	return run.State == store.Queued && (run.Attempt == 0 || d.traits.StartsOver) &&
+		!run.Foreground && run.Kind == d.request.Kind && run.Binding == d.Binding
 }
 
 // join adds a draft to the run that it was merged with, unless that has started or changed since.

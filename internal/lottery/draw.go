@@ -19,49 +19,70 @@ import (
 // Commit runs write in a transaction, or fails without running it.
 type Commit func(ctx context.Context, write func(context.Context) error) error
 
-// Freeze closes the entries and copies the linked set, once, and returns the lottery with the list to draw from.
-// A lottery without entrants is opened again.
-func (s *Service) Freeze(ctx context.Context, id string, revision int, commit Commit) (store.Lottery, fair.List, error) {
+// Drawable returns a lottery, unless it has a result, has been edited since that revision, or must wait for another's winners.
+func (s *Service) Drawable(ctx context.Context, id string, revision int) (store.Lottery, error) {
 	l, err := s.Store.Lottery(ctx, id)
-	if err = cmp.Or(err, Undrawn(l)); err != nil {
-		return l, fair.List{}, err
+	if err != nil {
+		return l, err
+	}
+	if err := Undrawn(l); err != nil {
+		return l, err
 	}
 	if l.Revision != revision {
-		return l, fair.List{}, problem.New(problem.Conflict, "The lottery has been changed since this draw was started. Draw it from its own page.")
+		return l, problem.New(problem.Conflict, "The lottery has been changed since this draw was started. Draw it from its own page.")
 	}
 	for _, earlier := range l.ExcludeWinnersOf {
-		if other, err := s.Store.Lottery(ctx, earlier); err != nil || other.State != store.Drawn {
-			return l, fair.List{}, cmp.Or(err, problem.New(problem.Unavailable, "It excludes the winners of %q, which has not been drawn yet.", other.Name))
+		other, err := s.Store.Lottery(ctx, earlier)
+		if err != nil {
+			return l, err
+		}
+		if other.State != store.Drawn {
+			return l, problem.New(problem.Unavailable, "It excludes the winners of %q, which has not been drawn yet.", other.Name)
 		}
 	}
-	if l.State == store.Open {
-		if l, err = s.close(ctx, l, commit); err != nil {
-			return l, fair.List{}, err
-		}
-	}
-	list, err := s.Current(ctx, l)
-	if err != nil || len(list.Entrants) > 0 {
-		return l, list, err
-	}
-	return l, list, cmp.Or(commit(ctx, func(ctx context.Context) error {
-		_, err := s.edit(ctx, l.ID, func(ctx context.Context, l *store.Lottery) error {
+	return l, nil
+}
+
+// giveUp opens a lottery without entrants again, with no time.
+func (s *Service) giveUp(ctx context.Context, id string, commit Commit) error {
+	err := commit(ctx, func(ctx context.Context) error {
+		_, err := s.edit(ctx, id, func(ctx context.Context, l *store.Lottery) error {
+			if err := Undrawn(*l); err != nil {
+				return err
+			}
 			l.DrawAt = store.Time{}
-			return cmp.Or(Undrawn(*l), s.reopen(ctx, l), s.Store.SaveLottery(ctx, *l))
+			if err := s.reopen(ctx, l); err != nil {
+				return err
+			}
+			return s.Store.SaveLottery(ctx, *l)
 		})
 		return err
-	}), ErrNoEntrants)
+	})
+	if err != nil {
+		return err
+	}
+	return ErrNoEntrants
 }
 
 // ErrNoEntrants is why a lottery with nobody who may win has no result.
 var ErrNoEntrants = problem.New(problem.Conflict, "There are no entrants who may win, so nothing was drawn. Add entrants, then draw again or set a new time.")
 
-func (s *Service) close(ctx context.Context, l store.Lottery, commit Commit) (store.Lottery, error) {
+// Close ends the entries and copies the linked set, once. The files that were accepted before may still be added.
+func (s *Service) Close(ctx context.Context, l store.Lottery, commit Commit) (store.Lottery, error) {
+	if l.State != store.Open {
+		return l, nil
+	}
 	if err := s.earlierWinnersLeft(ctx, l); err != nil {
 		return l, err
 	}
 	if err := s.CheckSet(ctx, l); err != nil {
 		return l, err
 	}
+	release, err := s.reserve(ctx, drawRoom, l, 0)
+	if err != nil {
+		return l, err
+	}
+	defer release()
 	members, err := s.readSet(ctx, l)
 	if err != nil {
 		return l, err
@@ -120,19 +141,31 @@ func (s *Service) draw(ctx context.Context, seed string, list fair.List) (fair.R
 	return record, redisops.Explain(err)
 }
 
+// Rehearsal is how a draw could come out. It holds neither the seed nor the list.
+type Rehearsal struct {
+	Entrants int
+	Places   []fair.Place
+}
+
 // Rehearse draws from the entrants so far with a seed of its own, and records nothing.
-func (s *Service) Rehearse(ctx context.Context, l store.Lottery) (fair.Record, error) {
+func (s *Service) Rehearse(ctx context.Context, l store.Lottery) (Rehearsal, error) {
 	if err := Undrawn(l); err != nil {
-		return fair.Record{}, err
+		return Rehearsal{}, err
 	}
+	release, err := s.ReservePage(ctx, l, 0)
+	if err != nil {
+		return Rehearsal{}, err
+	}
+	defer release()
 	list, err := s.Current(ctx, l)
 	if err != nil {
-		return fair.Record{}, err
+		return Rehearsal{}, err
 	}
 	if len(list.Entrants) == 0 {
-		return fair.Record{}, ErrNoEntrants
+		return Rehearsal{}, ErrNoEntrants
 	}
-	return s.draw(ctx, fair.NewSeed(), list)
+	record, err := s.draw(ctx, fair.NewSeed(), list)
+	return Rehearsal{len(list.Entrants), record.Places}, err
 }
 
 // Each try writes its record under its own time, and the one that commits makes that time the lottery's.
@@ -140,8 +173,25 @@ func recordOf(l store.Lottery) store.Blob {
 	return store.Blob{Owner: l.ID, Name: "record " + strconv.FormatInt(l.DrawnAt.UnixMilli(), 10)}
 }
 
-// Decide draws a frozen lottery and commits its one result. Nothing shows the winners before that.
-func (s *Service) Decide(ctx context.Context, l store.Lottery, list fair.List, commit Commit) error {
+// Decide draws a closed lottery and commits its one result. Nothing shows the winners
+// before that. A lottery without entrants is opened again instead, through giveUp.
+func (s *Service) Decide(ctx context.Context, l store.Lottery, giveUp, commit Commit) error {
+	release, err := s.reserve(ctx, drawRoom, l, 0)
+	if err != nil {
+		return err
+	}
+	defer release()
+	lists, err := s.Store.Lists(ctx, l.ID)
+	if err != nil {
+		return err
+	}
+	list, err := s.Current(ctx, l)
+	if err != nil {
+		return err
+	}
+	if len(list.Entrants) == 0 {
+		return s.giveUp(ctx, l.ID, giveUp)
+	}
 	record, err := s.draw(ctx, l.Seed, list)
 	if err != nil {
 		return err
@@ -159,15 +209,34 @@ func (s *Service) Decide(ctx context.Context, l store.Lottery, list fair.List, c
 	}
 	return commit(ctx, func(ctx context.Context) error {
 		_, err := s.edit(ctx, l.ID, func(ctx context.Context, locked *store.Lottery) error {
-			if locked.State != store.Closed {
-				return cmp.Or(Undrawn(*locked), errors.New("the lottery was opened again during its draw"))
+			if err := s.unchanged(ctx, *locked, len(lists)); err != nil {
+				return err
 			}
 			locked.State, locked.DrawnAt, locked.ListHash, locked.RecordHash = store.Drawn, l.DrawnAt, record.ListHash, recordHash
 			locked.Entrants, locked.Tickets = int64(len(list.Entrants)), list.Tickets()
-			return cmp.Or(s.Store.SaveLottery(ctx, *locked), s.Store.AddPlaces(ctx, places))
+			if err := s.Store.SaveLottery(ctx, *locked); err != nil {
+				return err
+			}
+			return s.Store.AddPlaces(ctx, places)
 		})
 		return err
 	})
+}
+
+// unchanged has a draw start over if its locked lottery has been opened again, or an import was resumed meanwhile.
+func (s *Service) unchanged(ctx context.Context, l store.Lottery, listsRead int) error {
+	if err := Undrawn(l); err != nil {
+		return err
+	}
+	lists, err := s.Store.Lists(ctx, l.ID)
+	if err != nil {
+		return err
+	}
+	pending, err := s.pendingImports(ctx, l)
+	if err == nil && (l.State != store.Closed || len(lists) != listsRead || len(pending) > 0) {
+		return problem.New(problem.Unavailable, "The lottery's entrants changed during its draw.")
+	}
+	return err
 }
 
 // HasRecord refuses a lottery whose record does not exist, yet or any more.

@@ -175,23 +175,21 @@ func (s *Service) Tally(ctx context.Context, l store.Lottery) (t Tally, err erro
 	if err != nil {
 		return t, err
 	}
-	sizes := []int64{l.Joined}
-	for _, list := range lists {
-		sizes, t.Tickets = append(sizes, list.Entrants), t.Tickets+list.Tickets-list.Entrants
+	stored, kept, err := s.keptHeadcount(ctx, l, lists)
+	if err != nil {
+		return t, err
 	}
 	if l.SetKey != "" && l.State == store.Open {
 		t.InSet, err = s.SetSize(ctx, l)
-		sizes = append(sizes, t.InSet)
 	}
-	for _, size := range sizes {
-		t.Entrants, t.Tickets = t.Entrants+size, t.Tickets+size
-	}
+	t.Entrants, t.Tickets = stored.Entrants+t.InSet, stored.Tickets+t.InSet
 	if err != nil {
 		return t, err
 	}
 	if t.Entrants > int64(2000+3*fair.Awards(l.Prizes)) {
 		excludes, err := s.Store.HasBlob(ctx, excludedOf(l))
-		t.Exact = slices.Max(sizes) == t.Entrants && !excludes && len(l.ExcludeWinnersOf) == 0
+		counted := len(lists) == 0 || l.Joined == 0 && (kept || len(lists) == 1)
+		t.Exact = counted && (t.InSet == 0 || stored.Entrants == 0) && !excludes && len(l.ExcludeWinnersOf) == 0
 		return t, err
 	}
 	list, err := s.Current(ctx, l)

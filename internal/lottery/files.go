@@ -58,6 +58,13 @@ func (r Remark) Outcome() string {
 
 // WriteEntrants writes those whom Entered returns, as CSV and as they are read.
 func (s *Service) WriteEntrants(ctx context.Context, l store.Lottery, w io.Writer) error {
+	if l.SetKey != "" && l.State != store.Open { // the set's copy is merged in memory
+		release, err := s.ReservePage(ctx, l, 0)
+		if err != nil {
+			return err
+		}
+		defer release()
+	}
 	entrants, failure := s.entered(ctx, l)
 	if failure != nil {
 		return failure

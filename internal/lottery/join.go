@@ -1,10 +1,10 @@
 package lottery
 
 import (
-	"cmp"
 	"context"
 	"sync"
 
+	"steward/internal/keyname"
 	"steward/internal/problem"
 	"steward/internal/store"
 )
@@ -18,32 +18,38 @@ func NewJoin(entrant, name string) (store.Join, error) {
 	return store.Join{Entrant: id, Name: cleanName(name)}, nil
 }
 
-// Admit stores entries that have waited in an inbox. Like the members of a linked set, they count until the draw starts.
-func (s *Service) Admit(ctx context.Context, ref string, joins []store.Join) error {
-	return s.admit(ctx, ref, joins, func(l store.Lottery) error {
-		l.DrawAt = store.Time{}
-		return TakesEntries(l)
+// Admit stores entries that have waited in an inbox, which count until the draw closes the entries. After
+// that it returns a refusal for each, except those who are in already: the draw read them from the inbox itself.
+func (s *Service) Admit(ctx context.Context, ref string, joins []store.Join) (refusals []error, err error) {
+	_, err = s.edit(ctx, ref, func(ctx context.Context, l *store.Lottery) error {
+		if l.State == store.Open {
+			return s.addJoins(ctx, *l, joins)
+		}
+		entrants := make([]keyname.Name, len(joins))
+		for i, join := range joins {
+			entrants[i] = join.Entrant
+		}
+		joined, err := s.Store.HaveJoined(ctx, l.ID, entrants)
+		refusals = make([]error, len(joins))
+		for i, entrant := range entrants {
+			if !joined[entrant] {
+				refusals[i] = TakesEntries(*l)
+			}
+		}
+		return err
 	})
+	return refusals, err
 }
 
-// admit stores entries durably, all or none, if the lottery is open. Joining twice is one entry.
-func (s *Service) admit(ctx context.Context, ref string, joins []store.Join, open func(store.Lottery) error) error {
-	_, err := s.edit(ctx, ref, func(ctx context.Context, l *store.Lottery) error {
-		lists, err := s.Store.Lists(ctx, l.ID)
-		entrants := l.Joined + int64(len(joins))
-		tickets := entrants
-		for _, list := range lists {
-			entrants, tickets = entrants+list.Added, tickets+list.Tickets
-		}
-		if err := cmp.Or(err, open(*l), withinLimits(entrants, tickets)); err != nil {
-			return err
-		}
-		for i := range joins {
-			joins[i].LotteryID = l.ID
-		}
-		return s.Store.AddJoins(ctx, l.ID, joins)
-	})
-	return err
+// addJoins stores entries, all or none, in a locked lottery. Joining twice is one entry.
+func (s *Service) addJoins(ctx context.Context, l store.Lottery, joins []store.Join) error {
+	if err := s.checkRoomFor(ctx, l, int64(len(joins))); err != nil {
+		return err
+	}
+	for i := range joins {
+		joins[i].LotteryID = l.ID
+	}
+	return s.Store.AddJoins(ctx, l.ID, joins)
 }
 
 // joinQueue gathers the joins that arrive during one commit into the next.
@@ -84,6 +90,11 @@ func (s *Service) Join(ctx context.Context, ref string, join store.Join) error {
 	q.mu.Lock()
 	delete(q.waiting, ref)
 	q.mu.Unlock()
-	batch.err = s.admit(ctx, ref, batch.joins, TakesEntries)
+	_, batch.err = s.edit(ctx, ref, func(ctx context.Context, l *store.Lottery) error {
+		if err := TakesEntries(*l); err != nil {
+			return err
+		}
+		return s.addJoins(ctx, *l, batch.joins)
+	})
 	return batch.err
 }

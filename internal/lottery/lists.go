@@ -28,29 +28,25 @@ func receiptOf(list store.EntrantList) store.Blob {
 	return store.Blob{Owner: list.LotteryID, Name: "receipt " + list.ID}
 }
 
-// Import adds a list to a lottery, all or nothing. Its bulk is written first, in short steps; commit is
+// Import adds a list to an undrawn lottery, all or nothing. Its bulk is written first, in short steps; commit is
 // then given the small write that makes it count, to run in a transaction.
 func (s *Service) Import(ctx context.Context, by access.Actor, l store.Lottery, name string, entries iter.Seq2[Entry, error],
 	commit func(context.Context, store.EntrantList, func(context.Context) error) error,
 ) (store.EntrantList, error) {
 	list := store.EntrantList{ID: store.NewID(), LotteryID: l.ID, Name: cleanName(name), CreatedAt: store.Now()}
-	if err := TakesEntries(l); err != nil {
-		return list, err
-	}
-	before, err := s.Entered(ctx, l)
+	count, err := s.writeList(ctx, l, &list, entries)
 	if err != nil {
-		return list, err
-	}
-	entrants, remarks, err := sift(&list, entries, before)
-	if err != nil {
-		return list, err
-	}
-	if err := cmp.Or(s.writeEntrants(ctx, &list, entrants), s.writeReceipt(ctx, list, remarks)); err != nil {
 		return list, errors.Join(err, s.dropBlobs(context.WithoutCancel(ctx), list))
 	}
 	err = commit(ctx, list, func(ctx context.Context) error {
 		_, err := s.edit(ctx, l.ID, func(ctx context.Context, l *store.Lottery) error {
-			if err := cmp.Or(TakesEntries(*l), s.Store.AddList(ctx, list)); err != nil {
+			if err := Undrawn(*l); err != nil {
+				return err
+			}
+			if err := s.Store.AddList(ctx, list); err != nil {
+				return err
+			}
+			if err := s.keepHeadcount(ctx, *l, count); err != nil {
 				return err
 			}
 			return s.Store.Audit(ctx, by, l.ID, "Added list %q to lottery %q: %s", list.Name, l.Name, Summary(list))
@@ -63,10 +59,66 @@ func (s *Service) Import(ctx context.Context, by access.Actor, l store.Lottery, 
 	return list, err
 }
 
-// Add is Import outside a run.
+// writeList stores a list's entrants and its receipt, and returns the lottery's headcount with it.
+func (s *Service) writeList(ctx context.Context, l store.Lottery, list *store.EntrantList, entries iter.Seq2[Entry, error]) (headcount, error) {
+	lists, err := s.Store.Lists(ctx, l.ID)
+	if err != nil {
+		return headcount{}, err
+	}
+	before, err := s.Entered(ctx, l)
+	if err != nil {
+		return headcount{}, err
+	}
+	entrants, remarks, err := sift(list, entries, before)
+	if err != nil {
+		return headcount{}, err
+	}
+	count := sumOf(l, append(lists, *list))
+	count.Entrants, count.Tickets = countUnion(before, entrants)
+	if err := withinLimits(count.Entrants, count.Tickets); err != nil {
+		return count, err
+	}
+	if err := s.writeEntrants(ctx, list, entrants); err != nil {
+		return count, err
+	}
+	return count, s.writeReceipt(ctx, *list, remarks)
+}
+
+// countUnion counts what union would return, without the memory for it.
+func countUnion(first, second []fair.Entrant) (entrants, tickets int64) {
+	entrants, tickets = int64(len(first)), fair.List{Entrants: first}.Tickets()
+	for _, e := range second {
+		for len(first) > 0 && first[0].ID < e.ID {
+			first = first[1:]
+		}
+		if len(first) > 0 && first[0].ID == e.ID {
+			tickets += max(e.Weight-first[0].Weight, 0)
+			continue
+		}
+		entrants++
+		tickets += e.Weight
+	}
+	return entrants, tickets
+}
+
+// Add is Import outside a run, so no draw waits for it: the entries must still be open when it commits.
 func (s *Service) Add(ctx context.Context, by access.Actor, l store.Lottery, name string, entries iter.Seq2[Entry, error]) (store.EntrantList, error) {
+	if err := TakesEntries(l); err != nil {
+		return store.EntrantList{}, err
+	}
+	release, err := s.ReservePage(ctx, l, 0)
+	if err != nil {
+		return store.EntrantList{}, err
+	}
+	defer release()
 	return s.Import(ctx, by, l, name, entries, func(ctx context.Context, _ store.EntrantList, write func(context.Context) error) error {
-		return s.Store.Tx(ctx, write)
+		_, err := s.edit(ctx, l.ID, func(ctx context.Context, l *store.Lottery) error {
+			if err := TakesEntries(*l); err != nil {
+				return err
+			}
+			return write(ctx)
+		})
+		return err
 	})
 }
 
@@ -102,7 +154,6 @@ func sift(list *store.EntrantList, entries iter.Seq2[Entry, error], before []fai
 	slices.SortFunc(rows, func(a, b row) int { return cmp.Or(cmp.Compare(a.ID, b.ID), a.number-b.number) })
 
 	entrants := make([]fair.Entrant, 0, len(rows))
-	earlier := before
 	repeat := func(r row, of fair.Entrant, reason string) {
 		if r.Weight != of.Weight {
 			reason += fmt.Sprintf("; the higher number of tickets, %d, counts", max(r.Weight, of.Weight))
@@ -128,8 +179,7 @@ func sift(list *store.EntrantList, entries iter.Seq2[Entry, error], before []fai
 		}
 	}
 	slices.SortFunc(remarks[list.Rejected:], func(a, b Remark) int { return a.Row - b.Row })
-	everyone := fair.List{Entrants: union(earlier, entrants)}
-	return entrants, remarks, withinLimits(int64(len(everyone.Entrants)), everyone.Tickets())
+	return entrants, remarks, nil
 }
 
 func (s *Service) writeReceipt(ctx context.Context, list store.EntrantList, remarks []Remark) error {
@@ -172,20 +222,37 @@ func (s *Service) Receipt(ctx context.Context, list store.EntrantList) iter.Seq2
 
 // RemoveList takes a list out of a lottery whose entries are open.
 func (s *Service) RemoveList(ctx context.Context, by access.Actor, ref, listID string) error {
-	_, err := s.edit(ctx, ref, func(ctx context.Context, l *store.Lottery) error {
-		list, err := s.Store.List(ctx, l.ID, listID)
-		if err := cmp.Or(err, TakesEntries(*l)); err != nil {
+	l, list, err := s.List(ctx, ref, listID)
+	if err != nil {
+		return err
+	}
+	lists, err := s.Store.Lists(ctx, l.ID)
+	if err != nil {
+		return err
+	}
+	count, err := s.recount(ctx, l, slices.DeleteFunc(lists, func(other store.EntrantList) bool { return other.ID == list.ID }))
+	if err != nil {
+		return err
+	}
+	_, err = s.edit(ctx, l.ID, func(ctx context.Context, l *store.Lottery) error {
+		if err := TakesEntries(*l); err != nil {
 			return err
 		}
-		return s.Store.Audited(ctx, by, l.ID, fmt.Sprintf("Removed list %q from lottery %q", list.Name, l.Name), func(ctx context.Context) error {
-			return s.dropList(ctx, list)
-		})
+		if err := s.dropList(ctx, list); err != nil {
+			return err
+		}
+		if err := s.keepHeadcount(ctx, *l, count); err != nil {
+			return err
+		}
+		return s.Store.Audit(ctx, by, l.ID, "Removed list %q from lottery %q", list.Name, l.Name)
 	})
 	return err
 }
 
+// dropList removes a list in the caller's transaction, and its bulk afterwards. Any that is left goes with the lottery.
 func (s *Service) dropList(ctx context.Context, list store.EntrantList) error {
-	return errors.Join(s.Store.DeleteList(ctx, list), s.dropBlobs(ctx, list))
+	store.AfterCommit(ctx, func(ctx context.Context) { _ = s.dropBlobs(ctx, list) })
+	return s.Store.DeleteList(ctx, list)
 }
 
 func (s *Service) dropBlobs(ctx context.Context, list store.EntrantList) error {

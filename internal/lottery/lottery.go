@@ -35,7 +35,19 @@ type Service struct {
 	// NewHat makes a scratch set for tickets.
 	NewHat func(name string) redisops.Hat
 
+	Intake Intake
+	// Patience is how long a draw waits before people are told. Zero stands for a minute.
+	Patience time.Duration
+
 	joins joinQueue
+}
+
+// Intake is where entries wait before they reach their lottery: the inboxes.
+type Intake interface {
+	// AdmitWaiting returns once every entry that was waiting for the lottery is in. It says what it is waiting for, if that takes long.
+	AdmitWaiting(ctx context.Context, l store.Lottery, waitingFor func(string)) error
+	// EraseLetters removes the dead letters that are not filed under the lottery, yet name it or one of its entrants.
+	EraseLetters(ctx context.Context, l store.Lottery, entered func(id string) (bool, error)) error
 }
 
 func excludedOf(l store.Lottery) store.Blob { return store.Blob{Owner: l.ID, Name: "excluded"} }
@@ -129,7 +141,8 @@ func (s *Service) displace(ctx context.Context, by access.Actor, oneOff store.Lo
 	case err != nil || run.Committed:
 		return err
 	case run.ID == "" || jobs.Finished(run.State):
-		return s.Delete(ctx, by, oneOff.ID)
+		_, err := s.remove(ctx, by, oneOff.ID)
+		return err
 	}
 	taken := setTaken(oneOff)
 	if canWait && jobs.Active(run.State) {
@@ -192,15 +205,30 @@ func (s *Service) idle(ctx context.Context, l store.Lottery) error {
 
 // Delete removes an undrawn lottery and its entrants.
 func (s *Service) Delete(ctx context.Context, by access.Actor, ref string) error {
-	_, err := s.edit(ctx, ref, func(ctx context.Context, l *store.Lottery) error {
-		if err := cmp.Or(s.idle(ctx, *l), s.unreferenced(ctx, *l)); err != nil {
+	l, err := s.remove(ctx, by, ref)
+	if err != nil {
+		return err
+	}
+	return s.Store.EraseBulk(ctx, l.ID)
+}
+
+// remove leaves the bulk of the entrants for FinishErasures, so it can be part of a larger transaction.
+func (s *Service) remove(ctx context.Context, by access.Actor, ref string) (store.Lottery, error) {
+	return s.edit(ctx, ref, func(ctx context.Context, l *store.Lottery) error {
+		if err := s.idle(ctx, *l); err != nil {
 			return err
 		}
-		return s.Store.Audited(ctx, by, l.ID, fmt.Sprintf("Deleted lottery %q", l.Name), func(ctx context.Context) error {
-			return s.Store.DeleteLottery(ctx, l.ID)
-		})
+		if err := s.unreferenced(ctx, *l); err != nil {
+			return err
+		}
+		if err := s.Runs.Withdraw(ctx, by, importsOf(*l), jobs.Withdrawal{Reason: "Its lottery was deleted."}); err != nil {
+			return err
+		}
+		if err := s.Store.DeleteLottery(ctx, l.ID); err != nil {
+			return err
+		}
+		return s.Store.Audit(ctx, by, l.ID, "Deleted lottery %q", l.Name)
 	})
-	return err
 }
 
 // unreferenced refuses a lottery whose winners an undrawn one must still exclude.

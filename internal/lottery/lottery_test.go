@@ -146,7 +146,7 @@ func TestSourcesAddUpAndAListCanBeRemoved(t *testing.T) {
 	kit.Equal(t, "winners, and the set", []any{len(d.draw(l).Winners), r.Run("SCARD", "lottery:1")}, []any{4, "0"})
 }
 
-func TestAnImportIsAllOrNothingAndIsNotOvertaken(t *testing.T) {
+func TestAnImportIsAllOrNothing(t *testing.T) {
 	t.Parallel()
 	d := desk{kit.New(t), t}
 	l := d.create(lottery.Rules{}, "a")
@@ -158,9 +158,6 @@ func TestAnImportIsAllOrNothingAndIsNotOvertaken(t *testing.T) {
 		kit.Contains(t, d.Try(lottery.ImportKind, importing(file)).Error, cause)
 	}
 	kit.Equal(t, "entrants", d.current(l), []string{"a×1"})
-	d.Submit(lottery.ImportKind, importing("id,w\nx,1\n"))
-	_, err := d.Lotteries.StartDraw(t.Context(), kit.Admin, l.ID, jobs.Request{})
-	kit.Contains(t, err, "still being added")
 }
 
 func TestEveryAcknowledgedJoinIsInTheDraw(t *testing.T) {
@@ -203,7 +200,7 @@ func TestForfeitsGoToTheNextReserveAndEarlierWinnersCanBeExcluded(t *testing.T) 
 	kit.Contains(t, err, "drawn after this lottery")
 
 	rehearsal := kit.Must(d.Lotteries.Rehearse(ctx, l))(t)
-	kit.Equal(t, "a rehearsal", []any{rehearsal.Seed == l.Seed, len(kit.Must(d.Store.Places(ctx, l.ID))(t)), r.Run("SCARD", "lottery:1")}, []any{false, 0, "5"})
+	kit.Equal(t, "a rehearsal", []any{len(rehearsal.Places) == 0, len(kit.Must(d.Store.Places(ctx, l.ID))(t)), r.Run("SCARD", "lottery:1")}, []any{false, 0, "5"})
 	result := d.draw(l)
 	kit.Contains(t, d.Lotteries.Forfeit(ctx, kit.Admin, l.ID, 1, " "), "reason")
 	kit.OK(t, d.Lotteries.Forfeit(ctx, kit.Admin, l.ID, 1, "Absent"))
@@ -218,7 +215,8 @@ func TestForfeitsGoToTheNextReserveAndEarlierWinnersCanBeExcluded(t *testing.T) 
 	kit.Equal(t, "holders", holders, []keyname.Name{result.Reserves[0].Entrant, result.Winners[1].Entrant})
 	kit.Contains(t, lottery.Rows(l, places), "Forfeited 1 Absent (tester, ")
 	kit.Equal(t, "left in the set, and eligible next", []any{result.Left, r.Run("SCARD", "lottery:1"), len(d.current(next))}, []any{int64(2), "1", 3})
-	kit.Contains(t, d.Lotteries.Erase(ctx, kit.Admin, l.ID), "excludes this one's winners")
+	_, err = d.Lotteries.Erase(ctx, kit.Admin, l.ID)
+	kit.Contains(t, err, "excludes this one's winners")
 }
 
 func TestACancelledDrawFromASetDoesNotBlockTheNext(t *testing.T) {
@@ -291,7 +289,7 @@ func TestErasingLeavesNoEntrantInTheDataFolder(t *testing.T) {
 	kit.Contains(t, d.Try(lottery.ImportKind, draw.ImportParams{Lottery: l.ID, Upload: upload.ID, Columns: lottery.Columns{ID: "QZXJ", Name: "missing"}}).Error, "QZXJ")
 	before := d.draw(l)
 	kit.OK(t, d.Lotteries.Forfeit(ctx, kit.Admin, l.ID, 1, "QZXJ was away"))
-	kit.OK(t, d.Lotteries.Erase(ctx, kit.Admin, l.ID))
+	kit.Equal(t, "complete", kit.Must(d.Lotteries.Erase(ctx, kit.Admin, l.ID))(t), true)
 
 	for _, file := range kit.Must(filepath.Glob(filepath.Join(d.Settings.Data, "steward.db*")))(t) {
 		kit.Equal(t, "an entrant in "+file, bytes.Contains(kit.Must(os.ReadFile(file))(t), []byte("QZXJ")), false)
@@ -317,7 +315,7 @@ func TestLongListsAndJoinsAreExportedAsOne(t *testing.T) {
 			}
 		}
 		l := d.create(lottery.Rules{}, pasted.String())
-		kit.OK(t, d.Lotteries.Admit(t.Context(), l.ID, joins))
+		kit.Must(d.Lotteries.Admit(t.Context(), l.ID, joins))(t)
 		var file strings.Builder
 		kit.OK(t, d.Lotteries.WriteEntrants(t.Context(), d.reload(l), &file))
 		kit.Equal(t, "the export is each entrant once, in order", slices.Equal(strings.Fields(strings.TrimPrefix(file.String(), "\uFEFF")), want), true)

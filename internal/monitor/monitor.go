@@ -72,6 +72,10 @@ func New(db *store.Store, checkQueue func(context.Context) error) *Monitor {
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), patience)
 		defer cancel()
+		if err := db.CheckDisk(ctx); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
 		_, err := db.Workers(ctx)
 		if err = cmp.Or(err, checkQueue(ctx)); err != nil {
 			slog.Warn("not ready", "error", err)

@@ -3,18 +3,14 @@ package notify
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"crypto/hmac"
-	"crypto/rand"
-	"crypto/sha256"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 	"time"
 
 	"steward/internal/problem"
@@ -39,7 +35,35 @@ func NewHook(name, address string) (Hook, error) {
 type Refusal struct {
 	Hook   string
 	Status int
+	// RetryAfter is how long the hook asked to be left alone, if it did.
+	RetryAfter time.Duration
 }
+
+// AboutTheBody reports whether the same body would get the same answer, while another might not.
+func (r Refusal) AboutTheBody() bool {
+	return r.Status == http.StatusBadRequest || r.Status == http.StatusRequestEntityTooLarge || r.Status == http.StatusUnprocessableEntity
+}
+
+// RetryAfter returns how long the hook that failed with err asked to be left alone.
+func RetryAfter(err error) time.Duration {
+	refusal, _ := errors.AsType[Refusal](err)
+	return refusal.RetryAfter
+}
+
+// retryAfter reads the header, which is seconds or a date.
+func retryAfter(header string) time.Duration {
+	const longest = 6 * time.Hour
+	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil {
+		return min(time.Duration(seconds)*time.Second, longest)
+	}
+	if date, err := http.ParseTime(header); err == nil {
+		return min(max(time.Until(date), 0), longest)
+	}
+	return 0
+}
+
+// ErrTimeout is in the error of a post that was not answered in time.
+var ErrTimeout = errors.New("it did not answer in time")
 
 func (r Refusal) Error() string {
 	return fmt.Sprintf("The hook %q answered %d %s.", r.Hook, r.Status, http.StatusText(r.Status))
@@ -53,17 +77,11 @@ func Explain(err error) error {
 	return err
 }
 
-const postTimeout = 10 * time.Second
+// PostTimeout is how long a hook has to answer.
+func (s *Service) PostTimeout() time.Duration { return cmp.Or(s.Timeout, 10*time.Second) }
 
 // A redirect would turn the POST into a GET that seems to succeed.
-var client = &http.Client{Timeout: postTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-
-// Secret returns the key with which posts are signed. The first caller makes it.
-func (s *Service) Secret(ctx context.Context) (string, error) {
-	var key [32]byte
-	rand.Read(key[:])
-	return s.Store.InitMeta(ctx, "hook secret", "whsec_"+base64.StdEncoding.EncodeToString(key[:]))
-}
+var client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
 // Post sends JSON to a hook once, signed as Standard Webhooks specifies. A repeat has the same id.
 func (s *Service) Post(ctx context.Context, hookName, id string, body []byte) error {
@@ -71,26 +89,17 @@ func (s *Service) Post(ctx context.Context, hookName, id string, body []byte) er
 	if err != nil {
 		return err
 	}
-	secret, err := s.Secret(ctx)
+	header, err := s.sign(ctx, hookName, id, body)
 	if err != nil {
 		return err
 	}
-	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(secret, "whsec_"))
-	if err != nil {
-		return err
-	}
-	timestamp := strconv.FormatInt(time.Now().Unix(), 10)
-	mac := hmac.New(sha256.New, key)
-	fmt.Fprintf(mac, "%s.%s.%s", id, timestamp, body)
-
+	ctx, cancel := context.WithTimeoutCause(ctx, s.PostTimeout(), ErrTimeout)
+	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, hook.url.String(), bytes.NewReader(body))
 	if err != nil {
 		return unreachable(hook, err)
 	}
-	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set("Webhook-Id", id)
-	request.Header.Set("Webhook-Timestamp", timestamp)
-	request.Header.Set("Webhook-Signature", "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)))
+	request.Header = header
 	response, err := client.Do(request)
 	if err != nil {
 		return unreachable(hook, err)
@@ -98,7 +107,7 @@ func (s *Service) Post(ctx context.Context, hookName, id string, body []byte) er
 	defer response.Body.Close()
 	_, _ = io.CopyN(io.Discard, response.Body, 1<<16) // so that the connection can be used again
 	if response.StatusCode/100 != 2 {
-		return Refusal{hook.Name, response.StatusCode}
+		return Refusal{Hook: hook.Name, Status: response.StatusCode, RetryAfter: retryAfter(response.Header.Get("Retry-After"))}
 	}
 	return nil
 }
@@ -108,5 +117,5 @@ func unreachable(hook Hook, err error) error {
 	if withAddress, ok := errors.AsType[*url.Error](err); ok {
 		err = withAddress.Err
 	}
-	return problem.New(problem.Unavailable, "Cannot reach the hook %q: %v.", hook.Name, err)
+	return problem.Wrap(err, problem.Unavailable, "Cannot reach the hook %q: %v.", hook.Name, err)
 }

@@ -3,15 +3,12 @@ package notify
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"strings"
 	"time"
 
 	"steward/internal/access"
-	"steward/internal/loop"
 	"steward/internal/lottery"
 	"steward/internal/problem"
 	"steward/internal/store"
@@ -23,6 +20,8 @@ type Service struct {
 	Hooks []Hook
 	// PublicURL begins links. Without it they use the address that an admin process has announced.
 	PublicURL string
+	// Timeout replaces the ten seconds that a hook has to answer.
+	Timeout time.Duration
 }
 
 // Find returns the hook of that name.
@@ -76,6 +75,7 @@ type Message struct {
 	Link  string `json:"link,omitempty"`
 
 	Run   string      `json:"run,omitempty"`
+	Job   string      `json:"job,omitempty"`
 	Kind  string      `json:"kind,omitempty"`
 	State store.State `json:"state,omitempty"`
 	At    time.Time   `json:"at"`
@@ -90,27 +90,41 @@ func (s *Service) RunChanged(ctx context.Context, run store.Run) error {
 	if err != nil || m.Event == "" {
 		return err
 	}
-	m.Run, m.Kind, m.State, m.At = run.ID, run.Kind, run.State, time.Now().UTC()
-	if m.Link, err = s.link(ctx, "/runs/"+run.ID); err != nil {
-		return err
-	}
+	return s.Alert(ctx, run, m.Event, m.Text)
+}
+
+// Alert stores a notification about a run, in the caller's transaction.
+func (s *Service) Alert(ctx context.Context, run store.Run, event, text string) error {
 	choices, err := s.Choices(ctx)
 	if err != nil {
 		return err
 	}
-	for _, choice := range choices {
-		if !choice.Notify {
-			continue
-		}
-		body, err := m.encode(choice)
+	notified := slices.DeleteFunc(choices, func(choice store.HookChoice) bool { return !choice.Notify })
+	return s.queue(ctx, Message{Event: event, Text: text, Run: run.ID, Job: run.JobID, Kind: run.Kind, State: run.State}, "/runs/"+run.ID, notified...)
+}
+
+// queue puts a message, with a link to a page, in the outboxes of some hooks.
+func (s *Service) queue(ctx context.Context, m Message, path string, hooks ...store.HookChoice) error {
+	for _, hook := range hooks {
+		body, err := s.encode(ctx, m, path, hook)
 		if err != nil {
 			return err
 		}
-		if err := s.Store.SaveNotification(ctx, store.Notification{ID: store.NewID(), Hook: choice.Name, Body: store.Doc(body)}); err != nil {
+		if err := s.Store.SaveNotification(ctx, store.Notification{ID: store.NewID(), Hook: hook.Name, Body: store.Doc(body)}); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s *Service) choice(ctx context.Context, hook string) (store.HookChoice, error) {
+	choices, err := s.Choices(ctx)
+	for _, choice := range choices {
+		if choice.Name == hook {
+			return choice, err
+		}
+	}
+	return store.HookChoice{Name: hook}, err
 }
 
 // describe returns a message without an event if the change is not worth one.
@@ -154,7 +168,11 @@ func (s *Service) link(ctx context.Context, path string) (string, error) {
 
 var slackEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
-func (m Message) encode(choice store.HookChoice) ([]byte, error) {
+func (s *Service) encode(ctx context.Context, m Message, path string, choice store.HookChoice) (_ []byte, err error) {
+	m.At = time.Now().UTC()
+	if m.Link, err = s.link(ctx, path); err != nil {
+		return nil, err
+	}
 	if !choice.Slack {
 		return json.Marshal(m)
 	}
@@ -166,43 +184,13 @@ func (m Message) encode(choice store.HookChoice) ([]byte, error) {
 
 // Test sends a hook one message now.
 func (s *Service) Test(ctx context.Context, by access.Actor, hook string) error {
-	choices, err := s.Choices(ctx)
+	choice, err := s.choice(ctx, hook)
 	if err != nil {
 		return err
 	}
-	m := Message{Event: "test", Text: "This is a test from Steward, sent by " + by.Name + ".", At: time.Now().UTC()}
-	if m.Link, err = s.link(ctx, "/"); err != nil {
-		return err
-	}
-	body, err := m.encode(store.HookChoice{Slack: slices.ContainsFunc(choices, func(c store.HookChoice) bool { return c.Name == hook && c.Slack })})
+	body, err := s.encode(ctx, Message{Event: "test", Text: "This is a test from Steward, sent by " + by.Name + "."}, "/", choice)
 	if err != nil {
 		return err
 	}
 	return Explain(s.Post(ctx, hook, store.NewID(), body))
-}
-
-// A notification is tried for about a day.
-const (
-	mostAttempts = 150
-	longestWait  = 10 * time.Minute
-)
-
-// Deliver sends a hook's due notifications, until one fails.
-func (s *Service) Deliver(ctx context.Context, hook string) error {
-	for {
-		n, err := s.Store.TakeNotification(ctx, hook, postTimeout+5*time.Second)
-		if err != nil {
-			return ignoreMissing(err)
-		}
-		failure := s.Post(ctx, hook, n.ID, []byte(n.Body))
-		if n.Attempts++; failure != nil && n.Attempts < mostAttempts {
-			n.Error, n.NextAt = store.Text(failure.Error()), store.At(time.Now().Add(loop.Backoff(n.Attempts, longestWait)))
-			return errors.Join(failure, s.Store.SaveNotification(context.WithoutCancel(ctx), n))
-		} else if failure != nil {
-			slog.Error("giving up on a notification", "hook", hook, "error", failure)
-		}
-		if err := s.Store.DeleteNotification(context.WithoutCancel(ctx), n.ID); err != nil {
-			return err
-		}
-	}
 }

@@ -1,6 +1,7 @@
 package notify_test
 
 import (
+	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
@@ -13,6 +14,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"steward/internal/jobs/purge"
 	"steward/internal/keyname"
@@ -63,7 +65,7 @@ func TestNotificationsAreSignedRetriedAndSurviveARestart(t *testing.T) {
 	kit.Must(s.Jobs.Run(ctx, kit.Admin, "j", nil))(t)
 	kit.Open(t, settings).Work()
 
-	key := kit.Must(base64.StdEncoding.DecodeString(strings.TrimPrefix(kit.Must(s.Hooks.Secret(ctx))(t), "whsec_")))(t)
+	key := kit.Must(base64.StdEncoding.DecodeString(strings.TrimPrefix(kit.Must(s.Hooks.Secret(ctx, "ops"))(t), "whsec_")))(t)
 	kit.Eventually(t, "all have come", func() bool { return len(posts) == 4 })
 	var events []string
 	for range 4 {
@@ -96,4 +98,87 @@ func TestSlacksFormatAndTheTestButton(t *testing.T) {
 	err := s.Hooks.Test(t.Context(), by, "gone")
 	kit.Contains(t, err, `Cannot reach the hook "gone"`)
 	kit.Equal(t, "the address is in the error", strings.Contains(err.Error(), "secret-path"), false)
+}
+
+// failing returns a Steward whose one hook answers as told, and how often that has been asked.
+func failing(t *testing.T, answer http.HandlerFunc) (*kit.Steward, *atomic.Int64) {
+	var asked atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		asked.Add(1)
+		answer(w, r)
+	}))
+	t.Cleanup(server.Close)
+	settings := kit.Settings(t)
+	settings.Hook = []string{"ops=" + server.URL}
+	return kit.Open(t, settings), &asked
+}
+
+func alert(t *testing.T, s *kit.Steward, n int) {
+	kit.OK(t, s.Store.Tx(t.Context(), func(ctx context.Context) error {
+		for range n {
+			kit.OK(t, s.Hooks.Alert(ctx, store.Run{}, "run.failed", "It failed."))
+		}
+		return nil
+	}))
+}
+
+func TestRetryAfterHoldsBackAllOfAHooksMessages(t *testing.T) {
+	t.Parallel()
+	for _, after := range []string{"3600", time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)} {
+		s, asked := failing(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Retry-After", after)
+			w.WriteHeader(http.StatusTooManyRequests)
+		})
+		alert(t, s, 3)
+		err := s.Hooks.Deliver(t.Context(), "ops")
+		kit.Equal(t, "the wait, to ten minutes", notify.RetryAfter(err).Round(10*time.Minute), time.Hour)
+		kit.OK(t, s.Hooks.Deliver(t.Context(), "ops"))
+		kit.Equal(t, "posts", asked.Load(), 1)
+	}
+}
+
+func TestTheOutboxOfAHookThatIsDownIsBounded(t *testing.T) {
+	t.Parallel()
+	var up atomic.Bool
+	var last atomic.Value
+	s, _ := failing(t, func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		last.Store(string(body))
+		if !up.Load() {
+			w.WriteHeader(http.StatusBadGateway)
+		}
+	})
+	waiting := func() int { return kit.Must(s.Store.Outbox(t.Context(), "ops"))(t).Waiting }
+	alert(t, s, notify.MaxWaiting+25)
+	kit.Contains(t, s.Hooks.Deliver(t.Context(), "ops"), "502")
+	kit.Equal(t, "waiting", waiting(), notify.MaxWaiting)
+	up.Store(true)
+	kit.Eventually(t, "all are sent", func() bool { return s.Hooks.Deliver(t.Context(), "ops") == nil && waiting() == 0 })
+	kit.Contains(t, last.Load(), "notifications.dropped", "25 notifications")
+}
+
+func TestAHookThatIsGoneIsTurnedOff(t *testing.T) {
+	t.Parallel()
+	s, asked := failing(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusGone) })
+	alert(t, s, 2)
+	kit.Contains(t, s.Hooks.Deliver(t.Context(), "ops"), "410")
+	alert(t, s, 1)
+	kit.OK(t, s.Hooks.Deliver(t.Context(), "ops"))
+	kit.Equal(t, "posts", asked.Load(), 1)
+}
+
+func TestOnlyTheHooksFromBeforeAnUpgradeShareASecret(t *testing.T) {
+	t.Parallel()
+	settings, ctx := kit.Settings(t), t.Context()
+	settings.Hook = []string{"old=http://127.0.0.1:1"}
+	s := kit.Open(t, settings)
+	const shared = "whsec_c2hhcmVk"
+	kit.OK(t, s.Store.SetMeta(ctx, "hook secret", shared))
+	kit.OK(t, s.Hooks.SettleSecrets(ctx))
+	secrets := map[string]bool{shared: true}
+	for _, hook := range []string{"old", "new", "newer", "new"} {
+		secrets[kit.Must(s.Hooks.Secret(ctx, hook))(t)] = true
+	}
+	kit.Equal(t, "different secrets", len(secrets), 3)
+	kit.Equal(t, "the old hook's", kit.Must(s.Hooks.Secret(ctx, "old"))(t), shared)
 }

@@ -37,6 +37,16 @@ type Error struct {
 	Code    Code
 	Field   string // the input at fault, by its name in forms and JSON; may be empty
 	Message string
+
+	cause error
+}
+
+// Unwrap returns the error that Wrap was given.
+func (e *Error) Unwrap() error { return e.cause }
+
+// Wrap is New for a refusal that stands for another error, which errors.Is can still find.
+func Wrap(cause error, code Code, format string, args ...any) error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...), cause: cause}
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -60,7 +60,8 @@ func (c *Client) adapt(ctx context.Context) error {
 func newClusterClient(seed *redis.Options) *redis.ClusterClient {
 	return redis.NewClusterClient(&redis.ClusterOptions{
 		Addrs: []string{seed.Addr}, Username: seed.Username, Password: seed.Password, Dialer: seed.Dialer,
-		Protocol: 2, ContextTimeoutEnabled: true, DisableIdentity: true, PoolSize: poolSize,
+		TLSConfig: seed.TLSConfig, // the dialer does the TLS, but this picks each node's TLS port
+		Protocol:  2, ContextTimeoutEnabled: true, DisableIdentity: true, PoolSize: poolSize,
 		DialerRetries: 1, DialTimeout: dialTimeout, MaintNotificationsConfig: seed.MaintNotificationsConfig,
 		// ClusterOptions has no database number, though Valkey's clusters have several.
 		NewClient: func(node *redis.Options) *redis.Client {

@@ -26,19 +26,84 @@ type Batch struct {
 	Items []string
 }
 
+// batchBytes of items end a batch, so that claiming it holds the server for a few milliseconds at most.
+const batchBytes = 256 << 10
+
+func (c *Client) heldKey(l Lists) string {
+	key := OwnPrefix + "inbox:" + l.Inbox
+	if c.Sharded() {
+		key += ":{" + HashTag(l.Keys[0]) + "}"
+	}
+	return key
+}
+
 // Claim releases the batch whose id is done, and returns the one that is held after that: an
 // earlier one that nobody released, or else up to count new items under the id next, or none.
 func (c *Client) Claim(ctx context.Context, l Lists, done, next string, count int) (Batch, error) {
-	held := OwnPrefix + "inbox:" + l.Inbox
-	if c.Sharded() {
-		held += ":{" + HashTag(l.Keys[0]) + "}"
-	}
-	reply, err := c.redis.Eval(ctx, claimScript, append([]string{held}, l.Keys...), done, next, strings.ToUpper(l.PopFrom), count).StringSlice()
+	reply, err := c.redis.Eval(ctx, claimScript, append([]string{c.heldKey(l)}, l.Keys...), done, next, strings.ToUpper(l.PopFrom), count, batchBytes).StringSlice()
 	c.noticeSlots(err)
-	if len(reply) == 0 {
-		return Batch{}, err
+	return readBatch(reply), err
+}
+
+func readBatch(held []string) Batch {
+	if len(held) <= 2 {
+		return Batch{}
 	}
-	return Batch{ID: reply[0], List: reply[1], Items: reply[2:]}, err
+	return Batch{ID: held[0], List: held[1], Items: held[2:]}
+}
+
+// Held returns the batch that has been claimed and not released, if there is one.
+func (c *Client) Held(ctx context.Context, l Lists) (Batch, error) {
+	held, err := c.redis.LRange(ctx, c.heldKey(l), 0, -1).Result()
+	return readBatch(held), err
+}
+
+// GiveBack returns a held batch to the front of its list.
+func (c *Client) GiveBack(ctx context.Context, l Lists, b Batch) error {
+	push := "RPUSH"
+	if l.PopFrom == "left" {
+		push = "LPUSH"
+	}
+	return c.redis.Eval(ctx, giveBackScript, []string{c.heldKey(l), b.List}, b.ID, push).Err()
+}
+
+// Peek passes visit, a few at a time and perhaps twice, every item that waits in the lists
+// or is held, and takes none. It misses only those whose batch is released meanwhile.
+func (c *Client) Peek(ctx context.Context, l Lists, visit func(items []string) error) error {
+	for _, list := range l.Keys {
+		if err := c.peekList(ctx, list, l.PopFrom, visit); err != nil {
+			return err
+		}
+	}
+	held, err := c.Held(ctx, l) // last, since items move here from the lists
+	if err != nil {
+		return err
+	}
+	return visit(held.Items)
+}
+
+// peekList counts from the end that is pushed to: pops then move no item, and pushes only make some be read again.
+func (c *Client) peekList(ctx context.Context, list, popFrom string, visit func(items []string) error) error {
+	const largestPage = 1000
+	for read, count := int64(0), int64(8); ; {
+		first, last := read, read+count-1
+		if popFrom == "left" {
+			first, last = -last-1, -first-1
+		}
+		items, err := c.redis.LRange(ctx, list, first, last).Result()
+		if err != nil {
+			return err
+		}
+		if err := visit(items); err != nil || int64(len(items)) < count {
+			return err
+		}
+		bytes := 1
+		for _, item := range items {
+			bytes += len(item)
+		}
+		read += count
+		count = max(min(2*count, count*batchBytes/int64(bytes), largestPage), 1)
+	}
 }
 
 // AwaitItem reports whether the list has an item within the timeout, and leaves it there.

@@ -13,6 +13,7 @@ var (
 	unlinkIfScript = script("unlink_if")
 	retagScript    = script("retag")
 	claimScript    = script("claim")
+	giveBackScript = script("give_back")
 )
 
 // script returns a file's code without its comments and indentation.

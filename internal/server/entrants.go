@@ -56,6 +56,11 @@ func (s *Server) previewUpload(r *request) (err error) {
 	if page.Upload, err = s.Store.Upload(r.ctx, page.Lottery.ID, r.Param("upload")); err != nil {
 		return err
 	}
+	release, err := s.Lotteries.ReservePage(r.ctx, store.Lottery{}, page.Upload.Size) // a workbook is opened whole
+	if err != nil {
+		return err
+	}
+	defer release()
 	content := s.Store.ReadBlob(r.ctx, page.Upload.Content())
 	defer content.Close()
 	t, err := table.Open(content, r.form.tableOptions(), "")

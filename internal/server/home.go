@@ -16,6 +16,7 @@ type homePage struct {
 	NoWorker  bool
 	NoTarget  bool
 	Restore   jobs.Restore
+	Waiting   []store.Lottery // whose draws are waiting for entries
 	Attention []store.Run
 	Stuck     []inboxState
 	Active    []store.Run
@@ -51,15 +52,18 @@ func (s *Server) home(r *request) error {
 	page.Attention = append(list(store.Paused), failedLately...)
 	page.Active, page.Recent = append(list(store.Running), list(store.Queued)...), list(store.Succeeded)
 
-	var restoreErr, workerErr, nextErr, stuckErr error
+	var waitingErr, restoreErr, workerErr, nextErr, stuckErr error
 	page.Restore, restoreErr = s.Runs.LatestRestore(r.ctx)
+	if r.by.Can(access.Lotteries) {
+		page.Waiting, waitingErr = s.Store.WaitingLotteries(r.ctx)
+	}
 	page.NoWorker, workerErr = s.noWorker(r.ctx)
 	page.Next, nextErr = s.upcoming(r, few)
 	if r.by.Can(access.Manage) {
 		page.Stuck, stuckErr = s.inboxStates(r.ctx)
 		page.Stuck = slices.DeleteFunc(page.Stuck, func(in inboxState) bool { return in.Dead == 0 && (in.Trouble == "" || !in.Enabled) })
 	}
-	return r.show("home", page, errors.Join(append(failures, restoreErr, workerErr, nextErr, stuckErr)...))
+	return r.show("home", page, errors.Join(append(failures, waitingErr, restoreErr, workerErr, nextErr, stuckErr)...))
 }
 
 func (s *Server) upcoming(r *request, most int) ([]upcoming, error) {

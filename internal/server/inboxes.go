@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"steward/internal/inbox"
+	"steward/internal/jobs"
+	"steward/internal/problem"
 	"steward/internal/store"
 	"steward/internal/words"
 )
@@ -33,6 +35,7 @@ type inboxPage struct {
 	store.Inbox
 	Flows     []inbox.Flow
 	Letters   listing[store.DeadLetter]
+	Newest    string // the id of the newest dead letter
 	NoWorker  bool
 	Elsewhere error
 }
@@ -44,9 +47,16 @@ func (s *Server) inbox(r *request) error {
 	}
 	flows, flowsErr := s.Inboxes.Flows(r.ctx, in)
 	letters, lettersErr := s.Store.DeadLetters(r.ctx, in.ID, r.page())
+	newest, newestErr := s.Store.DeadLetters(r.ctx, in.ID, store.Page{Limit: 1})
 	noWorker, err := s.noWorker(r.ctx)
-	page := inboxPage{in, flows, paged(r, letters, func(l store.DeadLetter) string { return l.ID }), noWorker, s.Runs.Targets.Serve(in.Binding)}
-	return r.show("inbox", page, errors.Join(err, flowsErr, lettersErr))
+	page := inboxPage{
+		Inbox: in, Flows: flows, Letters: paged(r, letters, func(l store.DeadLetter) string { return l.ID }),
+		NoWorker: noWorker, Elsewhere: s.Runs.Targets.Serve(in.Binding),
+	}
+	if len(newest) > 0 {
+		page.Newest = newest[0].ID
+	}
+	return r.show("inbox", page, errors.Join(err, flowsErr, lettersErr, newestErr))
 }
 
 type inboxFormPage struct {
@@ -68,6 +78,7 @@ func (s *Server) inboxForm(r *request) (err error) {
 			f.Set(name, value)
 		}
 		f.setNumber("batch", in.Batch)
+		f.Set("longest_wait", inbox.SpecOf(in).LongestWait)
 		f.setOn("disabled", in.ID != "" && !in.Enabled)
 	}
 	if in := page.Inbox; in.Hook != "" && !slices.Contains(page.Hooks, in.Hook) { // or saving would turn it into an inbox of events
@@ -79,6 +90,7 @@ func (s *Server) inboxForm(r *request) (err error) {
 func (s *Server) saveInbox(r *request) error {
 	f := r.form
 	spec := inbox.Spec{Name: f.Get("name"), Target: f.target(), PopFrom: f.Get("pop_from"), Batch: f.number("batch"), Hook: f.Get("hook"), Disabled: f.on("disabled")}
+	spec.LongestWait = f.Get("longest_wait")
 	for _, line := range words.Lines(f.Get("lists")) {
 		spec.Lists = append(spec.Lists, strings.TrimSpace(line))
 	}
@@ -106,13 +118,19 @@ func (s *Server) deleteInbox(r *request) error {
 	return r.submit(s.Inboxes.Delete(r.ctx, r.by, r.ref()), s.inbox, "/inboxes", "The inbox is deleted.")
 }
 
-func (s *Server) replayAll(r *request) error {
-	count, err := s.Inboxes.ReplayAll(r.ctx, r.by, r.ref())
-	return s.toInbox(r, err, "Replayed "+words.Count(count, "item")+". Any that failed again are listed below.")
+// allLetters replays or drops the dead letters, up to the newest that the page showed.
+func (s *Server) allLetters(r *request) error {
+	params := inbox.LettersParams{Inbox: r.ref(), Drop: r.form.on("drop"), UpTo: r.form.Get("up_to")}
+	run, err := jobs.Start(r.ctx, s.Runs, r.by, jobs.Request{Kind: inbox.LettersKind}, params)
+	return r.submit(err, s.inbox, "/runs/"+run.ID, "")
 }
 
 func (s *Server) replayLetter(r *request) error {
-	return s.toInbox(r, s.Inboxes.Replay(r.ctx, r.by, r.ref(), r.Param("letter")), "Replayed. If it failed again, it is listed below.")
+	worked, err := s.Inboxes.Replay(r.ctx, r.by, r.ref(), r.Param("letter"))
+	if err == nil && !worked {
+		err = problem.New(problem.Conflict, "The item failed again. It is listed below with the new reason.")
+	}
+	return s.toInbox(r, err, "The item was replayed.")
 }
 
 func (s *Server) dropLetter(r *request) error {

@@ -31,7 +31,7 @@ func (s *Server) describeIndex(r *request, x store.Index, runs int) (indexPage, 
 	var layoutErr, jobErr, runsErr error
 	page.Layout, layoutErr = tagindex.LayoutOf(x)
 	page.Job, jobErr = s.Indexes.Job(r.ctx, x)
-	page.Runs, runsErr = s.Runs.List(r.ctx, r.by, store.RunFilter{Subject: x.ID}, store.Page{Limit: runs})
+	page.Runs, runsErr = s.Runs.List(r.ctx, r.by, store.RunFilter{Subject: x.ID, Kinds: []string{tagindex.Kind}}, store.Page{Limit: runs})
 	return page, errors.Join(layoutErr, jobErr, runsErr)
 }
 
@@ -52,7 +52,7 @@ func (s *Server) index(r *request) error {
 		return err
 	}
 	page, err := s.describeIndex(r, x, 10)
-	finished, resultsErr := s.Store.Results(r.ctx, x.ID, chartBars)
+	finished, resultsErr := s.Store.Results(r.ctx, x.ID, tagindex.Kind, chartBars)
 	for _, run := range slices.Backward(finished) {
 		var drift struct {
 			Added, Removed int64

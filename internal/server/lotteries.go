@@ -55,6 +55,7 @@ type lotteryPage struct {
 	SetFault string
 	Draw     store.Run
 	NoWorker bool
+	Erasing  bool
 	History  []store.AuditEntry
 }
 
@@ -70,7 +71,8 @@ func (s *Server) lottery(r *request) error {
 		return err
 	}
 	page := lotteryPage{resultPage: result, Open: lottery.TakesEntries(l) == nil}
-	var setErr, listsErr, drawErr, workerErr error
+	var setErr, listsErr, drawErr, workerErr, erasingErr error
+	page.Erasing, erasingErr = s.Lotteries.Erasing(r.ctx, l)
 	if l.State != store.Drawn {
 		page.Tally, setErr = s.Lotteries.Tally(r.ctx, l)
 		page.NoWorker, workerErr = s.noWorker(r.ctx)
@@ -89,7 +91,7 @@ func (s *Server) lottery(r *request) error {
 	if l.State == store.Drawn {
 		name = "lottery_drawn"
 	}
-	return r.show(name, page, errors.Join(err, listsErr, drawErr, workerErr))
+	return r.show(name, page, errors.Join(err, listsErr, drawErr, workerErr, erasingErr))
 }
 
 // toLottery ends an action on the lottery in the path.
@@ -115,14 +117,19 @@ func (s *Server) forfeit(r *request) error {
 	return s.toLottery(r, s.Lotteries.Forfeit(r.ctx, r.by, r.ref(), r.form.number("position"), r.form.Get("reason")), "The forfeit is on record.")
 }
 
+func (s *Server) stopWaiting(r *request) error {
+	_, err := s.Lotteries.StopWaiting(r.ctx, r.by, r.ref())
+	return s.toLottery(r, err, "")
+}
+
 func (s *Server) eraseLottery(r *request) error {
-	return s.toLottery(r, s.Lotteries.Erase(r.ctx, r.by, r.ref()), "The entrant data is erased.")
+	_, err := s.Lotteries.Erase(r.ctx, r.by, r.ref())
+	return s.toLottery(r, err, "") // the page says whether it is complete
 }
 
 type rehearsalPage struct {
-	Lottery  store.Lottery
-	Entrants int
-	Places   []fair.Place // never the record, which holds a seed
+	Lottery store.Lottery
+	lottery.Rehearsal
 }
 
 func (s *Server) rehearse(r *request) error {
@@ -130,11 +137,11 @@ func (s *Server) rehearse(r *request) error {
 	if err != nil {
 		return err
 	}
-	record, err := s.Lotteries.Rehearse(r.ctx, l)
+	rehearsal, err := s.Lotteries.Rehearse(r.ctx, l)
 	if err != nil {
 		return r.retry(err, s.lottery)
 	}
-	return r.show("rehearsal", rehearsalPage{l, len(record.Entrants), record.Places}, nil)
+	return r.show("rehearsal", rehearsalPage{l, rehearsal}, nil)
 }
 
 // drawn returns the lottery in the path, if it has a result to show.

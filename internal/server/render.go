@@ -55,6 +55,8 @@ type view struct {
 	Form   *form
 	Notice string
 	Path   string
+	// Outage is why nothing can be saved, if that is so.
+	Outage error
 }
 
 // Watches, RunsLotteries and Manages decide which links and buttons a page shows.
@@ -96,6 +98,9 @@ func (r *request) render(status int, page string, data any) error {
 	v := view{Data: data, By: r.by, Form: r.form, Notice: r.cookie(noticeCookie), Path: r.Request().URL.Path}
 	if v.Notice != "" {
 		r.setCookie(noticeCookie, "")
+	}
+	if r.by.Name != "" {
+		v.Outage = r.server.Store.CheckDisk(r.ctx)
 	}
 	var html bytes.Buffer
 	if err := r.server.templates.pages[page].ExecuteTemplate(&html, "page", v); err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"net/url"
 
 	"steward/internal/jobs"
 	"steward/internal/jobs/draw"
@@ -52,6 +53,8 @@ type runPage struct {
 	Purge       *purge.Result
 	PurgeParams *purge.Params
 	Undoable    bool
+	BackupSize  int64
+	BackupGone  bool
 	Undos       []store.Run
 	Undo        *purge.UndoResult
 	Draw        *lottery.Result
@@ -82,11 +85,7 @@ func (s *Server) run(r *request) error {
 		page.Elsewhere = s.Runs.Targets.Serve(run.Binding)
 	}
 	if err == nil && run.Kind == purge.Name {
-		params, paramsErr := s.Store.Params(r.ctx, run.ID)
-		page.Undoable, err = s.Store.HasBackup(r.ctx, run.ID)
-		var undosErr error
-		page.Undos, undosErr = s.Store.Runs(r.ctx, store.RunFilter{Subject: run.ID, Kinds: []string{purge.UndoName}}, store.Page{Limit: 1})
-		err = cmp.Or(err, paramsErr, undosErr, params.Decode(&page.PurgeParams))
+		err = s.describePurge(r, &page)
 	}
 	if err == nil && run.Kind == tagindex.Kind && run.Halt == store.ByGuard && run.Needs == nil && run.Subject != "" {
 		var p tagindex.Params
@@ -95,6 +94,29 @@ func (s *Server) run(r *request) error {
 		page.Resend = p.Type == tagindex.File
 	}
 	return r.show("run", page, err)
+}
+
+func (s *Server) describePurge(r *request, page *runPage) error {
+	params, err := jobs.ParamsOf[purge.Params](r.ctx, s.Runs, page.Run)
+	if err != nil {
+		return err
+	}
+	page.PurgeParams = &params
+	if page.BackupGone, err = s.Store.BackupExpired(r.ctx, page.ID); err != nil {
+		return err
+	}
+	if !jobs.Active(page.State) && !page.BackupGone {
+		if page.BackupSize, err = s.Store.BackupSize(r.ctx, page.ID); err != nil {
+			return err
+		}
+	}
+	page.Undoable = page.BackupSize > 0
+	page.Undos, err = s.Store.Runs(r.ctx, store.RunFilter{Subject: page.ID, Kinds: []string{purge.UndoName}}, store.Page{Limit: 1})
+	return err
+}
+
+func (s *Server) dropBackup(r *request) error {
+	return r.submit(s.Purge.DropBackup(r.ctx, r.by, r.ref()), s.run, "/runs/"+url.PathEscape(r.ref()), "The backup is dropped.")
 }
 
 // toRun ends an action that yields a run.

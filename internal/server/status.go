@@ -62,25 +62,28 @@ func (s *Server) reviewRestore(r *request) error {
 	return r.done(s.Runs.ReviewRestore(r.ctx, r.by), "/", "")
 }
 
-type hooksPage struct {
-	Hooks  []hookStatus
-	Secret string
-}
-
 type hookStatus struct {
 	store.HookChoice
-	Failing []store.Notification
+	store.Outbox
+	Secret string
 }
 
 func (s *Server) hooks(r *request) error {
 	choices, err := s.Hooks.Choices(r.ctx)
-	secret, secretErr := s.Hooks.Secret(r.ctx)
-	page := hooksPage{Secret: secret}
-	for _, choice := range choices {
-		failing, failingErr := s.Store.FailingNotifications(r.ctx, choice.Name)
-		page.Hooks, err = append(page.Hooks, hookStatus{choice, failing}), errors.Join(err, failingErr)
+	if err != nil {
+		return err
 	}
-	return r.show("hooks", page, errors.Join(err, secretErr))
+	hooks := make([]hookStatus, len(choices))
+	for i, choice := range choices {
+		hooks[i].HookChoice = choice
+		if hooks[i].Outbox, err = s.Store.Outbox(r.ctx, choice.Name); err != nil {
+			return err
+		}
+		if hooks[i].Secret, err = s.Hooks.Secret(r.ctx, choice.Name); err != nil {
+			return err
+		}
+	}
+	return r.show("hooks", hooks, nil)
 }
 
 func (s *Server) chooseHook(r *request) error {

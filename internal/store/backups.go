@@ -28,10 +28,23 @@ func (s *Store) BackupExpired(ctx context.Context, runID string) (bool, error) {
 	return s.HasBlob(ctx, Blob{runID, expiredBlob})
 }
 
+// MarkBackupExpired makes a purge's backup count as gone. ExpireBackup then removes it.
+func (s *Store) MarkBackupExpired(ctx context.Context, runID string) error {
+	return s.PutChunk(ctx, Blob{runID, expiredBlob}, 0, []byte{1})
+}
+
 // ExpireBackup removes a purge's backup.
 func (s *Store) ExpireBackup(ctx context.Context, runID string) error {
-	if err := s.PutChunk(ctx, Blob{runID, expiredBlob}, 0, []byte{1}); err != nil {
+	if err := s.MarkBackupExpired(ctx, runID); err != nil {
 		return err
 	}
-	return s.DeleteBlob(ctx, Blob{runID, BackupBlob})
+	if err := s.DeleteBlob(ctx, Blob{runID, BackupBlob}); err != nil {
+		return err
+	}
+	return s.vacuum(ctx, "blobs")
+}
+
+// BackupSize returns how many bytes of the database a purge's backup takes.
+func (s *Store) BackupSize(ctx context.Context, runID string) (int64, error) {
+	return one[int64](ctx, s, "size", "SELECT CAST(coalesce(sum(length(data)), 0) AS BIGINT) FROM blobs WHERE owner = $1 AND name = $2", runID, BackupBlob)
 }

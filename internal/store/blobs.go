@@ -84,13 +84,22 @@ func (s *Store) HasBlob(ctx context.Context, b Blob) (bool, error) {
 
 // DeleteBlob removes a blob a little at a time, so that outside a transaction other writers get their turns.
 func (s *Store) DeleteBlob(ctx context.Context, b Blob) error {
-	for {
-		more, err := s.changed(ctx, `DELETE FROM blobs WHERE owner = $1 AND name = $2
-			AND seq IN (SELECT seq FROM blobs WHERE owner = $1 AND name = $2 LIMIT 64)`, b.Owner, b.Name)
-		if !more {
+	return s.inSteps(ctx, `DELETE FROM blobs WHERE owner = $1 AND name = $2
+		AND seq IN (SELECT seq FROM blobs WHERE owner = $1 AND name = $2 LIMIT 4)`, b.Owner, b.Name)
+}
+
+// deleteBlobsOf is DeleteBlob for all that belong to an owner.
+func (s *Store) deleteBlobsOf(ctx context.Context, owner string) error {
+	names, err := all[string](ctx, s, "SELECT DISTINCT name FROM blobs WHERE owner = $1", owner)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if err := s.DeleteBlob(ctx, Blob{owner, name}); err != nil {
 			return err
 		}
 	}
+	return nil
 }
 
 // CopyBlob writes a blob's chunks to w, end to end.

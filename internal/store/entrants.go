@@ -55,3 +55,8 @@ func (s *Store) AddJoins(ctx context.Context, lotteryID string, joins []Join) er
 func (s *Store) Joins(ctx context.Context, lotteryID string, after keyname.Name, limit int) ([]Join, error) {
 	return all[Join](ctx, s, "SELECT entrant, name FROM joins WHERE lottery_id = $1 AND entrant > $2 ORDER BY entrant LIMIT $3", lotteryID, after, limit)
 }
+
+// HaveJoined returns those of the entrants who have joined a lottery.
+func (s *Store) HaveJoined(ctx context.Context, lotteryID string, entrants []keyname.Name) (map[keyname.Name]bool, error) {
+	return present(ctx, s, "SELECT entrant FROM joins WHERE lottery_id = $1 AND entrant IN ", lotteryID, entrants)
+}

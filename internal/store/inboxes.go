@@ -10,13 +10,15 @@ import (
 type Inbox struct {
 	ID, Name string
 	Binding
-	Lists     List[string]
-	PopFrom   string
-	Batch     int
-	Hook      string // where batches are posted; empty when the items are Steward events
-	Enabled   bool
-	Trouble   string // why its consumer is stuck, if it is
-	CreatedAt Time
+	Lists   List[string]
+	PopFrom string
+	Batch   int
+	// LongestWait is how long a list may go unserved because those above it are busy. Zero is for ever.
+	LongestWait Duration
+	Hook        string // where batches are posted; empty when the items are Steward events
+	Enabled     bool
+	Trouble     string // why its consumer is stuck, if it is
+	CreatedAt   Time
 }
 
 // SaveInbox makes or replaces an inbox.
@@ -46,18 +48,7 @@ func (s *Store) SetTrouble(ctx context.Context, inboxID, trouble string) error {
 
 // Seen returns those of the marks that an inbox has recorded.
 func (s *Store) Seen(ctx context.Context, inboxID string, marks []string) (map[string]bool, error) {
-	seen := map[string]bool{}
-	for group := range slices.Chunk(marks, 100) {
-		a := arguments{inboxID}
-		found, err := all[string](ctx, s, "SELECT mark FROM inbox_seen WHERE inbox_id = $1 AND mark IN "+list(&a, group), a...)
-		if err != nil {
-			return nil, err
-		}
-		for _, mark := range found {
-			seen[mark] = true
-		}
-	}
-	return seen, nil
+	return present(ctx, s, "SELECT mark FROM inbox_seen WHERE inbox_id = $1 AND mark IN ", inboxID, marks)
 }
 
 // MarkSeen records batches and event ids that have had their effect.
@@ -127,7 +118,50 @@ func (s *Store) CountDeadLetters(ctx context.Context, inboxID string, most int) 
 	return s.countUpTo(ctx, most, "dead_letters WHERE inbox_id = $1", inboxID)
 }
 
-// DeleteDeadLetter removes a dead letter, and reports whether it was there.
-func (s *Store) DeleteDeadLetter(ctx context.Context, id string) (bool, error) {
-	return s.changed(ctx, "DELETE FROM dead_letters WHERE id = $1", id)
+// LetterRange selects dead letters by their ids.
+type LetterRange struct {
+	InboxID     string
+	After, UpTo string
+	// Unattributed keeps only those that name no known lottery.
+	Unattributed bool
+}
+
+// WholeDeadLetters returns the oldest dead letters of a range: at most so many, and about a megabyte of them.
+func (s *Store) WholeDeadLetters(ctx context.Context, r LetterRange, most int) ([]DeadLetter, error) {
+	rows := "dead_letters WHERE inbox_id = $1 AND id > $2 AND id <= $3"
+	if r.Unattributed {
+		rows += " AND subject || '' = ''"
+	}
+	sizes, err := all[int](ctx, s, "SELECT length(item) FROM "+rows+" ORDER BY id LIMIT $4", r.InboxID, r.After, r.UpTo, most)
+	if err != nil {
+		return nil, err
+	}
+	count := 0
+	for room := streamChunk; count < len(sizes) && room > 0; count++ {
+		room -= sizes[count]
+	}
+	return all[DeadLetter](ctx, s, "SELECT * FROM "+rows+" ORDER BY id LIMIT $4", r.InboxID, r.After, r.UpTo, count)
+}
+
+// DeleteDeadLetters removes dead letters, and reports whether all of them were there.
+func (s *Store) DeleteDeadLetters(ctx context.Context, letters []DeadLetter) (bool, error) {
+	var deleted int64
+	for some := range slices.Chunk(letters, 100) {
+		ids := make([]string, len(some))
+		for i, letter := range some {
+			ids[i] = letter.ID
+		}
+		var a arguments
+		n, err := s.affected(ctx, "DELETE FROM dead_letters WHERE id IN "+list(&a, ids), a...)
+		if err != nil {
+			return false, err
+		}
+		deleted += n
+	}
+	return deleted == int64(len(letters)), nil
+}
+
+// ClearDeadLetters removes all of an inbox's dead letters, in small steps.
+func (s *Store) ClearDeadLetters(ctx context.Context, inboxID string) error {
+	return s.inSteps(ctx, "DELETE FROM dead_letters WHERE id IN (SELECT id FROM dead_letters WHERE inbox_id = $1 LIMIT 500)", inboxID)
 }

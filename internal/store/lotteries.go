@@ -37,6 +37,8 @@ type Lottery struct {
 	Fired  bool   // the run for DrawAt has been made
 	Seed   string // in hex; secret until the draw
 	Joined int64
+	// WaitingFor says what its draw is waiting for, and WaivedRun is a draw that a person has told not to wait.
+	WaitingFor, WaivedRun string
 
 	Revision int  // counts the times that it was edited or opened again
 	OneOff   bool // a draw from a set made it for itself
@@ -100,24 +102,19 @@ func (s *Store) NextLotteries(ctx context.Context, bindings []Binding, limit int
 		boundTo(&a, bindings)+" ORDER BY draw_at LIMIT "+a.add(limit), a...)
 }
 
-// EraseEntrants removes what identifies a lottery's entrants from every table, and keeps the counts.
-func (s *Store) EraseEntrants(ctx context.Context, id string) error {
-	return s.execEach(ctx, []string{
-		"DELETE FROM blobs WHERE owner = $1",
-		"DELETE FROM blobs WHERE owner IN (SELECT id FROM uploads WHERE subject = $1)",
-		"DELETE FROM uploads WHERE subject = $1",
-		"DELETE FROM run_log WHERE run_id IN (SELECT id FROM runs WHERE subject = $1 AND kind = 'import')",
-		"UPDATE run_params SET params = '{}' WHERE run_id IN (SELECT id FROM runs WHERE subject = $1 AND kind = 'import')",
-		"UPDATE runs SET error = '' WHERE subject = $1 AND kind = 'import'",
-		"DELETE FROM joins WHERE lottery_id = $1",
-		"DELETE FROM dead_letters WHERE subject = $1",
-		"UPDATE places SET entrant = substr(entrant, 1, 0), name = '', reason = '' WHERE lottery_id = $1",
-	}, id)
+// WaitingLotteries returns those whose draw is under way and waiting for entries.
+func (s *Store) WaitingLotteries(ctx context.Context) ([]Lottery, error) {
+	return all[Lottery](ctx, s, "SELECT * FROM lotteries WHERE waiting_for <> '' AND id IN (SELECT subject FROM runs WHERE state = 'running')")
 }
 
-// DeleteLottery removes a lottery and its entrants.
+// SetWaitingFor records what a lottery's draw is waiting for, or with an empty text that it is not.
+func (s *Store) SetWaitingFor(ctx context.Context, id, reason string) error {
+	return s.exec(ctx, "UPDATE lotteries SET waiting_for = $2 WHERE id = $1", id, Text(reason))
+}
+
+// DeleteLottery removes a lottery, and begins the erasure of its entrants.
 func (s *Store) DeleteLottery(ctx context.Context, id string) error {
-	if err := s.EraseEntrants(ctx, id); err != nil {
+	if err := s.BeginErasure(ctx, id); err != nil {
 		return err
 	}
 	return s.exec(ctx, "DELETE FROM lotteries WHERE id = $1", id)

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 	"time"
 )
 
@@ -35,26 +36,39 @@ func (s *Store) SaveNotification(ctx context.Context, n Notification) error {
 	return put(ctx, s, "notifications", "id", n)
 }
 
-// TakeNotification returns the hook's next due message, which nobody else gets for a while.
-func (s *Store) TakeNotification(ctx context.Context, hook string, hold time.Duration) (Notification, error) {
-	for {
-		n, err := one[Notification](ctx, s, "notification", "SELECT * FROM notifications WHERE hook = $1 AND next_at <= $2 ORDER BY next_at, id LIMIT 1", hook, Now())
-		if err != nil {
-			return n, err
-		}
-		taken, err := s.changed(ctx, "UPDATE notifications SET next_at = $3 WHERE id = $1 AND next_at = $2", n.ID, n.NextAt, At(time.Now().Add(hold)))
-		if taken || err != nil {
-			return n, err
-		}
+// NextNotification returns the hook's oldest message that is due.
+func (s *Store) NextNotification(ctx context.Context, hook string) (Notification, error) {
+	return one[Notification](ctx, s, "notification", "SELECT * FROM notifications WHERE hook = $1 AND next_at <= $2 ORDER BY id LIMIT 1", hook, Now())
+}
+
+// TrimNotifications removes a hook's messages that were made before a time or are not among the latest few, and returns how many.
+func (s *Store) TrimNotifications(ctx context.Context, hook string, before time.Time, keep int) (int64, error) {
+	excess, err := all[string](ctx, s, "SELECT id FROM notifications WHERE hook = $1 ORDER BY id DESC LIMIT 1 OFFSET $2", hook, keep)
+	if err != nil {
+		return 0, err
 	}
+	const rows = "notifications WHERE hook = $1 AND id <= $2"
+	last := slices.Max(append(excess, firstID(before)))
+	if n, err := s.countUpTo(ctx, 1, rows, hook, last); n == 0 {
+		return 0, err
+	}
+	return s.affected(ctx, "DELETE FROM "+rows, hook, last)
+}
+
+// Outbox is a hook's messages that have not been delivered.
+type Outbox struct {
+	Waiting int
+	Error   string // of the oldest that has been tried
+}
+
+// Outbox returns how a hook's messages stand.
+func (s *Store) Outbox(ctx context.Context, hook string) (Outbox, error) {
+	return one[Outbox](ctx, s, "outbox", `SELECT count(*) AS waiting,
+		coalesce((SELECT error FROM notifications WHERE hook = $1 AND attempts > 0 ORDER BY id LIMIT 1), '') AS error
+		FROM notifications WHERE hook = $1`, hook)
 }
 
 // DeleteNotification removes a message that was sent or given up.
 func (s *Store) DeleteNotification(ctx context.Context, id string) error {
 	return s.exec(ctx, "DELETE FROM notifications WHERE id = $1", id)
-}
-
-// FailingNotifications returns some of a hook's messages that have been tried in vain, oldest first.
-func (s *Store) FailingNotifications(ctx context.Context, hook string) ([]Notification, error) {
-	return all[Notification](ctx, s, "SELECT * FROM notifications WHERE hook = $1 AND attempts > 0 ORDER BY id LIMIT 100", hook)
 }

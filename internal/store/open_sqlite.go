@@ -14,10 +14,13 @@ import (
 	"modernc.org/sqlite"
 )
 
+const busyTimeout = "busy_timeout(30000)"
+
 var sqlitePragmas = []string{
-	"busy_timeout(30000)", "foreign_keys(ON)", "secure_delete(ON)", "synchronous(FULL)",
+	busyTimeout, "foreign_keys(ON)", "secure_delete(ON)", "synchronous(FULL)",
 	"fullfsync(ON)", "checkpoint_fullfsync(ON)", // on macOS a plain fsync leaves the data in the drive's cache
 	"wal_autocheckpoint(10000)", // one batch of scattered joins fills the default 1,000 pages, and so is written twice
+	"journal_size_limit(67108864)",
 }
 
 // OpenSQLite opens or makes the database file, readable by its owner alone.
@@ -59,10 +62,15 @@ func (s *Store) prepareSQLite(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := s.exec(ctx, "PRAGMA journal_mode = WAL"); err != nil {
+	for _, pragma := range []string{"auto_vacuum = INCREMENTAL", "journal_mode = WAL"} {
+		if err := s.exec(ctx, "PRAGMA "+pragma); err != nil {
+			return err
+		}
+	}
+	if err := s.migrate(ctx, goose.DialectSQLite3); err != nil {
 		return err
 	}
-	return s.migrate(ctx, goose.DialectSQLite3)
+	return s.enableShrinking(ctx)
 }
 
 // Backup writes a consistent copy of a SQLite database to a new file, while others use it.
@@ -76,12 +84,4 @@ func (s *Store) Backup(ctx context.Context, path string) error {
 		return errors.Join(err, os.Remove(path))
 	}
 	return file.Sync()
-}
-
-// Scrub empties SQLite's write-ahead log, the last place where deleted rows could be read.
-func (s *Store) Scrub(ctx context.Context) error {
-	if !s.sqlite {
-		return nil
-	}
-	return s.exec(ctx, "PRAGMA wal_checkpoint(TRUNCATE)")
 }

@@ -30,9 +30,13 @@ func (s *Store) Prune(ctx context.Context, now time.Time, keep time.Duration) er
 		if len(old) == 0 {
 			break
 		}
+		for _, id := range old {
+			if err := s.deleteBlobsOf(ctx, id); err != nil {
+				return err
+			}
+		}
 		var a arguments
-		ids := list(&a, old)
-		if err := s.execEach(ctx, []string{"DELETE FROM blobs WHERE owner IN " + ids, "DELETE FROM runs WHERE id IN " + ids}, a...); err != nil {
+		if err := s.exec(ctx, "DELETE FROM runs WHERE id IN "+list(&a, old), a...); err != nil {
 			return err
 		}
 	}
@@ -47,14 +51,14 @@ func (s *Store) Prune(ctx context.Context, now time.Time, keep time.Duration) er
 		}
 	}
 	for query, limit := range map[string]Time{
-		"DELETE FROM ticks WHERE due_at < $1":                       At(before),
-		"DELETE FROM inbox_seen WHERE at < $1":                      At(before),
+		"DELETE FROM ticks WHERE (job_id, due_at) IN (SELECT job_id, due_at FROM ticks WHERE due_at < $1 LIMIT 2000)":       At(before),
+		"DELETE FROM inbox_seen WHERE (inbox_id, mark) IN (SELECT inbox_id, mark FROM inbox_seen WHERE at < $1 LIMIT 2000)": At(before),
 		"DELETE FROM inbox_counts WHERE minute < $1":                yesterday,
 		"DELETE FROM workers WHERE seen_at < $1":                    yesterday,
 		"DELETE FROM sign_in_attempts WHERE since < $1":             yesterday,
 		"DELETE FROM credentials WHERE expires_at BETWEEN 1 AND $1": At(now),
 	} {
-		if err := s.exec(ctx, query, limit); err != nil {
+		if err := s.inSteps(ctx, query, limit); err != nil {
 			return err
 		}
 	}

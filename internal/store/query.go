@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/jmoiron/sqlx"
 	"github.com/jmoiron/sqlx/reflectx"
@@ -40,6 +41,14 @@ func (s *Store) writing(ctx context.Context) sqlx.ExtContext {
 	return s.writer
 }
 
+// bounded keeps a statement from waiting for ever on a PostgreSQL that has gone silent. A transaction has its own limit.
+func (s *Store) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
+	if s.sqlite || current(ctx) != nil {
+		return ctx, func() {}
+	}
+	return context.WithTimeout(ctx, time.Minute)
+}
+
 // one returns the query's only row, or a NotFound error that speaks of what.
 func one[T any](ctx context.Context, s *Store, what, query string, args ...any) (T, error) {
 	var row T
@@ -47,6 +56,8 @@ func one[T any](ctx context.Context, s *Store, what, query string, args ...any) 
 	if slices.ContainsFunc(args, func(arg any) bool { text, ok := arg.(string); return ok && !words.Plain(text) }) {
 		return row, notFound(what)
 	}
+	ctx, cancel := s.bounded(ctx)
+	defer cancel()
 	err := sqlx.GetContext(ctx, s.reading(ctx), &row, query, args...)
 	if errors.Is(err, sql.ErrNoRows) {
 		err = notFound(what)
@@ -57,6 +68,8 @@ func one[T any](ctx context.Context, s *Store, what, query string, args ...any) 
 func notFound(what string) error { return problem.New(problem.NotFound, "There is no such %s.", what) }
 
 func all[T any](ctx context.Context, s *Store, query string, args ...any) ([]T, error) {
+	ctx, cancel := s.bounded(ctx)
+	defer cancel()
 	rows := []T{}
 	err := sqlx.SelectContext(ctx, s.reading(ctx), &rows, query, args...)
 	return rows, err
@@ -64,9 +77,11 @@ func all[T any](ctx context.Context, s *Store, query string, args ...any) ([]T, 
 
 // returning is all for a statement that writes.
 func returning[T any](ctx context.Context, s *Store, query string, args ...any) ([]T, error) {
+	ctx, cancel := s.bounded(ctx)
+	defer cancel()
 	var rows []T
 	err := sqlx.SelectContext(ctx, s.writing(ctx), &rows, query, args...)
-	return rows, err
+	return rows, s.explain(err)
 }
 
 func (s *Store) exec(ctx context.Context, query string, args ...any) error {
@@ -87,9 +102,11 @@ func (s *Store) execEach(ctx context.Context, queries []string, args ...any) err
 }
 
 func (s *Store) affected(ctx context.Context, query string, args ...any) (int64, error) {
+	ctx, cancel := s.bounded(ctx)
+	defer cancel()
 	result, err := s.writing(ctx).ExecContext(ctx, query, args...)
 	if err != nil {
-		return 0, err
+		return 0, s.explain(err)
 	}
 	return result.RowsAffected()
 }
@@ -229,6 +246,22 @@ func list[T any](a *arguments, values []T) string {
 		marks[i] = a.add(value)
 	}
 	return "(" + strings.Join(marks, ", ") + ")"
+}
+
+// present returns those of the values that a query finds. The query takes an owner as $1, and ends in IN.
+func present[T comparable](ctx context.Context, s *Store, query, owner string, values []T) (map[T]bool, error) {
+	found := map[T]bool{}
+	for group := range slices.Chunk(values, 100) {
+		a := arguments{owner}
+		rows, err := all[T](ctx, s, query+list(&a, group), a...)
+		if err != nil {
+			return nil, err
+		}
+		for _, value := range rows {
+			found[value] = true
+		}
+	}
+	return found, nil
 }
 
 // Page asks for the rows that follow a cursor, in the order of their list.

@@ -179,6 +179,9 @@ func (f RunFilter) rows(a *arguments) string {
 			rows += " AND " + equal[0] + " = " + a.add(Text(equal[1]))
 		}
 	}
+	if f.Subject != "" && len(f.Kinds) == 1 {
+		return rows + " AND subject <> '' AND kind = " + a.add(f.Kinds[0]) // the condition of the index on both
+	}
 	if len(f.Kinds) > 0 {
 		// Joining an empty string keeps the planner on the narrower index, where there is one.
 		column := "kind"

@@ -24,6 +24,7 @@ type Store struct {
 	reader, writer *sqlx.DB
 	sqlite         bool
 	path           string // of the SQLite file
+	disk           diskState
 	// now is the database's clock as an SQL expression. Leases use it, so that
 	// machines whose clocks differ still agree on them.
 	now string
@@ -59,7 +60,7 @@ func (s *Store) migrate(ctx context.Context, dialect goose.Dialect) error {
 
 // abandon closes a store that could not be made ready.
 func (s *Store) abandon(cause error) error {
-	return errors.Join(fmt.Errorf("cannot open the database: %w", cause), s.Close())
+	return errors.Join(fmt.Errorf("cannot open the database: %w", s.explain(cause)), s.Close())
 }
 
 // Close releases the connections.
@@ -95,4 +96,9 @@ func (s *Store) InitMeta(ctx context.Context, name, initial string) (string, err
 // SetMeta replaces a shared value.
 func (s *Store) SetMeta(ctx context.Context, name, value string) error {
 	return s.exec(ctx, "INSERT INTO meta VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2", name, value)
+}
+
+// DeleteMeta removes a shared value.
+func (s *Store) DeleteMeta(ctx context.Context, name string) error {
+	return s.exec(ctx, "DELETE FROM meta WHERE name = $1", name)
 }

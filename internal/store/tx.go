@@ -29,7 +29,7 @@ func (s *Store) Tx(ctx context.Context, fn func(context.Context) error) error {
 	defer cancel()
 	begun, err := s.writer.BeginTxx(ctx, nil)
 	if err != nil {
-		return err
+		return s.explain(err)
 	}
 	defer func() { _ = begun.Rollback() }() // does nothing after a commit
 	tx := &transaction{Tx: begun}
@@ -42,7 +42,7 @@ func (s *Store) Tx(ctx context.Context, fn func(context.Context) error) error {
 		return err
 	}
 	if err := tx.Commit(); err != nil {
-		return err
+		return s.explain(err)
 	}
 	for _, after := range tx.afterCommit {
 		after(ctx)

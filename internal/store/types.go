@@ -40,6 +40,20 @@ func (t *Time) Scan(src any) error {
 	return err
 }
 
+// Duration is stored as milliseconds.
+type Duration struct{ time.Duration }
+
+// Value implements driver.Valuer.
+func (d Duration) Value() (driver.Value, error) { return d.Milliseconds(), nil }
+
+// Scan implements sql.Scanner.
+func (d *Duration) Scan(src any) error {
+	var ms sql.NullInt64
+	err := ms.Scan(src)
+	d.Duration = time.Duration(ms.Int64) * time.Millisecond
+	return err
+}
+
 // List is a short slice stored as a JSON array.
 type List[T any] []T
 

@@ -8,11 +8,14 @@ import (
 	"steward/internal/redisops"
 )
 
+// ErrNoLiveSource is why an index that comes from a file cannot have single items refreshed.
+var ErrNoLiveSource = problem.New(problem.Conflict, "This index is built from a file, so there is no source to ask about one item.")
+
 // Refresh repairs some items without a rebuild. No set says which others hold
 // an item, so it scans for the tag sets once and asks each of them.
 func (x *Index) Refresh(ctx context.Context, ids []string) (Changes, error) {
 	if x.live == nil {
-		return nil, problem.New(problem.Conflict, "This index is built from a file, so there is no source to ask about one item.")
+		return nil, ErrNoLiveSource
 	}
 	if slices.Contains(ids, "") {
 		return nil, problem.Field("item", "Give the item's id.")

@@ -18,8 +18,17 @@ import (
 	"steward/internal/words"
 )
 
-// Kind is the name of the kind that rebuilds an index.
-const Kind = "reindex"
+// The names of the kinds that rebuild an index, and that repair some of its items.
+const (
+	Kind        = "reindex"
+	RefreshKind = "refresh"
+)
+
+// RefreshParams name the items to repair.
+type RefreshParams struct {
+	Index string   `json:"index" doc:"The id or name of a saved index."`
+	Items []string `json:"items"`
+}
 
 // DefaultPrefix begins the sets' keys unless another is given.
 const DefaultPrefix = "tag:"

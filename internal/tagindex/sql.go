@@ -9,8 +9,13 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	_ "modernc.org/sqlite" // the "sqlite" driver
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
 
 	"steward/internal/pgconfig"
 	"steward/internal/problem"
@@ -66,7 +71,7 @@ type sqlReader struct {
 }
 
 func (r sqlReader) readAll(ctx context.Context, _ *numbering, emit func(string, reading)) error {
-	return r.each(ctx, "", nil, emit)
+	return r.each(ctx, wholeSilence, "", nil, emit)
 }
 
 func (r sqlReader) read(ctx context.Context, ids []string) ([]reading, error) {
@@ -76,7 +81,7 @@ func (r sqlReader) read(ctx context.Context, ids []string) ([]reading, error) {
 		return nil, err
 	}
 	values := map[string][]string{}
-	err = r.each(ctx, " AND CAST(id AS TEXT) IN ("+r.ids+")", []any{string(list)}, func(id string, row reading) { values[id] = append(values[id], row.value) })
+	err = r.each(ctx, itemSilence, " AND CAST(id AS TEXT) IN ("+r.ids+")", []any{string(list)}, func(id string, row reading) { values[id] = append(values[id], row.value) })
 	readings := make([]reading, len(ids))
 	for i, id := range ids {
 		slices.Sort(values[id])
@@ -85,13 +90,51 @@ func (r sqlReader) read(ctx context.Context, ids []string) ([]reading, error) {
 	return readings, err
 }
 
-// each runs the admin's query in a transaction that cannot write.
-func (r sqlReader) each(ctx context.Context, condition string, args []any, emit func(string, reading)) (err error) {
-	defer func() {
-		if err != nil && ctx.Err() == nil {
-			err = problem.New(problem.Invalid, "The source database cannot be read: %v.", err)
+// How long a source may go without giving a row. A whole catalogue may first have to be sorted or joined.
+const (
+	wholeSilence = 10 * time.Minute
+	itemSilence  = 30 * time.Second
+)
+
+// sourceError says whether a failure to read a source may pass: only a refusal of the query or the login itself will not.
+func sourceError(err error) error {
+	code := problem.Unavailable
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		// The classes of SQLSTATE for the connection, a rollback, resources, locks, a shutdown and the system.
+		if !slices.Contains([]string{"08", "40", "53", "55", "57", "58"}, refusal.Code[:2]) {
+			code = problem.Invalid
 		}
-	}()
+	} else if refusal, ok := errors.AsType[*sqlite.Error](err); ok {
+		if !slices.Contains([]int{sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_INTERRUPT}, refusal.Code()&0xff) {
+			code = problem.Invalid
+		}
+	}
+	return problem.New(code, "The source database cannot be read: %v.", err)
+}
+
+// each runs the admin's query in a transaction that cannot write, and gives up on a source that goes silent.
+func (r sqlReader) each(ctx context.Context, silence time.Duration, condition string, args []any, emit func(string, reading)) error {
+	watched, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	watchdog := time.AfterFunc(silence, giveUp)
+	defer watchdog.Stop()
+	rows := 0
+	err := r.run(watched, condition, args, func(id string, row reading) {
+		if rows++; rows%256 == 1 {
+			watchdog.Reset(silence)
+		}
+		emit(id, row)
+	})
+	switch {
+	case err == nil || ctx.Err() != nil:
+		return err
+	case watched.Err() != nil:
+		return problem.New(problem.Unavailable, "The source database did not answer for %s. Is a table locked?", silence)
+	}
+	return sourceError(err)
+}
+
+func (r sqlReader) run(ctx context.Context, condition string, args []any, emit func(string, reading)) error {
 	tx, err := r.db.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
 	if err != nil {
 		return err

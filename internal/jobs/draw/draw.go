@@ -34,9 +34,7 @@ func (k Kind) Plan(ctx context.Context, by access.Actor, p *lottery.DrawParams) 
 			return jobs.Plan{}, problem.Field("lottery", "A lottery has its own entrants and prizes. Give a lottery, or a set with prizes, but not both.")
 		}
 		l, err := k.Lotteries.Store.Lottery(ctx, p.Lottery)
-		if p.Lottery, p.Revision = l.ID, l.Revision; err == nil && by.Origin != access.Schedule {
-			err = k.importsOver(ctx, l)
-		}
+		p.Lottery, p.Revision = l.ID, l.Revision
 		return jobs.Plan{
 			Title: "Draw: " + l.Name, Binding: l.Binding, Subject: l.ID, Scope: "lottery " + l.ID,
 			Once: "A lottery is drawn once: give it a draw time instead. A saved draw takes a set and prizes.",
@@ -56,17 +54,6 @@ func (k Kind) Plan(ctx context.Context, by access.Actor, p *lottery.DrawParams) 
 	return jobs.Plan{Title: "Draw", Detail: "from " + p.Set.String(), Binding: binding, Scope: fmt.Sprintf("set %q", p.Set)}, err
 }
 
-// importsOver keeps a draw by hand from overtaking a file that is still being added.
-func (k Kind) importsOver(ctx context.Context, l store.Lottery) error {
-	imports, err := k.Lotteries.Store.Runs(ctx, store.RunFilter{Subject: l.ID, Kinds: []string{lottery.ImportKind}}, store.Page{Limit: 20})
-	for _, run := range imports {
-		if !jobs.Finished(run.State) && !run.Committed {
-			return problem.New(problem.Conflict, "The file %s is still being added. Wait for that, or cancel it, and then draw.", run.Detail)
-		}
-	}
-	return err
-}
-
 // Prizes is one tier for that many winners.
 func Prizes(winners int) []store.Prize { return []store.Prize{{Name: "Winner", Quantity: winners}} }
 
@@ -80,7 +67,7 @@ func rulesFor(p lottery.DrawParams, title string) lottery.Rules {
 	return lottery.Rules{Name: OneOffName(title), Prizes: p.Prizes, Reserves: p.Reserves, Set: p.Set, Target: p.Target, OneOff: true}
 }
 
-// Work implements jobs.Kind. Each stage leaves its mark on the lottery, so the run needs no checkpoint of its own.
+// Work implements jobs.Kind. Each stage leaves its mark on the lottery, from which the next attempt goes on.
 func (k Kind) Work(ctx context.Context, a *jobs.Attempt, p lottery.DrawParams) (err error) {
 	id := a.Run.Subject
 	if id == "" {
@@ -89,13 +76,7 @@ func (k Kind) Work(ctx context.Context, a *jobs.Attempt, p lottery.DrawParams) (
 		}
 	}
 	if !a.Run.Committed {
-		a.Report(0.1, "Closing the entries.")
-		l, list, err := k.Lotteries.Freeze(ctx, id, p.Revision, saving(a, false))
-		if err != nil {
-			return err
-		}
-		a.Report(0.6, "Drawing from %s.", words.Count(len(list.Entrants), "entrant"))
-		if err := k.Lotteries.Decide(ctx, l, list, saving(a, true)); err != nil {
+		if err := k.decide(ctx, a, id, p.Revision); err != nil {
 			return err
 		}
 	}
@@ -105,6 +86,32 @@ func (k Kind) Work(ctx context.Context, a *jobs.Attempt, p lottery.DrawParams) (
 	}
 	a.Report(1, "Drew %s from %s; %s left.", words.Count(len(result.Winners), "winner"), words.Count(result.Entrants, "entrant"), words.Number(result.Left))
 	return a.Save(ctx, jobs.Step{Result: result})
+}
+
+// decide closes the entries, waits for those that came in time, and commits the result.
+func (k Kind) decide(ctx context.Context, a *jobs.Attempt, id string, revision int) error {
+	a.Report(0.1, "Closing the entries.")
+	l, err := k.Lotteries.Drawable(ctx, id, revision)
+	if err != nil {
+		return err
+	}
+	w := &waiter{lotteries: k.Lotteries, attempt: a, lottery: l}
+	if err := a.Run.Checkpoint.Decode(&w.state); err != nil {
+		return err
+	}
+	if l.State == store.Open && !l.OneOff { // nobody knows a one-off's name, to send it entries
+		if err := w.await(ctx, k.Lotteries.Intake.AdmitWaiting); err != nil {
+			return err
+		}
+	}
+	if l, err = k.Lotteries.Close(ctx, l, saving(a, false)); err != nil {
+		return err
+	}
+	if err := w.await(ctx, k.Lotteries.AwaitImports); err != nil {
+		return err
+	}
+	a.Report(0.6, "Drawing.")
+	return k.Lotteries.Decide(ctx, l, saving(a, false), saving(a, true))
 }
 
 func saving(a *jobs.Attempt, final bool) lottery.Commit {

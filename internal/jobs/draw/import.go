@@ -36,31 +36,51 @@ func (Import) Traits() jobs.Traits {
 	return jobs.Traits{Name: lottery.ImportKind, Right: access.Lotteries}
 }
 
-func (k Import) find(ctx context.Context, p ImportParams) (store.Lottery, store.Upload, error) {
+func (k Import) find(ctx context.Context, p ImportParams, open func(store.Lottery) error) (store.Lottery, store.Upload, error) {
 	l, err := k.Lotteries.Store.Lottery(ctx, p.Lottery)
 	if err != nil {
 		return l, store.Upload{}, err
 	}
+	if err := open(l); err != nil {
+		return l, store.Upload{}, err
+	}
 	upload, err := k.Lotteries.Store.Upload(ctx, l.ID, p.Upload)
-	return l, upload, cmp.Or(lottery.TakesEntries(l), err)
+	return l, upload, err
 }
 
-// Plan implements jobs.Kind.
+// Plan implements jobs.Kind. Once its run is stored the file has come in time, and the draw waits for it.
 func (k Import) Plan(ctx context.Context, _ access.Actor, p *ImportParams) (jobs.Plan, error) {
-	l, upload, err := k.find(ctx, *p)
+	l, upload, err := k.find(ctx, *p, lottery.TakesEntries)
 	p.Lottery = l.ID
-	return jobs.Plan{Title: "Import: " + l.Name, Detail: upload.Filename, Subject: l.ID, Scope: "import " + l.ID, Once: "A file is imported once."}, err
+	stillOpen := func(ctx context.Context) error {
+		locked, err := k.Lotteries.Store.LockLottery(ctx, l.ID)
+		if err != nil {
+			return err
+		}
+		return lottery.TakesEntries(locked)
+	}
+	return jobs.Plan{
+		Title: "Import: " + l.Name, Detail: upload.Filename, Subject: l.ID, Scope: "import " + l.ID, Once: "A file is imported once.", Guard: stillOpen,
+	}, err
 }
 
 // Work implements jobs.Kind. An import that is stopped has added nobody, and starts again.
 func (k Import) Work(ctx context.Context, a *jobs.Attempt, p ImportParams) error {
 	if a.Run.Committed {
-		return nil
+		var r ImportResult
+		err := a.Run.Result.Decode(&r)
+		a.Report(0.99, "%s", lottery.Summary(store.EntrantList{Added: r.Added, Repeated: r.Repeated, Rejected: r.Rejected}))
+		return err
 	}
-	l, upload, err := k.find(ctx, p)
+	l, upload, err := k.find(ctx, p, lottery.Undrawn)
 	if err != nil {
 		return err
 	}
+	release, err := k.Lotteries.ReserveImport(ctx, l, upload.Size)
+	if err != nil {
+		return err
+	}
+	defer release()
 	content := k.Lotteries.Store.ReadBlob(ctx, upload.Content())
 	defer content.Close()
 	file := &counted{Reader: content}
@@ -76,15 +96,15 @@ func (k Import) Work(ctx context.Context, a *jobs.Attempt, p ImportParams) error
 				}
 			}
 		}
-		_, err := k.Lotteries.Import(ctx, a.Starter(), l, upload.Filename, watched,
+		list, err := k.Lotteries.Import(ctx, a.Starter(), l, upload.Filename, watched,
 			func(ctx context.Context, list store.EntrantList, write func(context.Context) error) error {
-				a.Report(0.99, "%s", lottery.Summary(list))
 				result := ImportResult{List: list.ID, Added: list.Added, Repeated: list.Repeated, Rejected: list.Rejected}
 				return a.Save(ctx, jobs.Step{Result: result, Write: write, Final: true})
 			})
 		if err != nil {
 			return err
 		}
+		a.Report(0.99, "%s", lottery.Summary(list))
 		return k.Lotteries.Store.DeleteUpload(ctx, upload)
 	})
 }

@@ -1,7 +1,10 @@
 package purge_test
 
 import (
+	"crypto/rand"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -195,4 +198,27 @@ func TestAKeyTooLargeToBackUpIsInNoCount(t *testing.T) {
 	dry := s.Do(purge.Name, params)
 	kit.Equal(t, "the dry run", result(t, dry), purge.Result{Matched: 3, TooLarge: 1, Left: names{"tmp:large:0"}})
 	kit.Equal(t, "its list", report(t, s, dry), []string{"tmp:0", "tmp:1", "tmp:2"})
+}
+
+func TestDroppingABackupGivesItsSpaceBack(t *testing.T) {
+	s, r := start(t)
+	ctx, value := t.Context(), make([]byte, 1<<20)
+	kit.Pipelined(t, r, 20, func(pipe redis.Pipeliner, i int) {
+		rand.Read(value)
+		pipe.Set(ctx, fmt.Sprint("tmp:", i), string(value), 0)
+	})
+	run := s.Do(purge.Name, purge.Params{Patterns: names{"tmp:*"}, Backup: true})
+	undo := s.Submit(purge.UndoName, purge.UndoParams{Run: run.ID})
+	kit.Contains(t, s.Purge.DropBackup(ctx, kit.Admin, run.ID), undo.ID)
+	kit.Must(s.Runs.Stop(ctx, kit.Admin, undo.ID, jobs.Cancel))(t)
+
+	kit.OK(t, s.Purge.DropBackup(ctx, kit.Admin, run.ID))
+	kit.OK(t, s.Tidy(ctx))
+	var size int64
+	for _, file := range kit.Must(filepath.Glob(filepath.Join(s.Settings.Data, "steward.db*")))(t) {
+		size += kit.Must(os.Stat(file))(t).Size()
+	}
+	kit.Equal(t, "whole megabytes on disk", size>>20, 0)
+	_, _, err := s.Runs.Check(ctx, kit.Admin, purge.UndoName, kit.Doc(purge.UndoParams{Run: run.ID}))
+	kit.Contains(t, err, "no backup")
 }

@@ -199,7 +199,8 @@ func (v *survey) estimate() estimate {
 	share := sum.matches / names
 	var squares float64
 	for _, w := range v.windows {
-		squares += math.Pow(w.matches-share*w.names, 2)
+		surplus := w.matches - share*w.names
+		squares += surplus * surplus
 	}
 	// Three standard errors of a ratio, and room for the few matches that even a fair sample can lack altogether.
 	const namesInAWindow, unseen = 500, 6

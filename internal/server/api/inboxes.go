@@ -7,6 +7,7 @@ import (
 
 	"steward/internal/access"
 	"steward/internal/inbox"
+	"steward/internal/jobs"
 	"steward/internal/keyname"
 	"steward/internal/store"
 )
@@ -82,6 +83,12 @@ func (x api) inboxes() {
 			return views(letters, err, letterView)
 		})
 
+	for route, drop := range map[string]bool{"POST /inboxes/{ref}/dead-letters/replay": false, "DELETE /inboxes/{ref}/dead-letters": true} {
+		call(x, operation{route, "Start a run that deals with all the dead letters there are now", access.Manage, http.StatusCreated},
+			func(ctx context.Context, by access.Actor, in *Named) (jobs.View, error) {
+				return runView(jobs.Start(ctx, x.Runs, by, jobs.Request{Kind: inbox.LettersKind}, inbox.LettersParams{Inbox: in.Ref, Drop: drop}))
+			})
+	}
 	type letterRef struct {
 		Named
 		Letter string `path:"letter"`
@@ -94,7 +101,8 @@ func (x api) inboxes() {
 
 	act(x, operation{"POST /inboxes/{ref}/dead-letters/{letter}/replay", "Handle a dead letter again. If it fails, it comes back under a new id.", access.Manage, 0},
 		func(ctx context.Context, by access.Actor, in *letterRef) error {
-			return x.Inboxes.Replay(ctx, by, in.Ref, in.Letter)
+			_, err := x.Inboxes.Replay(ctx, by, in.Ref, in.Letter)
+			return err
 		})
 
 	act(x, operation{"DELETE /inboxes/{ref}/dead-letters/{letter}", "Drop a dead letter", access.Manage, 0},

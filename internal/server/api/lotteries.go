@@ -34,6 +34,8 @@ type Lottery struct {
 	LotterySummary
 	Rules      lottery.Rules  `json:"rules"`
 	Tally      *lottery.Tally `json:"tally,omitempty" doc:"Before the draw, if the linked set can be reached."`
+	WaitingFor string         `json:"waiting_for,omitempty" doc:"What its draw is waiting for."`
+	Erasure    string         `json:"erasure,omitempty" enum:"under_way,complete"`
 	Places     []Place        `json:"places,omitempty"`
 	PublicPath string         `json:"public_path,omitempty"`
 	SeedHash   string         `json:"seed_sha256"`
@@ -69,7 +71,11 @@ func (x api) lotteryAfter(ctx context.Context, ref string, failure error) (Lotte
 	if l.Public {
 		v.PublicPath = lottery.PublicPath(l)
 	}
+	if v.Erasure, err = x.erasure(ctx, l); err != nil {
+		return v, err
+	}
 	if l.State != store.Drawn {
+		v.WaitingFor = l.WaitingFor
 		if tally, err := x.Lotteries.Tally(ctx, l); err == nil {
 			v.Tally = &tally
 		}
@@ -84,6 +90,17 @@ func (x api) lotteryAfter(ctx context.Context, ref string, failure error) (Lotte
 	}
 	v.Rules, err = x.Lotteries.Rules(ctx, l)
 	return v, cmp.Or(err, placesErr)
+}
+
+func (x api) erasure(ctx context.Context, l store.Lottery) (string, error) {
+	erasing, err := x.Lotteries.Erasing(ctx, l)
+	switch {
+	case l.ErasedAt.IsZero():
+		return "", err
+	case erasing:
+		return "under_way", err
+	}
+	return "complete", err
 }
 
 func (x api) lotteries() {
@@ -120,6 +137,10 @@ func (x api) lotteries() {
 			return runView(x.Lotteries.StartDraw(ctx, by, in.Ref, jobs.Request{}))
 		})
 
+	call(x, operation{"POST /lotteries/{ref}/stop-waiting", "Have a waiting draw go ahead without the entries that are not in yet", access.Lotteries, 0},
+		func(ctx context.Context, by access.Actor, in *Named) (jobs.View, error) {
+			return runView(x.Lotteries.StopWaiting(ctx, by, in.Ref))
+		})
 	type publication struct {
 		Public bool `json:"public"`
 	}
@@ -145,8 +166,15 @@ func (x api) lotteries() {
 				cmp.Or(err, lottery.HasRecord(l))
 		})
 
-	act(x, operation{"POST /lotteries/{ref}/erase", "Erase a drawn lottery's entrant data", access.Manage, 0},
-		func(ctx context.Context, by access.Actor, in *Named) error { return x.Lotteries.Erase(ctx, by, in.Ref) })
+	type status struct{ Status int }
+	raw(x, operation{"POST /lotteries/{ref}/erase", "Erase a drawn lottery's entrant data: 204 if that is complete, 202 if a reader of the database delays it", access.Manage, 0},
+		func(ctx context.Context, by access.Actor, in *Named) (*status, error) {
+			complete, err := x.Lotteries.Erase(ctx, by, in.Ref)
+			if complete {
+				return &status{http.StatusNoContent}, err
+			}
+			return &status{http.StatusAccepted}, err
+		})
 
 	x.entrants()
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"steward/internal/access"
+	"steward/internal/inbox"
 	"steward/internal/jobs"
 	"steward/internal/jobs/purge"
 	"steward/internal/jobs/reindex"
@@ -32,6 +33,7 @@ func runView(run store.Run, err error) (jobs.View, error) { return jobs.NewView(
 func (x api) runs() {
 	for _, documented := range []any{
 		purge.Params{}, purge.Result{}, purge.UndoParams{}, purge.UndoResult{}, lottery.DrawParams{}, lottery.Result{}, tagindex.Params{}, reindex.Result{},
+		tagindex.RefreshParams{}, inbox.LettersParams{}, inbox.LettersResult{},
 	} {
 		x.huma.OpenAPI().Components.Schemas.Schema(reflect.TypeOf(documented), true, "")
 	}
@@ -98,6 +100,10 @@ func (x api) runs() {
 			return runView(jobs.Start(ctx, x.Runs, by, jobs.Request{Kind: purge.UndoName}, purge.UndoParams{Run: in.Ref}))
 		})
 
+	act(x, operation{"DELETE /runs/{ref}/backup", "Drop a purge's backup early. The purge can then not be undone.", access.Manage, 0},
+		func(ctx context.Context, by access.Actor, in *Named) error {
+			return x.Purge.DropBackup(ctx, by, in.Ref)
+		})
 	raw(x, operation{"GET /runs/{ref}/report", "Download the keys that a purge deleted, or an undo could not restore", access.Manage, 0},
 		func(ctx context.Context, _ access.Actor, in *Named) (*huma.StreamResponse, error) {
 			run, err := x.Store.Run(ctx, in.Ref)

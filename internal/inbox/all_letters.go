@@ -1,0 +1,173 @@
+package inbox
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"time"
+
+	"steward/internal/access"
+	"steward/internal/jobs"
+	"steward/internal/problem"
+	"steward/internal/store"
+	"steward/internal/words"
+)
+
+// LettersKind is the name of the kind that replays or drops all of an inbox's dead letters.
+const LettersKind = "letters"
+
+// LettersParams say whose dead letters, and what to do with them.
+type LettersParams struct {
+	Inbox string `json:"inbox" doc:"The id or name of an inbox."`
+	Drop  bool   `json:"drop,omitempty" doc:"Throw them away instead of replaying them."`
+	UpTo  string `json:"up_to,omitempty" doc:"The id of the newest one to take. By default, the newest there is now."`
+}
+
+// LettersResult is what became of the dead letters.
+type LettersResult struct {
+	Replayed    int `json:"replayed"`
+	FailedAgain int `json:"failed_again"`
+	Dropped     int `json:"dropped"`
+}
+
+func (r LettersResult) total() int { return r.Replayed + r.FailedAgain + r.Dropped }
+
+// Letters works through dead letters, oldest first. Each leaves as it is dealt with, so the run needs no checkpoint.
+type Letters struct{ Inboxes *Service }
+
+// Traits implements jobs.Kind.
+func (Letters) Traits() jobs.Traits { return jobs.Traits{Name: LettersKind, Right: access.Manage} }
+
+// Plan implements jobs.Kind.
+func (k Letters) Plan(ctx context.Context, _ access.Actor, p *LettersParams) (jobs.Plan, error) {
+	in, err := k.Inboxes.Store.Inbox(ctx, p.Inbox)
+	if err != nil {
+		return jobs.Plan{}, err
+	}
+	p.Inbox = in.ID
+	if p.UpTo == "" || p.UpTo > store.NewID() { // those that fail again get later ids, and must not come round for ever
+		newest, err := k.Inboxes.Store.DeadLetters(ctx, in.ID, store.Page{Limit: 1})
+		if err != nil {
+			return jobs.Plan{}, err
+		}
+		if len(newest) == 0 {
+			return jobs.Plan{}, problem.New(problem.Conflict, "The inbox has no dead letters.")
+		}
+		p.UpTo = newest[0].ID
+	}
+	p.UpTo = store.Text(p.UpTo)
+	plan := jobs.Plan{Title: "Replay dead letters", Detail: "of " + in.Name, Subject: in.ID, Scope: "letters " + in.ID, Once: "Dead letters are dealt with by hand."}
+	if p.Drop {
+		plan.Title = "Drop dead letters"
+	}
+	return plan, nil
+}
+
+// Work implements jobs.Kind.
+func (k Letters) Work(ctx context.Context, a *jobs.Attempt, p LettersParams) error {
+	s := k.Inboxes
+	w := lettersWork{Service: s, attempt: a, params: p}
+	if err := a.Run.Result.Decode(&w.result); err != nil {
+		return err
+	}
+	in, err := s.Store.Inbox(ctx, p.Inbox)
+	if err != nil {
+		return err
+	}
+	left, err := s.Store.CountDeadLetters(ctx, in.ID, math.MaxInt32)
+	if err != nil {
+		return err
+	}
+	w.total, w.size = w.result.total()+left, newBatchSize(in)
+	w.report(w.result)
+	for {
+		if more, err := w.next(ctx); !more || err != nil {
+			return err
+		}
+		if err := a.Proceed(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+type lettersWork struct {
+	*Service
+	attempt *jobs.Attempt
+	params  LettersParams
+	result  LettersResult
+	total   int
+	size    batchSize
+}
+
+// next deals with one batch, and reports whether there may be more.
+func (w *lettersWork) next(ctx context.Context) (bool, error) {
+	in, err := w.Store.Inbox(ctx, w.params.Inbox) // it may have been edited or deleted
+	if err != nil {
+		return false, err
+	}
+	most := w.size.now
+	if w.params.Drop {
+		most = defaultEventBatch
+	}
+	letters, err := w.Store.WholeDeadLetters(ctx, store.LetterRange{InboxID: in.ID, UpTo: w.params.UpTo}, most)
+	if err != nil || len(letters) == 0 {
+		return false, err
+	}
+	if w.params.Drop {
+		err = w.drop(ctx, letters)
+	} else {
+		err = w.replayList(ctx, in, letters)
+	}
+	if errors.Is(err, errDealtWith) || errors.Is(err, errChanged) {
+		return true, nil
+	}
+	return true, err
+}
+
+func (w *lettersWork) drop(ctx context.Context, letters []store.DeadLetter) error {
+	result := w.result
+	result.Dropped += len(letters)
+	return w.Store.Tx(ctx, func(ctx context.Context) error {
+		if err := w.discard(ctx, letters); err != nil {
+			return err
+		}
+		return w.save(ctx, result)
+	})
+}
+
+// replayList replays the leading letters that came from one list.
+func (w *lettersWork) replayList(ctx context.Context, in store.Inbox, letters []store.DeadLetter) error {
+	if other := slices.IndexFunc(letters, func(l store.DeadLetter) bool { return l.List != letters[0].List }); other > 0 {
+		letters = letters[:other]
+	}
+	start := time.Now()
+	err := w.replay(ctx, in, letters, func(ctx context.Context, dead int) error {
+		result := w.result
+		result.Replayed += len(letters) - dead
+		result.FailedAgain += dead
+		return w.save(ctx, result)
+	})
+	if w.size.observe(len(letters), time.Since(start), w.Hooks.PostTimeout(), err) {
+		return nil
+	}
+	return err
+}
+
+// save runs in the transaction that deals with a batch.
+func (w *lettersWork) save(ctx context.Context, result LettersResult) error {
+	store.AfterCommit(ctx, func(context.Context) {
+		w.result = result
+		w.report(result)
+	})
+	return w.attempt.Save(ctx, jobs.Step{Result: result})
+}
+
+func (w *lettersWork) report(r LettersResult) {
+	fraction := float64(r.total()) / float64(max(w.total, 1))
+	if w.params.Drop {
+		w.attempt.Report(fraction, "Dropped %s.", words.Count(r.Dropped, "dead letter"))
+		return
+	}
+	w.attempt.Report(fraction, "Replayed %s; %s failed again.", words.Count(r.Replayed, "item"), words.Number(r.FailedAgain))
+}

@@ -1,0 +1,53 @@
+package purge
+
+import (
+	"context"
+
+	"steward/internal/access"
+	"steward/internal/jobs"
+	"steward/internal/problem"
+	"steward/internal/store"
+)
+
+// DropBackup removes a finished purge's backup before its time, after which the purge cannot be undone.
+func (k Kind) DropBackup(ctx context.Context, by access.Actor, runID string) error {
+	if err := by.Need(access.Manage); err != nil {
+		return err
+	}
+	db := k.Runs.Store
+	err := db.Tx(ctx, func(ctx context.Context) error {
+		run, err := db.LockRun(ctx, runID)
+		if err != nil {
+			return err
+		}
+		if err := k.droppable(ctx, run); err != nil {
+			return err
+		}
+		if err := db.MarkBackupExpired(ctx, run.ID); err != nil {
+			return err
+		}
+		return db.Audit(ctx, by, run.ID, "Dropped the backup of purge run %s", run.ID)
+	})
+	if err != nil {
+		return err
+	}
+	return db.ExpireBackup(context.WithoutCancel(ctx), runID)
+}
+
+func (k Kind) droppable(ctx context.Context, run store.Run) error {
+	if !jobs.Finished(run.State) {
+		return problem.New(problem.Conflict, "That run is still %s. Cancel it first.", run.State)
+	}
+	undos, err := k.Runs.Store.UnfinishedRuns(ctx, store.RunFilter{Subject: run.ID})
+	if err != nil {
+		return err
+	}
+	if len(undos) > 0 {
+		return problem.New(problem.Conflict, "Run %s is restoring this backup. Let it finish, or cancel it.", undos[0].ID)
+	}
+	size, err := k.Runs.Store.BackupSize(ctx, run.ID)
+	if err == nil && size == 0 {
+		return problem.New(problem.Conflict, "That run has no backup.")
+	}
+	return err
+}

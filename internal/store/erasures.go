@@ -1,0 +1,45 @@
+package store
+
+import "context"
+
+// BeginErasure removes what pages show of a lottery's entrants, and leaves the bulk for EraseBulk. The counts stay.
+func (s *Store) BeginErasure(ctx context.Context, lotteryID string) error {
+	return s.execEach(ctx, []string{
+		"INSERT INTO erasures VALUES ($1) ON CONFLICT DO NOTHING",
+		"DELETE FROM run_log WHERE run_id IN (SELECT id FROM runs WHERE subject = $1 AND kind = 'import')",
+		"UPDATE run_params SET params = '{}' WHERE run_id IN (SELECT id FROM runs WHERE subject = $1 AND kind = 'import')",
+		"UPDATE runs SET error = '' WHERE subject = $1 AND kind = 'import'",
+		"UPDATE places SET entrant = substr(entrant, 1, 0), name = '', reason = '' WHERE lottery_id = $1",
+	}, lotteryID)
+}
+
+// EraseBulk removes a lottery's lists, record, uploads, joins and dead letters, in small steps. It is safe to repeat.
+func (s *Store) EraseBulk(ctx context.Context, lotteryID string) error {
+	if err := s.deleteBlobsOf(ctx, lotteryID); err != nil {
+		return err
+	}
+	uploads, err := all[Upload](ctx, s, "SELECT * FROM uploads WHERE subject = $1", lotteryID)
+	if err != nil {
+		return err
+	}
+	for _, upload := range uploads {
+		if err := s.DeleteUpload(ctx, upload); err != nil {
+			return err
+		}
+	}
+	err = s.inSteps(ctx, "DELETE FROM joins WHERE lottery_id = $1 AND entrant IN (SELECT entrant FROM joins WHERE lottery_id = $1 LIMIT 2000)", lotteryID)
+	if err != nil {
+		return err
+	}
+	return s.inSteps(ctx, "DELETE FROM dead_letters WHERE id IN (SELECT id FROM dead_letters WHERE subject = $1 LIMIT 500)", lotteryID)
+}
+
+// Erasures returns the ids of the lotteries whose erasure is not complete.
+func (s *Store) Erasures(ctx context.Context) ([]string, error) {
+	return all[string](ctx, s, "SELECT lottery_id FROM erasures")
+}
+
+// EndErasure records that an erasure is complete.
+func (s *Store) EndErasure(ctx context.Context, lotteryID string) error {
+	return s.exec(ctx, "DELETE FROM erasures WHERE lottery_id = $1", lotteryID)
+}
