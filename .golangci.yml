@@ -47,7 +47,7 @@ linters:
           files: ["!$test", "!**/internal/{redisops,queue,demo,testkit}/**", "!**/bench/**"]
           deny: [{ pkg: github.com/redis/go-redis, desc: commands go through internal/redisops }]
         sql:
-          files: ["!$test", "!**/internal/{store,pgconfig,testkit}/**", "!**/migrations/**", "!**/internal/tagindex/sql.go", "!**/bench/**"]
+          files: ["!$test", "!**/internal/{store,pgconfig,testkit}/**", "!**/migrations/**", "!**/internal/jobs/tagindex/sql.go", "!**/bench/**"]
           deny: [{ pkg: database/sql$, desc: Steward's SQL is in internal/store }]
         foundations:
           files: ["!$test", "**/internal/{redisops,store,table,calendar,glob}/*.go"]

@@ -12,7 +12,7 @@ LISTEN  ?= 127.0.0.1:8080
 FAULTS  ?= 200
 
 # The packages whose tests depend on how a Redis behaves.
-REDIS_FACING := ./internal/glob ./internal/redisops ./internal/fair ./internal/jobs/... ./internal/tagindex ./internal/inbox
+REDIS_FACING := ./internal/glob ./internal/redisops ./internal/fair ./internal/runner ./internal/jobs/... ./internal/inbox
 
 .PHONY: run build test test-servers lint compose-check look soak bench package snapshot
 

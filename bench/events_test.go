@@ -13,7 +13,7 @@ import (
 	"github.com/hibiken/asynq"
 	"github.com/redis/go-redis/v9"
 
-	"steward/internal/jobs"
+	"steward/internal/runner"
 	"steward/internal/server/api"
 	"steward/internal/store"
 	kit "steward/internal/testkit"
@@ -46,15 +46,15 @@ func BenchmarkStart(b *testing.B) {
 	for i := range samples {
 		pause()
 		sent := time.Now()
-		queued = append(queued, admin.Await(kit.Call[jobs.View](admin, "POST /runs", "{"+nothing+"}")).StartedAt.Sub(sent))
+		queued = append(queued, admin.Await(kit.Call[runner.View](admin, "POST /runs", "{"+nothing+"}")).StartedAt.Sub(sent))
 		admin.Want("POST /api/v1/lotteries", fmt.Sprintf(`{"name": "%d", "prizes": [{"name": "p", "quantity": 1}], "draw_at": %q}`, i, time.Now().Add(20*time.Second).Format(time.RFC3339Nano)))
 		admin.Want(fmt.Sprintf("POST /api/v1/lotteries/%d/entrants", i), `{"entrant": "a"}`)
 	}
 	time.Sleep(21 * time.Second)
-	for _, run := range kit.Call[[]jobs.View](admin, "GET /runs?state=succeeded&job="+job.ID, nil) {
+	for _, run := range kit.Call[[]runner.View](admin, "GET /runs?state=succeeded&job="+job.ID, nil) {
 		ticks = append(ticks, run.StartedAt.Sub(run.CreatedAt.Truncate(time.Second)))
 	}
-	for _, run := range kit.Call[[]jobs.View](admin, "GET /runs?kind=draw", nil) {
+	for _, run := range kit.Call[[]runner.View](admin, "GET /runs?kind=draw", nil) {
 		draws = append(draws, run.StartedAt.Sub(kit.Call[api.Lottery](admin, "GET /lotteries/"+strings.TrimPrefix(run.Title, "Draw: "), nil).DrawAt))
 	}
 	peer := percentile(defaults, 95)
@@ -138,10 +138,10 @@ func BenchmarkRecovery(b *testing.B) {
 	in := kit.Install(b, programs, "--target", r.URL)
 	_, admin := in.Serve("--no-worker")
 	doomed := in.Worker()
-	run := kit.Call[jobs.View](admin, "POST /runs", `{"kind": "purge", "params": {"patterns": ["tmp:*"], "rate": 1000}}`)
+	run := kit.Call[runner.View](admin, "POST /runs", `{"kind": "purge", "params": {"patterns": ["tmp:*"], "rate": 1000}}`)
 	attempt := func(n int) {
 		kit.Eventually(b, "the attempt runs", func() bool {
-			run = kit.Call[jobs.View](admin, "GET /runs/"+run.ID, nil)
+			run = kit.Call[runner.View](admin, "GET /runs/"+run.ID, nil)
 			return run.Attempt == n && run.State == store.Running && run.Progress > 0
 		})
 	}

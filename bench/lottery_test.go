@@ -20,7 +20,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
 
-	"steward/internal/jobs"
+	"steward/internal/runner"
 	kit "steward/internal/testkit"
 )
 
@@ -78,15 +78,15 @@ func BenchmarkDraw(b *testing.B) {
 	file := entrantsCSV(ids)
 	var pages []time.Duration
 	imported := timed(func() {
-		run := kit.Call[jobs.View](admin, "POST /lotteries/big/lists?column=email&name_column=name", file)
-		for ; jobs.Active(run.State); time.Sleep(20 * time.Millisecond) {
-			pages = append(pages, timed(func() { run = kit.Call[jobs.View](admin, "GET /runs/"+run.ID, nil) }))
+		run := kit.Call[runner.View](admin, "POST /lotteries/big/lists?column=email&name_column=name", file)
+		for ; runner.Active(run.State); time.Sleep(20 * time.Millisecond) {
+			pages = append(pages, timed(func() { run = kit.Call[runner.View](admin, "GET /runs/"+run.ID, nil) }))
 		}
 		kit.Equal(b, "attempts", admin.Await(run).Attempt, 1)
 	})
 	say("1M rows: bare inserts with no index %.2f s, upload and import %.2f s; the slowest call meanwhile %s", bare.Seconds(), imported.Seconds(), slices.Max(pages).Round(time.Millisecond))
 	atMost("time of the import over that of bare inserts", ratio(imported, bare), 2)
-	atMost("time of a draw from that list over that of loading", ratio(timed(func() { admin.Await(kit.Call[jobs.View](admin, "POST /lotteries/big/draw", nil)) }), load), 3)
+	atMost("time of a draw from that list over that of loading", ratio(timed(func() { admin.Await(kit.Call[runner.View](admin, "POST /lotteries/big/draw", nil)) }), load), 3)
 }
 
 func BenchmarkDrawFromFile(b *testing.B) {

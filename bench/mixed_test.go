@@ -14,7 +14,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"steward/internal/jobs"
+	"steward/internal/runner"
 	"steward/internal/server/api"
 	kit "steward/internal/testkit"
 )
@@ -46,7 +46,7 @@ func BenchmarkMixed(b *testing.B) {
 	start := setUpMixed(admin)
 	time.Sleep(time.Until(start) - 3*time.Second)
 	flood(b, r)
-	imported := kit.Call[jobs.View](admin, "POST /lotteries/imported/lists", &file)
+	imported := kit.Call[runner.View](admin, "POST /lotteries/imported/lists", &file)
 	var joins []time.Duration
 	joining, stop := context.WithCancel(ctx)
 	var joiner sync.WaitGroup
@@ -66,11 +66,11 @@ func BenchmarkMixed(b *testing.B) {
 	admin.Await(imported)
 	kit.Eventually(b, "the events and the tick's runs are done", func() bool {
 		time.Sleep(200 * time.Millisecond)
-		return r.Exists(ctx, "queue:urgent", "queue:normal").Val() == 0 && len(kit.Call[[]jobs.View](admin, "GET /runs?kind=purge&state=queued&limit=1", nil)) == 0
+		return r.Exists(ctx, "queue:urgent", "queue:normal").Val() == 0 && len(kit.Call[[]runner.View](admin, "GET /runs?kind=purge&state=queued&limit=1", nil)) == 0
 	})
 	stop()
 	joiner.Wait()
-	for _, run := range kit.Call[[]jobs.View](admin, "GET /runs?kind=draw", nil) {
+	for _, run := range kit.Call[[]runner.View](admin, "GET /runs?kind=draw", nil) {
 		l := kit.Call[api.Lottery](admin, "GET /lotteries/"+strings.TrimPrefix(run.Title, "Draw: "), nil)
 		started, drawn = append(started, run.StartedAt.Sub(l.DrawAt)), append(drawn, l.DrawnAt.Sub(l.DrawAt))
 	}

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"steward/internal/jobs"
+	"steward/internal/runner"
 	"steward/internal/server/api"
 	kit "steward/internal/testkit"
 )
@@ -59,12 +59,12 @@ func timeEverything(b *testing.B, r *kit.Redis, size scale, postgres bool) map[s
 	purged := in.Job("purge", "--yes", "none:*", "--members-of", "missing")
 	admin.Want("POST /api/v1/inboxes", `{"name": "events", "lists": ["queue:normal"]}`)
 	admin.Want("POST /api/v1/indexes", `{"name": "products", "hashes": "product:*", "field": "tags"}`)
-	rebuilt := admin.Await(kit.Call[jobs.View](admin, "POST /indexes/products/rebuild", nil))
+	rebuilt := admin.Await(kit.Call[runner.View](admin, "POST /indexes/products/rebuild", nil))
 	for _, name := range []string{"open", "drawn"} {
 		newLottery(admin, name)
-		admin.Await(kit.Call[jobs.View](admin, "POST /lotteries/"+name+"/lists?column=email", entrantsCSV(addresses(size.entrants))))
+		admin.Await(kit.Call[runner.View](admin, "POST /lotteries/"+name+"/lists?column=email", entrantsCSV(addresses(size.entrants))))
 	}
-	drawn := admin.Await(kit.Call[jobs.View](admin, "POST /lotteries/drawn/draw", nil))
+	drawn := admin.Await(kit.Call[runner.View](admin, "POST /lotteries/drawn/draw", nil))
 	public := kit.Call[api.Lottery](admin, "POST /lotteries/drawn/publish", `{"public": true}`).PublicPath
 	process.Kill()
 	if growHistory(b, db, purged.ID, size); postgres {

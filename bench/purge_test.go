@@ -12,7 +12,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"steward/internal/jobs"
+	"steward/internal/runner"
 	kit "steward/internal/testkit"
 )
 
@@ -106,13 +106,13 @@ func BenchmarkPurge(b *testing.B) {
 	admin.SignIn("bench", "bench-password")
 	race(r, 1, prepare, check,
 		contestant{"the API", func() {
-			admin.Await(kit.Call[jobs.View](admin, "POST /runs", `{"kind": "purge", "params": {"patterns": ["tmp:*"]}}`))
+			admin.Await(kit.Call[runner.View](admin, "POST /runs", `{"kind": "purge", "params": {"patterns": ["tmp:*"]}}`))
 		}},
 		contestant{"the form", func() {
-			admin.Await(jobs.View{ID: admin.Want("POST /purge/start", url.Values{"patterns": {"tmp:*"}}).Header.Get("Location")[len("/runs/"):]})
+			admin.Await(runner.View{ID: admin.Want("POST /purge/start", url.Values{"patterns": {"tmp:*"}}).Header.Get("Location")[len("/runs/"):]})
 		}},
 		purging(in, "scheduler purge --backup", "tmp:*", "--backup"))
-	say("%-44s %s", "scheduler undo", watch(r, func() { in.Job("undo", kit.Call[[]jobs.View](admin, "GET /runs?limit=1", nil)[0].ID) }))
+	say("%-44s %s", "scheduler undo", watch(r, func() { in.Job("undo", kit.Call[[]runner.View](admin, "GET /runs?limit=1", nil)[0].ID) }))
 }
 
 func BenchmarkPurgeShapes(b *testing.B) {

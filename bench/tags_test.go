@@ -10,7 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"steward/internal/tagindex"
+	"steward/internal/jobs/tagindex"
 	kit "steward/internal/testkit"
 )
 

@@ -9,9 +9,9 @@ import (
 	"syscall"
 	"testing"
 
-	"steward/internal/jobs"
+	"steward/internal/jobs/lottery"
 	"steward/internal/jobs/purge"
-	"steward/internal/lottery"
+	"steward/internal/runner"
 	"steward/internal/store"
 	kit "steward/internal/testkit"
 )
@@ -32,8 +32,8 @@ func decode[R any](t *testing.T, text []byte) (value R) {
 	return value
 }
 
-func latest(t *testing.T, in *kit.Installation) jobs.View {
-	return decode[[]jobs.View](t, []byte(in.Do(in.Scheduler, "runs", "--json")))[0]
+func latest(t *testing.T, in *kit.Installation) runner.View {
+	return decode[[]runner.View](t, []byte(in.Do(in.Scheduler, "runs", "--json")))[0]
 }
 
 func TestExitStatusesAndMessages(t *testing.T) {
@@ -142,7 +142,7 @@ func TestAnotherWorkerGoesOnAfterSIGTERMOrKill(t *testing.T) {
 	_, admin := in.Serve("--no-worker")
 	for signal, status := range map[syscall.Signal]int{syscall.SIGTERM: 0, syscall.SIGKILL: -1} {
 		r.Populate("k", 4000)
-		run := kit.Call[jobs.View](admin, "POST /runs", `{"kind": "purge", "params": {"patterns": ["k:*"], "rate": 2000}}`)
+		run := kit.Call[runner.View](admin, "POST /runs", `{"kind": "purge", "params": {"patterns": ["k:*"], "rate": 2000}}`)
 		kit.Eventually(t, "some keys are gone", func() bool { return r.DBSize(t.Context()).Val() < 3900 })
 		first.Signal(signal)
 		kit.Equal(t, "status", first.Status(), status)
@@ -160,7 +160,7 @@ func TestAnAcknowledgedJoinSurvivesKill(t *testing.T) {
 	admin.Want("POST /api/v1/lotteries/x/entrants", `{"entrant": "u1"}`)
 	process.Kill()
 	_, admin = in.Serve()
-	kit.Contains(t, string(admin.Await(kit.Call[jobs.View](admin, "POST /lotteries/x/draw", nil)).Result), `"entrant":"u1"`)
+	kit.Contains(t, string(admin.Await(kit.Call[runner.View](admin, "POST /lotteries/x/draw", nil)).Result), `"entrant":"u1"`)
 }
 
 func TestTheDemoSignsYouInAndLeavesYourRedisAlone(t *testing.T) {
@@ -193,11 +193,11 @@ func TestSeveralMachinesShareOnlyTheDatabaseAndTheQueue(t *testing.T) {
 	_, admin := front.Serve("--no-worker")
 
 	admin.Want("POST /api/v1/lotteries", `{"name": "x", "prizes": [{"name": "Mug", "quantity": 1}]}`)
-	admin.Await(kit.Call[jobs.View](admin, "POST /lotteries/x/lists", strings.NewReader("email\na@example.com\n")))
-	admin.Await(kit.Call[jobs.View](admin, "POST /lotteries/x/draw", nil))
+	admin.Await(kit.Call[runner.View](admin, "POST /lotteries/x/lists", strings.NewReader("email\na@example.com\n")))
+	admin.Await(kit.Call[runner.View](admin, "POST /lotteries/x/draw", nil))
 	kit.Contains(t, admin.Want("GET /api/v1/lotteries/x/record", nil), "a@example.com")
 	target.Populate("k", 100)
-	run := admin.Await(kit.Call[jobs.View](admin, "POST /runs", `{"kind": "purge", "params": {"patterns": ["k:*"], "backup": true}}`))
+	run := admin.Await(kit.Call[runner.View](admin, "POST /runs", `{"kind": "purge", "params": {"patterns": ["k:*"], "backup": true}}`))
 	kit.Contains(t, admin.Want("GET /api/v1/runs/"+run.ID+"/report", nil), "k:99\n")
 	second.Job("undo", run.ID)
 	kit.Equal(t, "keys", target.Run("DBSIZE"), "100")

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"steward/internal/jobs"
+	"steward/internal/runner"
 	"steward/internal/server/api"
 	kit "steward/internal/testkit"
 )
@@ -52,6 +52,6 @@ func TestAFullDiskIsNamedEverywhereAndLosesNothing(t *testing.T) {
 	kit.OK(t, os.Remove(filler))
 	kit.Eventually(t, "it is ready again", func() bool { return admin.Send("GET /readyz", nil).Status == http.StatusOK })
 	kit.Equal(t, "a join", join().Status, http.StatusNoContent)
-	admin.Await(kit.Call[jobs.View](admin, "POST /lotteries/open/draw", nil))
+	admin.Await(kit.Call[runner.View](admin, "POST /lotteries/open/draw", nil))
 	kit.Equal(t, "entrants", kit.Call[api.Lottery](admin, "GET /lotteries/open", nil).Entrants, accepted)
 }

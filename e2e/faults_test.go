@@ -16,8 +16,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"steward/internal/fair"
-	"steward/internal/jobs"
 	"steward/internal/jobs/purge"
+	"steward/internal/runner"
 	"steward/internal/server/api"
 	kit "steward/internal/testkit"
 )
@@ -47,8 +47,8 @@ type world struct {
 	admin        *kit.Client
 
 	rounds    int
-	purges    []jobs.View
-	rebuilds  []jobs.View
+	purges    []runner.View
+	rebuilds  []runner.View
 	inTime    [][]string                // for each round's lottery, those whose join was accepted or pushed before its time
 	late      int                       // joins that were pushed too late, and so may be dead letters
 	disturbed map[string][][2]time.Time // when each target restarted or failed over, after which a count need not be exact
@@ -97,8 +97,8 @@ func (w *world) insist(route string, body any) (reply kit.Reply) {
 	return reply
 }
 
-func (w *world) start(route string, body any) jobs.View {
-	return decode[jobs.View](w.t, []byte(w.insist(route, body).Body))
+func (w *world) start(route string, body any) runner.View {
+	return decode[runner.View](w.t, []byte(w.insist(route, body).Body))
 }
 
 // tagOf is the model of the index: what each product is tagged in a round.

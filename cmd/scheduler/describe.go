@@ -10,12 +10,11 @@ import (
 	"text/tabwriter"
 
 	"steward/internal/app"
+	"steward/internal/jobs/lottery"
 	"steward/internal/jobs/purge"
-	"steward/internal/jobs/reindex"
+	"steward/internal/jobs/tagindex"
 	"steward/internal/keyname"
-	"steward/internal/lottery"
 	"steward/internal/store"
-	"steward/internal/tagindex"
 	"steward/internal/words"
 )
 
@@ -99,7 +98,7 @@ func describeDraw(run store.Run) error {
 }
 
 func describeReindex(run store.Run) error {
-	var r reindex.Result
+	var r tagindex.Result
 	err := run.Result.Decode(&r)
 	fmt.Printf("The source has %s, %s and %s. %s Run %s.\n", words.Count(r.Items, "item"), words.Count(r.Tags, "tag"), words.Count(r.Pairs, "pair"), run.Status, run.ID)
 	for _, c := range r.Changes[:min(len(r.Changes), 10)] {

@@ -14,9 +14,8 @@ import (
 	"steward/internal/app"
 	"steward/internal/command"
 	"steward/internal/fair"
-	"steward/internal/jobs/draw"
+	"steward/internal/jobs/lottery"
 	"steward/internal/keyname"
-	"steward/internal/lottery"
 	"steward/internal/problem"
 	"steward/internal/store"
 	"steward/internal/table"
@@ -64,7 +63,7 @@ func (drawCommand) Help() string {
 
 func (c drawCommand) prizes() ([]store.Prize, error) {
 	if len(c.Prize) == 0 {
-		return draw.Prizes(c.Winners), nil
+		return lottery.Prizes(c.Winners), nil
 	}
 	prizes := make([]store.Prize, len(c.Prize))
 	for i, given := range c.Prize {
@@ -130,7 +129,7 @@ func (c drawCommand) enter(ctx context.Context, a *app.App, prizes []store.Prize
 	}
 	defer file.Close()
 	by, name := command.Operator(), store.Text(filepath.Base(c.File))
-	l, err := a.Lotteries.Create(ctx, by, lottery.Rules{Name: draw.OneOffName(name), Prizes: prizes, Reserves: c.Reserves})
+	l, err := a.Lotteries.Create(ctx, by, lottery.Rules{Name: lottery.OneOffName(name), Prizes: prizes, Reserves: c.Reserves})
 	if err != nil {
 		return l, err
 	}

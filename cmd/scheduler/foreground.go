@@ -15,9 +15,9 @@ import (
 
 	"steward/internal/app"
 	"steward/internal/command"
-	"steward/internal/jobs"
 	"steward/internal/jobs/purge"
 	"steward/internal/loop"
+	"steward/internal/runner"
 	"steward/internal/store"
 )
 
@@ -48,7 +48,7 @@ func start[P any](ctx context.Context, a *app.App, out output, kind string, para
 	if err != nil {
 		return store.Run{}, err
 	}
-	run, err := a.Runs.Submit(ctx, command.Operator(), jobs.Request{Kind: kind, Params: doc, Foreground: true})
+	run, err := a.Runs.Submit(ctx, command.Operator(), runner.Request{Kind: kind, Params: doc, Foreground: true})
 	if err != nil {
 		return run, err
 	}
@@ -72,7 +72,7 @@ func (out output) attend(ctx context.Context, a *app.App, run store.Run) (store.
 	}
 	ctx = context.WithoutCancel(ctx)
 	if out.JSON {
-		err = printJSON(jobs.NewView(run))
+		err = printJSON(runner.NewView(run))
 	} else {
 		err = describe(ctx, a, run)
 	}
@@ -97,7 +97,7 @@ func verdict(run store.Run) error {
 		next = fmt.Sprintf("\nOnly if they should all be removed: scheduler resume %s --max %d", run.ID, *run.Needs)
 	case run.Needs != nil:
 		next = fmt.Sprintf("\nTo allow more: scheduler resume %s --max %d", run.ID, *run.Needs)
-	case run.State == store.Paused && run.Halt != store.ByGuard || run.Fraction > 0 && run.Kind == purge.Name && jobs.Allows(run, jobs.Resume):
+	case run.State == store.Paused && run.Halt != store.ByGuard || run.Fraction > 0 && run.Kind == purge.Name && runner.Allows(run, runner.Resume):
 		next = "\nTo go on: scheduler resume " + run.ID
 	}
 	return fmt.Errorf("run %s: %s. %s%s", run.ID, run.State, run.Error, next)

@@ -11,8 +11,8 @@ import (
 
 	"steward/internal/app"
 	"steward/internal/command"
-	"steward/internal/jobs"
 	"steward/internal/problem"
+	"steward/internal/runner"
 	"steward/internal/store"
 )
 
@@ -67,12 +67,12 @@ type cancelCommand struct {
 }
 
 func (c cancelCommand) Run(ctx context.Context, a *app.App) error {
-	run, err := a.Runs.Stop(ctx, command.Operator(), c.ID, jobs.Cancel)
+	run, err := a.Runs.Stop(ctx, command.Operator(), c.ID, runner.Cancel)
 	switch {
 	case err != nil:
 		return err
 	case c.JSON:
-		return printJSON(jobs.NewView(run))
+		return printJSON(runner.NewView(run))
 	case run.State == store.Running:
 		fmt.Println("It has been asked to stop.")
 	default:

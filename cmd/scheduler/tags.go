@@ -9,11 +9,11 @@ import (
 	"strings"
 
 	"steward/internal/app"
+	"steward/internal/jobs/tagindex"
 	"steward/internal/keyname"
 	"steward/internal/problem"
 	"steward/internal/store"
 	"steward/internal/table"
-	"steward/internal/tagindex"
 )
 
 type reindexCommand struct {

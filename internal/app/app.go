@@ -13,19 +13,17 @@ import (
 
 	"steward/internal/account"
 	"steward/internal/inbox"
-	"steward/internal/jobs"
-	"steward/internal/jobs/draw"
+	"steward/internal/jobs/lottery"
 	"steward/internal/jobs/purge"
-	"steward/internal/jobs/reindex"
+	"steward/internal/jobs/tagindex"
 	"steward/internal/keyspace"
-	"steward/internal/lottery"
 	"steward/internal/monitor"
 	"steward/internal/notify"
 	"steward/internal/queue"
 	"steward/internal/redisops"
+	"steward/internal/runner"
 	"steward/internal/schedule"
 	"steward/internal/store"
-	"steward/internal/tagindex"
 )
 
 // version is set when a release is built.
@@ -46,7 +44,7 @@ type App struct {
 	Queue    *queue.Queue
 	Monitor  *monitor.Monitor
 
-	Runs      *jobs.Service
+	Runs      *runner.Service
 	Jobs      *schedule.Service
 	Lotteries *lottery.Service
 	Indexes   *tagindex.Service
@@ -61,7 +59,7 @@ type App struct {
 func Open(ctx context.Context, settings Settings) (*App, error) {
 	host, _ := os.Hostname()
 	a := &App{Settings: settings}
-	a.Runs = &jobs.Service{Protect: settings.protected(), Worker: fmt.Sprintf("%s:%d", host, os.Getpid()), Lease: settings.Lease, HeavyLimit: settings.HeavyLimit}
+	a.Runs = &runner.Service{Protect: settings.protected(), Worker: fmt.Sprintf("%s:%d", host, os.Getpid()), Lease: settings.Lease, HeavyLimit: settings.HeavyLimit}
 	a.Hooks = &notify.Service{PublicURL: settings.PublicURL}
 	a.Indexes = &tagindex.Service{Runs: a.Runs, Databases: tagindex.Databases{}, LotteryPrefix: settings.LotteryPrefix}
 	if err := a.readAddresses(); err != nil {
@@ -87,13 +85,13 @@ func Open(ctx context.Context, settings Settings) (*App, error) {
 
 	a.Purge = purge.Kind{Runs: a.Runs, Keepers: []keyspace.Keeper{a.Lotteries.KeptKeys, a.Indexes.KeptKeys, a.Inboxes.KeptKeys}}
 	a.Runs.Register(
-		jobs.Define(a.Purge),
-		jobs.Define(purge.Undo{Runs: a.Runs}),
-		jobs.Define(draw.Kind{Lotteries: a.Lotteries}),
-		jobs.Define(draw.Import{Lotteries: a.Lotteries}),
-		jobs.Define(reindex.Kind{Indexes: a.Indexes}),
-		jobs.Define(reindex.Refresh{Indexes: a.Indexes}),
-		jobs.Define(inbox.Letters{Inboxes: a.Inboxes}),
+		runner.Define(a.Purge),
+		runner.Define(purge.Undo{Runs: a.Runs}),
+		runner.Define(lottery.Drawer{Lotteries: a.Lotteries}),
+		runner.Define(lottery.Importer{Lotteries: a.Lotteries}),
+		runner.Define(tagindex.Rebuilder{Indexes: a.Indexes}),
+		runner.Define(tagindex.Refresher{Indexes: a.Indexes}),
+		runner.Define(inbox.Letters{Inboxes: a.Inboxes}),
 	)
 	if err := a.Runs.NoticeRestore(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("check whether the database was restored: %w", err), a.Close())

@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"steward/internal/jobs"
 	"steward/internal/loop"
 	"steward/internal/problem"
+	"steward/internal/runner"
 	"steward/internal/schedule"
 	"steward/internal/store"
 )
@@ -64,9 +64,9 @@ func (a *App) Serve(ctx context.Context, worker bool) error {
 		_ = a.Store.ForgetWorker(context.WithoutCancel(ctx), self.ID) // otherwise it lapses
 	})
 	group.Go(func() error {
-		return a.Queue.Serve(ctx, jobs.Ordinary, lightPlaces+a.Runs.HeavyLimit*len(a.Runs.Targets), a.Runs.Work)
+		return a.Queue.Serve(ctx, runner.Ordinary, lightPlaces+a.Runs.HeavyLimit*len(a.Runs.Targets), a.Runs.Work)
 	})
-	group.Go(func() error { return a.Queue.Serve(ctx, jobs.Prompt, promptPlaces, a.Runs.Work) })
+	group.Go(func() error { return a.Queue.Serve(ctx, runner.Prompt, promptPlaces, a.Runs.Work) })
 	background(func() { loop.Every(ctx, 3*time.Second, "check whether the database was restored", a.Runs.RecheckHome) })
 	background(func() { a.keepTime(ctx) })
 	background(func() { a.Inboxes.Consume(ctx, self.ID) })

@@ -13,13 +13,13 @@ import (
 	"steward/internal/access"
 	"steward/internal/app"
 	"steward/internal/inbox"
+	"steward/internal/jobs/lottery"
 	"steward/internal/jobs/purge"
+	"steward/internal/jobs/tagindex"
 	"steward/internal/keyname"
-	"steward/internal/lottery"
 	"steward/internal/queue"
 	"steward/internal/schedule"
 	"steward/internal/store"
-	"steward/internal/tagindex"
 )
 
 // Demo is a Steward that is thrown away when it is closed.

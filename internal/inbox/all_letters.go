@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"steward/internal/access"
-	"steward/internal/jobs"
 	"steward/internal/problem"
+	"steward/internal/runner"
 	"steward/internal/store"
 	"steward/internal/words"
 )
@@ -36,36 +36,36 @@ func (r LettersResult) total() int { return r.Replayed + r.FailedAgain + r.Dropp
 // Letters works through dead letters, oldest first. Each leaves as it is dealt with, so the run needs no checkpoint.
 type Letters struct{ Inboxes *Service }
 
-// Traits implements jobs.Kind.
-func (Letters) Traits() jobs.Traits { return jobs.Traits{Name: LettersKind, Right: access.Manage} }
+// Traits implements runner.Kind.
+func (Letters) Traits() runner.Traits { return runner.Traits{Name: LettersKind, Right: access.Manage} }
 
-// Plan implements jobs.Kind.
-func (k Letters) Plan(ctx context.Context, _ access.Actor, p *LettersParams) (jobs.Plan, error) {
+// Plan implements runner.Kind.
+func (k Letters) Plan(ctx context.Context, _ access.Actor, p *LettersParams) (runner.Plan, error) {
 	in, err := k.Inboxes.Store.Inbox(ctx, p.Inbox)
 	if err != nil {
-		return jobs.Plan{}, err
+		return runner.Plan{}, err
 	}
 	p.Inbox = in.ID
 	if p.UpTo == "" || p.UpTo > store.NewID() { // those that fail again get later ids, and must not come round for ever
 		newest, err := k.Inboxes.Store.DeadLetters(ctx, in.ID, store.Page{Limit: 1})
 		if err != nil {
-			return jobs.Plan{}, err
+			return runner.Plan{}, err
 		}
 		if len(newest) == 0 {
-			return jobs.Plan{}, problem.New(problem.Conflict, "The inbox has no dead letters.")
+			return runner.Plan{}, problem.New(problem.Conflict, "The inbox has no dead letters.")
 		}
 		p.UpTo = newest[0].ID
 	}
 	p.UpTo = store.Text(p.UpTo)
-	plan := jobs.Plan{Title: "Replay dead letters", Detail: "of " + in.Name, Subject: in.ID, Scope: "letters " + in.ID, Once: "Dead letters are dealt with by hand."}
+	plan := runner.Plan{Title: "Replay dead letters", Detail: "of " + in.Name, Subject: in.ID, Scope: "letters " + in.ID, Once: "Dead letters are dealt with by hand."}
 	if p.Drop {
 		plan.Title = "Drop dead letters"
 	}
 	return plan, nil
 }
 
-// Work implements jobs.Kind.
-func (k Letters) Work(ctx context.Context, a *jobs.Attempt, p LettersParams) error {
+// Work implements runner.Kind.
+func (k Letters) Work(ctx context.Context, a *runner.Attempt, p LettersParams) error {
 	s := k.Inboxes
 	w := lettersWork{Service: s, attempt: a, params: p}
 	if err := a.Run.Result.Decode(&w.result); err != nil {
@@ -93,7 +93,7 @@ func (k Letters) Work(ctx context.Context, a *jobs.Attempt, p LettersParams) err
 
 type lettersWork struct {
 	*Service
-	attempt *jobs.Attempt
+	attempt *runner.Attempt
 	params  LettersParams
 	result  LettersResult
 	total   int
@@ -160,7 +160,7 @@ func (w *lettersWork) save(ctx context.Context, result LettersResult) error {
 		w.result = result
 		w.report(result)
 	})
-	return w.attempt.Save(ctx, jobs.Step{Result: result})
+	return w.attempt.Save(ctx, runner.Step{Result: result})
 }
 
 func (w *lettersWork) report(r LettersResult) {

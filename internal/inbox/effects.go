@@ -4,11 +4,11 @@ import (
 	"context"
 
 	"steward/internal/access"
-	"steward/internal/jobs"
-	"steward/internal/lottery"
+	"steward/internal/jobs/lottery"
+	"steward/internal/jobs/tagindex"
 	"steward/internal/problem"
+	"steward/internal/runner"
 	"steward/internal/store"
-	"steward/internal/tagindex"
 )
 
 // errChanged has a batch planned again, since what it was planned from has changed.
@@ -18,7 +18,7 @@ var errChanged = problem.New(problem.Unavailable, "Something that the events nam
 type effects struct {
 	inbox  store.Inbox
 	items  []*item
-	drafts []jobs.Draft
+	drafts []runner.Draft
 }
 
 // plan sets aside the events that have acted before, and drafts the runs that the others ask for.
@@ -35,7 +35,7 @@ func (s *Service) plan(ctx context.Context, in store.Inbox, items []*item) (effe
 			seen[mark] = true
 		}
 	}
-	by := jobs.System(access.Event)
+	by := runner.System(access.Event)
 	by.Name = "inbox " + in.Name
 	err = byName(items, runJob, func(e event) string { return e.Job }, func(name string, group []*item) error {
 		drafts, err := s.planRuns(ctx, by, name, group)
@@ -134,7 +134,7 @@ func (s *Service) join(ctx context.Context, name string, group []*item) error {
 	return err
 }
 
-func (s *Service) planRuns(ctx context.Context, by access.Actor, name string, group []*item) ([]jobs.Draft, error) {
+func (s *Service) planRuns(ctx context.Context, by access.Actor, name string, group []*item) ([]runner.Draft, error) {
 	job, err := s.Store.Job(ctx, name)
 	switch {
 	case err != nil:
@@ -144,9 +144,9 @@ func (s *Service) planRuns(ctx context.Context, by access.Actor, name string, gr
 	case !job.Enabled:
 		return nil, problem.New(problem.Conflict, "The job %q is disabled.", job.Name)
 	}
-	each := make([]jobs.Args, len(group))
+	each := make([]runner.Args, len(group))
 	for i, it := range group {
-		each[i] = jobs.Args{}
+		each[i] = runner.Args{}
 		for name, value := range it.event.Args {
 			each[i][name] = string(value)
 		}
@@ -161,16 +161,16 @@ func (s *Service) planRuns(ctx context.Context, by access.Actor, name string, gr
 	return drafts, nil
 }
 
-func (s *Service) planRefresh(ctx context.Context, by access.Actor, name string, group []*item) (jobs.Draft, error) {
+func (s *Service) planRefresh(ctx context.Context, by access.Actor, name string, group []*item) (runner.Draft, error) {
 	params := tagindex.RefreshParams{Index: name}
 	for _, it := range group {
 		params.Items = append(params.Items, string(it.event.Item))
 	}
 	doc, err := store.NewDoc(params)
 	if err != nil {
-		return jobs.Draft{}, err
+		return runner.Draft{}, err
 	}
-	draft, err := s.Runs.Prepare(ctx, by, jobs.Request{Kind: tagindex.RefreshKind, Params: doc})
+	draft, err := s.Runs.Prepare(ctx, by, runner.Request{Kind: tagindex.RefreshKind, Params: doc})
 	if err != nil {
 		return draft, err
 	}

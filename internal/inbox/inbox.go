@@ -11,14 +11,14 @@ import (
 
 	"steward/internal/access"
 	"steward/internal/glob"
-	"steward/internal/jobs"
+	"steward/internal/jobs/lottery"
+	"steward/internal/jobs/tagindex"
 	"steward/internal/loop"
-	"steward/internal/lottery"
 	"steward/internal/notify"
 	"steward/internal/problem"
 	"steward/internal/redisops"
+	"steward/internal/runner"
 	"steward/internal/store"
-	"steward/internal/tagindex"
 	"steward/internal/words"
 )
 
@@ -34,7 +34,7 @@ const (
 // Service keeps inboxes and consumes them.
 type Service struct {
 	Store     *store.Store
-	Runs      *jobs.Service
+	Runs      *runner.Service
 	Lotteries *lottery.Service
 	Indexes   *tagindex.Service
 	Hooks     *notify.Service

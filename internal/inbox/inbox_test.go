@@ -17,14 +17,13 @@ import (
 
 	"steward/internal/app"
 	"steward/internal/inbox"
-	"steward/internal/jobs/draw"
+	"steward/internal/jobs/lottery"
 	"steward/internal/jobs/purge"
+	"steward/internal/jobs/tagindex"
 	"steward/internal/keyname"
-	"steward/internal/lottery"
 	"steward/internal/redisops"
 	"steward/internal/schedule"
 	"steward/internal/store"
-	"steward/internal/tagindex"
 	kit "steward/internal/testkit"
 )
 
@@ -46,7 +45,7 @@ func newRig(t *testing.T, settings app.Settings, spec inbox.Spec) *rig {
 	r.Steward = kit.Open(t, settings)
 	spec.Name, spec.Lists = "events", []string{"queue:urgent", "queue:normal"}
 	r.inbox = kit.Must(r.Inboxes.Save(t.Context(), kit.Admin, "", spec))(t)
-	kit.Must(r.Lotteries.Create(t.Context(), kit.Admin, lottery.Rules{Name: "spring", Prizes: draw.Prizes(1)}))(t)
+	kit.Must(r.Lotteries.Create(t.Context(), kit.Admin, lottery.Rules{Name: "spring", Prizes: lottery.Prizes(1)}))(t)
 	r.saveJob("forget-user", true)
 	return r
 }

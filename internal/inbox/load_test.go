@@ -20,12 +20,12 @@ import (
 
 	"steward/internal/app"
 	"steward/internal/inbox"
-	"steward/internal/jobs"
-	"steward/internal/lottery"
+	"steward/internal/jobs/lottery"
+	"steward/internal/jobs/tagindex"
 	"steward/internal/redisops"
+	"steward/internal/runner"
 	"steward/internal/schedule"
 	"steward/internal/store"
-	"steward/internal/tagindex"
 	kit "steward/internal/testkit"
 )
 
@@ -64,7 +64,7 @@ func TestADrawSaysWhichInboxItIsWaitingFor(t *testing.T) {
 	r.redis.Run("SAVE")
 	r.redis.Server.Kill()
 	r.Work()
-	run := kit.Must(r.Lotteries.StartDraw(t.Context(), kit.Admin, "spring", jobs.Request{}))(t)
+	run := kit.Must(r.Lotteries.StartDraw(t.Context(), kit.Admin, "spring", runner.Request{}))(t)
 	waitsFor := func(reason string) {
 		kit.Eventually(t, "it waits, since "+reason, func() bool { return strings.Contains(r.lottery().WaitingFor, reason) })
 	}

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"steward/internal/access"
-	"steward/internal/lottery"
+	"steward/internal/jobs/lottery"
 	"steward/internal/problem"
 	"steward/internal/store"
 )

@@ -16,9 +16,9 @@ import (
 	"testing"
 	"time"
 
+	"steward/internal/jobs/lottery"
 	"steward/internal/jobs/purge"
 	"steward/internal/keyname"
-	"steward/internal/lottery"
 	"steward/internal/notify"
 	"steward/internal/schedule"
 	"steward/internal/store"

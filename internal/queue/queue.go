@@ -12,9 +12,9 @@ import (
 	"github.com/hibiken/asynq"
 	"github.com/redis/go-redis/v9"
 
-	"steward/internal/jobs"
 	"steward/internal/problem"
 	"steward/internal/redisops"
+	"steward/internal/runner"
 )
 
 const (
@@ -65,22 +65,22 @@ func (q *Queue) Check(ctx context.Context) error {
 // Scratch is a Redis for short-lived keys.
 func (q *Queue) Scratch() redis.UniversalClient { return q.redis }
 
-func (q *Queue) nameOf(lane jobs.Lane) string {
-	if lane == jobs.Ordinary {
+func (q *Queue) nameOf(lane runner.Lane) string {
+	if lane == runner.Ordinary {
 		return q.name
 	}
 	return q.name + "-" + string(lane)
 }
 
-// Enqueue implements jobs.Queue.
-func (q *Queue) Enqueue(ctx context.Context, lane jobs.Lane, runID string) error {
+// Enqueue implements runner.Queue.
+func (q *Queue) Enqueue(ctx context.Context, lane runner.Lane, runID string) error {
 	_, err := asynq.NewClientFromRedisClient(q.redis).EnqueueContext(ctx, asynq.NewTask(taskType, []byte(runID)),
 		asynq.Queue(q.nameOf(lane)), asynq.MaxRetry(0), asynq.Timeout(noTimeout))
 	return err
 }
 
-// Backlogged implements jobs.Queue.
-func (q *Queue) Backlogged(_ context.Context, lane jobs.Lane) (bool, error) {
+// Backlogged implements runner.Queue.
+func (q *Queue) Backlogged(_ context.Context, lane runner.Lane) (bool, error) {
 	pending, err := asynq.NewInspectorFromRedisClient(q.redis).ListPendingTasks(q.nameOf(lane), asynq.PageSize(1))
 	if errors.Is(err, asynq.ErrQueueNotFound) {
 		return false, nil
@@ -90,7 +90,7 @@ func (q *Queue) Backlogged(_ context.Context, lane jobs.Lane) (bool, error) {
 
 // Serve passes a lane's run ids to handle, so many at once, until ctx ends and every call has returned.
 // The calls get ctx itself, because asynq ends its own contexts both too early and too late.
-func (q *Queue) Serve(ctx context.Context, lane jobs.Lane, places int, handle func(ctx context.Context, lane jobs.Lane, runID string)) error {
+func (q *Queue) Serve(ctx context.Context, lane runner.Lane, places int, handle func(ctx context.Context, lane runner.Lane, runID string)) error {
 	server := asynq.NewServerFromRedisClient(q.redis, asynq.Config{
 		Concurrency:       places,
 		Queues:            map[string]int{q.nameOf(lane): 1},

@@ -9,9 +9,9 @@ import (
 
 	"steward/internal/access"
 	"steward/internal/calendar"
-	"steward/internal/jobs"
-	"steward/internal/lottery"
+	"steward/internal/jobs/lottery"
 	"steward/internal/problem"
+	"steward/internal/runner"
 	"steward/internal/store"
 )
 
@@ -58,7 +58,7 @@ type firing struct {
 	job     store.Job
 	tick    store.Tick
 	next    store.Time
-	draft   jobs.Draft
+	draft   runner.Draft
 	refusal error // why the job's run cannot be planned
 }
 
@@ -81,11 +81,11 @@ func (c Clock) tick(ctx context.Context, id string, now time.Time) error {
 	switch {
 	case due.Before(restore.At.Time):
 		f.tick.Skipped = "The database was restored from a copy, which cannot know whether the job ran at that time."
-	case job.SkipMissed && now.Sub(due) > jobs.LateAfter:
+	case job.SkipMissed && now.Sub(due) > runner.LateAfter:
 		f.tick.Skipped = "No worker was running at the time."
 	default:
-		request := jobs.Request{Kind: job.Kind, Params: job.Params, Job: job, Late: now.Sub(job.NextAt.Time) > jobs.LateAfter}
-		f.draft, f.refusal = c.Runs.Prepare(ctx, jobs.System(access.Schedule), request)
+		request := runner.Request{Kind: job.Kind, Params: job.Params, Job: job, Late: now.Sub(job.NextAt.Time) > runner.LateAfter}
+		f.draft, f.refusal = c.Runs.Prepare(ctx, runner.System(access.Schedule), request)
 		if f.refusal != nil && !problem.Lasting(f.refusal) {
 			return f.refusal
 		}
@@ -108,9 +108,9 @@ func (c Clock) claim(ctx context.Context, f firing) error {
 	if err != nil || !claimed || f.tick.Skipped != "" {
 		return err
 	}
-	by := jobs.System(access.Schedule)
+	by := runner.System(access.Schedule)
 	for _, guarded := range unfinished {
-		if _, err := c.Runs.Stop(ctx, by, guarded.ID, jobs.Cancel); err != nil {
+		if _, err := c.Runs.Stop(ctx, by, guarded.ID, runner.Cancel); err != nil {
 			return err
 		}
 	}

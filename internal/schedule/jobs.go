@@ -11,8 +11,8 @@ import (
 
 	"steward/internal/access"
 	"steward/internal/calendar"
-	"steward/internal/jobs"
 	"steward/internal/problem"
+	"steward/internal/runner"
 	"steward/internal/store"
 	"steward/internal/words"
 )
@@ -20,7 +20,7 @@ import (
 // Service is all that can be done with saved jobs.
 type Service struct {
 	Store *store.Store
-	Runs  *jobs.Service
+	Runs  *runner.Service
 
 	// merging makes calls of Run take turns, so that each finds the run that the last one left.
 	merging sync.Mutex
@@ -91,22 +91,22 @@ func (s *Service) replace(ctx context.Context, by access.Actor, ref string, job 
 		job.NextAt = old.NextAt // a tick that is due stays due
 	}
 	if old.Enabled && !job.Enabled {
-		return s.withdraw(ctx, by, old, running, jobs.Withdrawal{Reason: disabledReason})
+		return s.withdraw(ctx, by, old, running, runner.Withdrawal{Reason: disabledReason})
 	}
 	if job.Kind == old.Kind && job.Binding == old.Binding && job.Params.Equal(old.Params) {
 		return nil
 	}
 	if placeholders, err := s.Runs.Placeholders(old); err == nil && len(placeholders) == 0 {
-		return s.withdraw(ctx, by, old, running, jobs.Withdrawal{Reason: "Its job was changed to do something else."})
+		return s.withdraw(ctx, by, old, running, runner.Withdrawal{Reason: "Its job was changed to do something else."})
 	}
-	return s.withdraw(ctx, by, old, running, jobs.Withdrawal{
+	return s.withdraw(ctx, by, old, running, runner.Withdrawal{
 		Reason: "Its job was changed after these values were sent. Resume it to run them as the job was, or cancel it.", Hold: true,
 	})
 }
 
 const disabledReason = "Its job was disabled."
 
-func (s *Service) withdraw(ctx context.Context, by access.Actor, job store.Job, running Running, w jobs.Withdrawal) error {
+func (s *Service) withdraw(ctx context.Context, by access.Actor, job store.Job, running Running, w runner.Withdrawal) error {
 	w.LetFinish = running == LetFinish
 	return s.Runs.Withdraw(ctx, by, store.RunFilter{JobID: job.ID}, w)
 }
@@ -181,7 +181,7 @@ func (s *Service) Disable(ctx context.Context, by access.Actor, ref string, runn
 			return nil
 		}
 		job.Enabled, job.NextAt = false, store.Time{}
-		if err := s.withdraw(ctx, by, *job, running, jobs.Withdrawal{Reason: disabledReason}); err != nil {
+		if err := s.withdraw(ctx, by, *job, running, runner.Withdrawal{Reason: disabledReason}); err != nil {
 			return err
 		}
 		return s.save(ctx, by, *job, fmt.Sprintf("Disabled job %q", job.Name))
@@ -211,7 +211,7 @@ func (s *Service) Unfinished(ctx context.Context, job store.Job) ([]store.Run, e
 // Delete removes a job, and cancels its waiting runs.
 func (s *Service) Delete(ctx context.Context, by access.Actor, ref string, running Running) error {
 	_, err := s.edit(ctx, ref, func(ctx context.Context, job *store.Job) error {
-		if err := s.withdraw(ctx, by, *job, running, jobs.Withdrawal{Reason: "Its job was deleted."}); err != nil {
+		if err := s.withdraw(ctx, by, *job, running, runner.Withdrawal{Reason: "Its job was deleted."}); err != nil {
 			return err
 		}
 		if err := s.Store.DeleteJob(ctx, job.ID); err != nil {
@@ -223,14 +223,14 @@ func (s *Service) Delete(ctx context.Context, by access.Actor, ref string, runni
 }
 
 // Run starts a job now, with values for its placeholders. Like an event, it joins a run of the job that has not started.
-func (s *Service) Run(ctx context.Context, by access.Actor, ref string, args jobs.Args) (store.Run, error) {
+func (s *Service) Run(ctx context.Context, by access.Actor, ref string, args runner.Args) (store.Run, error) {
 	s.merging.Lock()
 	defer s.merging.Unlock()
 	job, err := s.Store.Job(ctx, ref)
 	if err != nil {
 		return store.Run{}, err
 	}
-	drafts, faults, err := s.Runs.PrepareEach(ctx, by, job, []jobs.Args{args})
+	drafts, faults, err := s.Runs.PrepareEach(ctx, by, job, []runner.Args{args})
 	if err != nil {
 		return store.Run{}, err
 	}

@@ -7,12 +7,11 @@ import (
 	"time"
 
 	"steward/internal/app"
-	"steward/internal/jobs"
-	"steward/internal/jobs/draw"
+	"steward/internal/jobs/lottery"
 	"steward/internal/jobs/purge"
 	"steward/internal/keyname"
-	"steward/internal/lottery"
 	"steward/internal/problem"
+	"steward/internal/runner"
 	"steward/internal/schedule"
 	"steward/internal/store"
 	kit "steward/internal/testkit"
@@ -103,9 +102,9 @@ func TestACapHoldsTheJobUntilAnAdminActs(t *testing.T) {
 	kit.Contains(t, kit.Must(r.Runs.Get(ctx, kit.Admin, later.ID))(t).Status, "Waiting for an admin")
 	kit.Equal(t, "keys", r.redis.Run("DBSIZE"), "4")
 
-	_, err := r.Runs.Resume(ctx, kit.Admin, first, jobs.Resumption{Allow: new(int64(1))})
+	_, err := r.Runs.Resume(ctx, kit.Admin, first, runner.Resumption{Allow: new(int64(1))})
 	kit.Equal(t, "the field of a cap that is no higher", problem.As(err).Field, "max")
-	kit.Must(r.Runs.Resume(ctx, kit.Admin, first, jobs.Resumption{Allow: new(int64(9))}))(t)
+	kit.Must(r.Runs.Resume(ctx, kit.Admin, first, runner.Resumption{Allow: new(int64(9))}))(t)
 	r.Work()
 	r.Await(later.ID, store.Succeeded)
 }
@@ -115,7 +114,7 @@ func TestAnEditPausesTheRunsThatCarryValues(t *testing.T) {
 	r := newRig(t, kit.Settings(t))
 	spec := schedule.Spec{Name: "forget", Kind: purge.Name, Params: kit.Doc(purge.Params{Patterns: []keyname.Name{"user:${id}:*"}})}
 	job := r.save("", spec)
-	run := kit.Must(r.Jobs.Run(t.Context(), kit.Admin, job.ID, jobs.Args{"id": "1"}))(t)
+	run := kit.Must(r.Jobs.Run(t.Context(), kit.Admin, job.ID, runner.Args{"id": "1"}))(t)
 	spec.Name = "renamed"
 	r.save(job.ID, spec)
 	r.Await(run.ID, store.Queued)
@@ -128,7 +127,7 @@ func TestARunIsNotMadeFromAJobThatChangedWhileItWasPlanned(t *testing.T) {
 	t.Parallel()
 	r, ctx := newRig(t, kit.Settings(t)), t.Context()
 	job := r.save("", hourly())
-	draft := kit.Must(r.Runs.Prepare(ctx, kit.Admin, jobs.Request{Kind: job.Kind, Params: job.Params, Job: job}))(t)
+	draft := kit.Must(r.Runs.Prepare(ctx, kit.Admin, runner.Request{Kind: job.Kind, Params: job.Params, Job: job}))(t)
 	kit.Must(r.Jobs.Disable(ctx, kit.Admin, job.ID, schedule.StopRunning))(t)
 	_, err := r.Runs.Create(ctx, draft)
 	kit.Equal(t, "the refusal", problem.As(err).Code, problem.Unavailable)
@@ -156,7 +155,7 @@ func TestATickThatCannotStartItsRunIsAFailureOnRecord(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, kit.Settings(t))
 	job := r.save("", schedule.Spec{Name: "daily draw", Kind: lottery.DrawKind, Cron: "@daily", Params: kit.Doc(lottery.DrawParams{Set: "lottery:1", Winners: 1})})
-	kit.Must(r.Lotteries.Create(t.Context(), kit.Admin, lottery.Rules{Name: "rival", Prizes: draw.Prizes(1), Set: "lottery:1"}))(t)
+	kit.Must(r.Lotteries.Create(t.Context(), kit.Admin, lottery.Rules{Name: "rival", Prizes: lottery.Prizes(1), Set: "lottery:1"}))(t)
 	r.tick(job.NextAt.Time)
 	kit.Contains(t, r.Await(r.runs()[0].ID, store.Failed).Error, "rival")
 }
@@ -164,7 +163,7 @@ func TestATickThatCannotStartItsRunIsAFailureOnRecord(t *testing.T) {
 func TestADrawWhoseTimePassedIsDrawnOnceAndMarkedLate(t *testing.T) {
 	kit.OnEachEngine(t, func(t *testing.T, settings app.Settings) {
 		r := newRig(t, settings)
-		l := kit.Must(r.Lotteries.Create(t.Context(), kit.Admin, lottery.Rules{Name: "x", Prizes: draw.Prizes(1)}))(t)
+		l := kit.Must(r.Lotteries.Create(t.Context(), kit.Admin, lottery.Rules{Name: "x", Prizes: lottery.Prizes(1)}))(t)
 		kit.Must(r.Lotteries.Add(t.Context(), kit.Admin, l, "list", lottery.Pasted("a\nb")))(t)
 		l.DrawAt = store.At(time.Now().Add(-time.Hour))
 		kit.OK(t, r.Store.Tx(t.Context(), func(ctx context.Context) error { return r.Store.SaveLottery(ctx, l) }))

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"steward/internal/access"
-	"steward/internal/jobs"
+	"steward/internal/runner"
 	"steward/internal/server"
 	kit "steward/internal/testkit"
 )
@@ -162,7 +162,7 @@ func TestAccountsAreManagedInTheBrowser(t *testing.T) {
 	kit.Equal(t, "the status of an ended session", helper.Send("GET /people", nil).Status, http.StatusSeeOther)
 
 	helper.Token = regexp.MustCompile(`stw_\w+`).FindString(admin.Want("POST /people/tokens", url.Values{"token": {"ci"}, "token_role": {"viewer"}}).Body)
-	kit.Equal(t, "runs", kit.Call[[]jobs.View](helper, "GET /runs", nil), nil)
+	kit.Equal(t, "runs", kit.Call[[]runner.View](helper, "GET /runs", nil), nil)
 	admin.Want("POST /people/tokens/delete", url.Values{"token": {"ci"}})
 	kit.Equal(t, "the status of a revoked token", helper.Send("GET /api/v1/runs", nil).Status, http.StatusUnauthorized)
 	kit.Contains(t, admin.Want("GET /audit", nil), "Revoked token", "Made user", "Added user", "Signed in")

@@ -10,13 +10,13 @@ import (
 
 	"steward/internal/access"
 	"steward/internal/fair"
-	"steward/internal/jobs"
-	"steward/internal/jobs/draw"
+	"steward/internal/jobs/lottery"
 	"steward/internal/jobs/purge"
+	"steward/internal/jobs/tagindex"
 	"steward/internal/keyname"
+	"steward/internal/runner"
 	"steward/internal/server/api"
 	"steward/internal/store"
-	"steward/internal/tagindex"
 	kit "steward/internal/testkit"
 )
 
@@ -35,21 +35,21 @@ func TestRunsThroughTheAPI(t *testing.T) {
 
 	admin.Header.Set("Idempotency-Key", "once")
 	const body = `{"kind": "purge", "params": {"prefixes": [{"base64": "dG1w/w=="}], "max": 10, "backup": true}}`
-	run := kit.Call[jobs.View](admin, "POST /runs", body)
-	kit.Equal(t, "the repeat", kit.Call[jobs.View](admin, "POST /runs", body).ID, run.ID)
-	kit.Equal(t, "paused", kit.Call[jobs.View](admin, "POST /runs/"+run.ID+"/pause", nil).State, store.Paused)
-	kit.Equal(t, "resumed", kit.Call[jobs.View](admin, "POST /runs/"+run.ID+"/resume", nil).State, store.Queued)
+	run := kit.Call[runner.View](admin, "POST /runs", body)
+	kit.Equal(t, "the repeat", kit.Call[runner.View](admin, "POST /runs", body).ID, run.ID)
+	kit.Equal(t, "paused", kit.Call[runner.View](admin, "POST /runs/"+run.ID+"/pause", nil).State, store.Paused)
+	kit.Equal(t, "resumed", kit.Call[runner.View](admin, "POST /runs/"+run.ID+"/resume", nil).State, store.Queued)
 	s.Work()
 	s.Await(run.ID, store.Paused)
-	kit.Call[jobs.View](admin, "POST /runs/"+run.ID+"/resume", `{"max": 30}`)
+	kit.Call[runner.View](admin, "POST /runs/"+run.ID+"/resume", `{"max": 30}`)
 	s.Await(run.ID, store.Succeeded)
 	kit.Contains(t, admin.Want("GET /api/v1/runs/"+run.ID, nil), `"result":{"matched":30,"deleted":30`)
 	kit.Contains(t, admin.Want("GET /api/v1/runs/"+run.ID+"/report", nil), `"tmp\xff:7"`+"\n")
 	kit.Equal(t, "status", admin.Send("POST /api/v1/runs/"+run.ID+"/cancel", nil).Status, http.StatusConflict)
-	s.Await(kit.Call[jobs.View](admin, "POST /runs/"+run.ID+"/undo", nil).ID, store.Succeeded)
+	s.Await(kit.Call[runner.View](admin, "POST /runs/"+run.ID+"/undo", nil).ID, store.Succeeded)
 
 	kit.Call[api.Job](admin, "POST /jobs", `{"name": "forget", "kind": "purge", "params": {"patterns": ["*:${id}"]}, "events": true}`)
-	s.Await(kit.Call[jobs.View](admin, "POST /jobs/forget/run", `{"args": {"id": 7}}`).ID, store.Succeeded)
+	s.Await(kit.Call[runner.View](admin, "POST /jobs/forget/run", `{"args": {"id": 7}}`).ID, store.Succeeded)
 	kit.Equal(t, "keys", s.redis.Run("DBSIZE"), "29")
 	kit.Contains(t, admin.Want("GET /metrics", nil), `steward_run_changes_total{kind="undo",state="succeeded"} 1`, "steward_workers 1")
 	kit.Contains(t, admin.Want("GET /readyz", nil), "ok")
@@ -65,9 +65,9 @@ func TestLotteriesAndIndexesThroughTheAPI(t *testing.T) {
 	for _, wrong := range []string{`{}`, `{"entrant": ["a"]}`, `{"entrant": "a`} {
 		kit.Equal(t, "refusal of "+wrong, marketing.Send("POST /api/v1/lotteries/spring/entrants", wrong).Status/100, 4)
 	}
-	imported := s.Await(kit.Call[jobs.View](marketing, "POST /lotteries/spring/lists?column=email", strings.NewReader("email\na@example.com\nb@example.com\n")).ID, store.Succeeded)
-	kit.Contains(t, marketing.Want("GET /api/v1/lotteries/spring/lists/"+kit.Result[draw.ImportResult](t, imported).List+"/receipt", nil), "2,Repeated,a@example.com,already entered")
-	s.Await(kit.Call[jobs.View](marketing, "POST /lotteries/spring/draw", nil).ID, store.Succeeded)
+	imported := s.Await(kit.Call[runner.View](marketing, "POST /lotteries/spring/lists?column=email", strings.NewReader("email\na@example.com\nb@example.com\n")).ID, store.Succeeded)
+	kit.Contains(t, marketing.Want("GET /api/v1/lotteries/spring/lists/"+kit.Result[lottery.ImportResult](t, imported).List+"/receipt", nil), "2,Repeated,a@example.com,already entered")
+	s.Await(kit.Call[runner.View](marketing, "POST /lotteries/spring/draw", nil).ID, store.Succeeded)
 	kit.Equal(t, "a late join", marketing.Send("POST /api/v1/lotteries/spring/entrants", `{"entrant": "c"}`).Status, http.StatusConflict)
 	l := kit.Call[api.Lottery](marketing, "POST /lotteries/spring/forfeits", `{"position": 1, "reason": "Away"}`)
 	_, hash, err := fair.Verify(strings.NewReader(marketing.Want("GET /api/v1/lotteries/spring/record", nil).Body))
@@ -77,13 +77,13 @@ func TestLotteriesAndIndexesThroughTheAPI(t *testing.T) {
 
 	s.redis.Run("HSET", "product:p1", "tags", `["a,b"]`)
 	kit.Call[api.Index](admin, "POST /indexes", `{"name": "products", "hashes": "product:*", "field": "tags", "cron": "@daily"}`)
-	s.Await(kit.Call[jobs.View](admin, "POST /indexes/products/rebuild", nil).ID, store.Succeeded)
+	s.Await(kit.Call[runner.View](admin, "POST /indexes/products/rebuild", nil).ID, store.Succeeded)
 	admin.Want("POST /api/v1/indexes/products/items/p1/tags", `{"add": ["c"]}`)
 	kit.Equal(t, "found", kit.Call[tagindex.Found](admin, "GET /indexes/products/search?all=a,b&all=c", nil), tagindex.Found{Items: []keyname.Name{"p1"}, Count: "1"})
 	kit.Call[api.Index](admin, "POST /indexes", `{"name": "export", "type": "file", "prefix": "shop:"}`)
-	s.Await(kit.Call[jobs.View](admin, "POST /indexes/export/rebuild", strings.NewReader("Handle,Tags\nmug,red\n")).ID, store.Succeeded)
+	s.Await(kit.Call[runner.View](admin, "POST /indexes/export/rebuild", strings.NewReader("Handle,Tags\nmug,red\n")).ID, store.Succeeded)
 	kit.Equal(t, "the sets", kit.Sets(t, s.redis, "shop:"), map[string][]string{"red": {"mug"}})
-	stopped := s.Await(kit.Call[jobs.View](admin, "POST /indexes/export/rebuild", strings.NewReader("Code,Labels\nmug,red\n")).ID, store.Paused)
+	stopped := s.Await(kit.Call[runner.View](admin, "POST /indexes/export/rebuild", strings.NewReader("Code,Labels\nmug,red\n")).ID, store.Paused)
 	kit.Contains(t, admin.Want("GET /runs/"+stopped.ID, nil), `href="/indexes/`+stopped.Subject+`">Send the file again`)
 }
 
@@ -132,6 +132,6 @@ func TestRunsAreListedByTheirJobsNameOrID(t *testing.T) {
 	admin.Want("POST /api/v1/jobs/tidy/run", nil)
 	admin.Want("POST /api/v1/runs", "{"+purging)
 	for ref, want := range map[string]int{"tidy": 1, job.ID: 1, "": 2} {
-		kit.Equal(t, "runs for job="+ref, len(kit.Call[[]jobs.View](admin, "GET /runs?job="+ref, nil)), want)
+		kit.Equal(t, "runs for job="+ref, len(kit.Call[[]runner.View](admin, "GET /runs?job="+ref, nil)), want)
 	}
 }

@@ -7,10 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"steward/internal/jobs"
-	"steward/internal/jobs/draw"
-	"steward/internal/lottery"
+	"steward/internal/jobs/lottery"
 	"steward/internal/problem"
+	"steward/internal/runner"
 	"steward/internal/server/api"
 	"steward/internal/store"
 	"steward/internal/table"
@@ -114,8 +113,8 @@ func addressColumn(t *table.Table) string {
 }
 
 func (s *Server) importUpload(r *request) error {
-	params := draw.ImportParams{Lottery: r.ref(), Upload: r.Param("upload"), Columns: r.form.columns()}
-	run, err := jobs.Start(r.ctx, s.Runs, r.by, jobs.Request{Kind: lottery.ImportKind}, params)
+	params := lottery.ImportParams{Lottery: r.ref(), Upload: r.Param("upload"), Columns: r.form.columns()}
+	run, err := runner.Start(r.ctx, s.Runs, r.by, runner.Request{Kind: lottery.ImportKind}, params)
 	return r.submit(err, s.previewUpload, "/runs/"+run.ID, "")
 }
 

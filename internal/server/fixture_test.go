@@ -11,15 +11,14 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"steward/internal/inbox"
-	"steward/internal/jobs"
-	"steward/internal/jobs/draw"
+	"steward/internal/jobs/lottery"
 	"steward/internal/jobs/purge"
+	"steward/internal/jobs/tagindex"
 	"steward/internal/keyname"
-	"steward/internal/lottery"
+	"steward/internal/runner"
 	"steward/internal/schedule"
 	"steward/internal/server"
 	"steward/internal/store"
-	"steward/internal/tagindex"
 	kit "steward/internal/testkit"
 )
 
@@ -60,7 +59,7 @@ func (s *shop) addPurges(title string) {
 	job := kit.Must(s.Jobs.Save(t.Context(), kit.Admin, "", schedule.Spec{
 		Name: title + " clean-up", Kind: purge.Name, Cron: "30 2 * * *", Zone: "Asia/Taipei", Params: kit.Doc(purge.Params{Patterns: []keyname.Name{"secret:old:*"}, Max: new(int64(5000))}),
 	}))(t)
-	run := kit.Must(s.Runs.Submit(t.Context(), kit.Admin, jobs.Request{Kind: job.Kind, Params: job.Params, Job: job, Foreground: true}))(t)
+	run := kit.Must(s.Runs.Submit(t.Context(), kit.Admin, runner.Request{Kind: job.Kind, Params: job.Params, Job: job, Foreground: true}))(t)
 	kit.Must(s.Runs.Attend(t.Context(), run.ID))(t)
 	s.pages["job"], s.pages["job-edit"] = "/jobs/"+job.ID, "/jobs/"+job.ID+"/edit"
 	s.pages["job-template"] = "/jobs/" + kit.Must(s.Jobs.Save(t.Context(), kit.Admin, "", schedule.Spec{
@@ -77,13 +76,13 @@ func (s *shop) addLotteries(title string) {
 	}
 	drawn := kit.Must(s.Lotteries.Create(ctx, kit.Admin, rules))(t)
 	upload := kit.Must(s.Lotteries.Upload(ctx, drawn.ID, "secret.csv", strings.NewReader(file)))(t)
-	imported := s.Do(lottery.ImportKind, draw.ImportParams{Lottery: drawn.ID, Upload: upload.ID, Columns: lottery.Columns{ID: "email", Name: "name"}})
+	imported := s.Do(lottery.ImportKind, lottery.ImportParams{Lottery: drawn.ID, Upload: upload.ID, Columns: lottery.Columns{ID: "email", Name: "name"}})
 	kit.Must(s.Lotteries.Publish(ctx, kit.Admin, drawn.ID, true))(t)
 	s.pages["run-import"], s.pages["run-draw"] = "/runs/"+imported.ID, "/runs/"+s.Do(lottery.DrawKind, lottery.DrawParams{Lottery: drawn.ID}).ID
 	kit.OK(t, s.Lotteries.Forfeit(ctx, kit.Admin, drawn.ID, 2, "Did not answer"))
 	path := "/lotteries/" + drawn.ID
 	s.pages["lottery-drawn"], s.pages["reveal"], s.pages["certificate"], s.pages["public-drawn"] = path, path+"/reveal", path+"/certificate", lottery.PublicPath(drawn)
-	s.pages["receipt"] = path + "/lists/" + kit.Result[draw.ImportResult](t, imported).List
+	s.pages["receipt"] = path + "/lists/" + kit.Result[lottery.ImportResult](t, imported).List
 
 	rules.Name, rules.Set, rules.DrawAt, rules.ExcludeWinnersOf = title+" second round", "lottery:secret", time.Now().Add(50*time.Hour).Truncate(time.Hour), []string{drawn.ID}
 	open := kit.Must(s.Lotteries.Create(ctx, kit.Admin, rules))(t)

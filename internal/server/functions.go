@@ -11,9 +11,9 @@ import (
 
 	"steward/internal/calendar"
 	"steward/internal/fair"
-	"steward/internal/jobs"
+	"steward/internal/jobs/lottery"
 	"steward/internal/keyname"
-	"steward/internal/lottery"
+	"steward/internal/runner"
 	"steward/internal/store"
 	"steward/internal/words"
 )
@@ -65,8 +65,8 @@ var functions = template.FuncMap{
 	"until":    func(t store.Time) string { return roughly(time.Until(t.Time)) },
 	"between":  func(from, to store.Time) string { return roughly(to.Sub(from.Time)) },
 	"schedule": calendar.Describe,
-	"active":   jobs.Active,
-	"allows":   jobs.Allows,
+	"active":   runner.Active,
+	"allows":   runner.Allows,
 	"name":     func(raw []byte) keyname.Name { return keyname.Name(raw) },
 	"awards":   fair.Awards,
 	"seedHash": func(l store.Lottery) string { return fair.SeedHash(l.Seed) },

@@ -8,14 +8,14 @@ import (
 
 	"steward/internal/access"
 	"steward/internal/calendar"
-	"steward/internal/jobs"
+	"steward/internal/runner"
 	"steward/internal/store"
 )
 
 type homePage struct {
 	NoWorker  bool
 	NoTarget  bool
-	Restore   jobs.Restore
+	Restore   runner.Restore
 	Waiting   []store.Lottery // whose draws are waiting for entries
 	Attention []store.Run
 	Stuck     []inboxState

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"steward/internal/inbox"
-	"steward/internal/jobs"
 	"steward/internal/problem"
+	"steward/internal/runner"
 	"steward/internal/store"
 	"steward/internal/words"
 )
@@ -121,7 +121,7 @@ func (s *Server) deleteInbox(r *request) error {
 // allLetters replays or drops the dead letters, up to the newest that the page showed.
 func (s *Server) allLetters(r *request) error {
 	params := inbox.LettersParams{Inbox: r.ref(), Drop: r.form.on("drop"), UpTo: r.form.Get("up_to")}
-	run, err := jobs.Start(r.ctx, s.Runs, r.by, jobs.Request{Kind: inbox.LettersKind}, params)
+	run, err := runner.Start(r.ctx, s.Runs, r.by, runner.Request{Kind: inbox.LettersKind}, params)
 	return r.submit(err, s.inbox, "/runs/"+run.ID, "")
 }
 

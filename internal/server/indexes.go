@@ -9,9 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"steward/internal/jobs/reindex"
+	"steward/internal/jobs/tagindex"
 	"steward/internal/store"
-	"steward/internal/tagindex"
 	"steward/internal/words"
 )
 
@@ -20,7 +19,7 @@ type indexPage struct {
 	Layout    tagindex.Layout
 	Job       store.Job
 	Runs      []store.Run
-	Latest    *reindex.Result
+	Latest    *tagindex.Result
 	Chart     chart
 	Elsewhere error
 }

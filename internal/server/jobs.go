@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"steward/internal/calendar"
+	"steward/internal/jobs/lottery"
 	"steward/internal/jobs/purge"
 	"steward/internal/keyname"
-	"steward/internal/lottery"
 	"steward/internal/problem"
 	"steward/internal/schedule"
 	"steward/internal/store"

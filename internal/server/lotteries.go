@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"steward/internal/fair"
-	"steward/internal/jobs"
-	"steward/internal/lottery"
+	"steward/internal/jobs/lottery"
+	"steward/internal/runner"
 	"steward/internal/server/api"
 	"steward/internal/store"
 	"steward/internal/table"
@@ -109,7 +109,7 @@ func (s *Server) publishLottery(r *request) error {
 }
 
 func (s *Server) drawNow(r *request) error {
-	_, err := s.Lotteries.StartDraw(r.ctx, r.by, r.ref(), jobs.Request{})
+	_, err := s.Lotteries.StartDraw(r.ctx, r.by, r.ref(), runner.Request{})
 	return s.toLottery(r, err, "")
 }
 

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"steward/internal/calendar"
+	"steward/internal/jobs/lottery"
 	"steward/internal/keyname"
-	"steward/internal/lottery"
 	"steward/internal/problem"
 	"steward/internal/store"
 	"steward/internal/words"

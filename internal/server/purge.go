@@ -5,10 +5,10 @@ import (
 	"strconv"
 	"strings"
 
-	"steward/internal/jobs"
 	"steward/internal/jobs/purge"
 	"steward/internal/keyname"
 	"steward/internal/problem"
+	"steward/internal/runner"
 	"steward/internal/store"
 	"steward/internal/words"
 )
@@ -105,7 +105,7 @@ func (s *Server) preview(r *request) (*purge.Preview, string, error) {
 	if err != nil {
 		return nil, "", err
 	}
-	preview, err := jobs.Preview(r.ctx, s.Purge, r.by, p)
+	preview, err := runner.Preview(r.ctx, s.Purge, r.by, p)
 	if p.Max == nil {
 		p.Max = &preview.Cap
 	}
@@ -130,10 +130,10 @@ func (s *Server) startPurge(r *request) error {
 	if address := r.form.Get("address"); address != "" && s.Runs.Targets.Serve(store.Binding{Target: p.Target, Address: address}) != nil {
 		return r.retry(problem.New(problem.Conflict, "The preview was of %s, which is no longer the target %q. Preview it again.", address, p.Target), s.purgeForm)
 	}
-	request := jobs.Request{Kind: purge.Name}
+	request := runner.Request{Kind: purge.Name}
 	if key := r.form.Get("key"); key != "" && !p.DryRun {
 		request.Key = r.by.Name + " " + strconv.QuoteToASCII(key)
 	}
-	run, err := jobs.Start(r.ctx, s.Runs, r.by, request, p)
+	run, err := runner.Start(r.ctx, s.Runs, r.by, request, p)
 	return r.submit(err, s.purgeForm, "/runs/"+run.ID, "")
 }

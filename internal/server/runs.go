@@ -6,13 +6,11 @@ import (
 	"io"
 	"net/url"
 
-	"steward/internal/jobs"
-	"steward/internal/jobs/draw"
+	"steward/internal/jobs/lottery"
 	"steward/internal/jobs/purge"
-	"steward/internal/jobs/reindex"
-	"steward/internal/lottery"
+	"steward/internal/jobs/tagindex"
+	"steward/internal/runner"
 	"steward/internal/store"
-	"steward/internal/tagindex"
 )
 
 type runsPage struct {
@@ -58,8 +56,8 @@ type runPage struct {
 	Undos       []store.Run
 	Undo        *purge.UndoResult
 	Draw        *lottery.Result
-	Import      *draw.ImportResult
-	Reindex     *reindex.Result
+	Import      *lottery.ImportResult
+	Reindex     *tagindex.Result
 	Resend      bool // its file cannot be read, so going on would not help
 }
 
@@ -81,7 +79,7 @@ func (s *Server) run(r *request) error {
 	if err != nil || !page.Owned {
 		return r.show("run", page, err)
 	}
-	if page.Timeline, err = s.Store.Timeline(r.ctx, run.ID); !jobs.Finished(run.State) {
+	if page.Timeline, err = s.Store.Timeline(r.ctx, run.ID); !runner.Finished(run.State) {
 		page.Elsewhere = s.Runs.Targets.Serve(run.Binding)
 	}
 	if err == nil && run.Kind == purge.Name {
@@ -97,7 +95,7 @@ func (s *Server) run(r *request) error {
 }
 
 func (s *Server) describePurge(r *request, page *runPage) error {
-	params, err := jobs.ParamsOf[purge.Params](r.ctx, s.Runs, page.Run)
+	params, err := runner.ParamsOf[purge.Params](r.ctx, s.Runs, page.Run)
 	if err != nil {
 		return err
 	}
@@ -105,7 +103,7 @@ func (s *Server) describePurge(r *request, page *runPage) error {
 	if page.BackupGone, err = s.Store.BackupExpired(r.ctx, page.ID); err != nil {
 		return err
 	}
-	if !jobs.Active(page.State) && !page.BackupGone {
+	if !runner.Active(page.State) && !page.BackupGone {
 		if page.BackupSize, err = s.Store.BackupSize(r.ctx, page.ID); err != nil {
 			return err
 		}
@@ -123,11 +121,11 @@ func (s *Server) dropBackup(r *request) error {
 func (r *request) toRun(run store.Run, err error) error { return r.done(err, "/runs/"+run.ID, "") }
 
 func (s *Server) pauseRun(r *request) error {
-	return r.toRun(s.Runs.Stop(r.ctx, r.by, r.ref(), jobs.Pause))
+	return r.toRun(s.Runs.Stop(r.ctx, r.by, r.ref(), runner.Pause))
 }
 
 func (s *Server) cancelRun(r *request) error {
-	return r.toRun(s.Runs.Stop(r.ctx, r.by, r.ref(), jobs.Cancel))
+	return r.toRun(s.Runs.Stop(r.ctx, r.by, r.ref(), runner.Cancel))
 }
 
 func (s *Server) resumeRun(r *request) error {
@@ -135,12 +133,12 @@ func (s *Server) resumeRun(r *request) error {
 	if r.form.unreadable != nil {
 		return r.retry(r.form.unreadable, s.run)
 	}
-	run, err := s.Runs.Resume(r.ctx, r.by, r.ref(), jobs.Resumption{Allow: allow})
+	run, err := s.Runs.Resume(r.ctx, r.by, r.ref(), runner.Resumption{Allow: allow})
 	return r.submit(err, s.run, "/runs/"+run.ID, "")
 }
 
 func (s *Server) undoRun(r *request) error {
-	return r.toRun(jobs.Start(r.ctx, s.Runs, r.by, jobs.Request{Kind: purge.UndoName}, purge.UndoParams{Run: r.ref()}))
+	return r.toRun(runner.Start(r.ctx, s.Runs, r.by, runner.Request{Kind: purge.UndoName}, purge.UndoParams{Run: r.ref()}))
 }
 
 // applyDryRun does what a dry run listed: a rebuild at once, and a purge by way of its preview.
@@ -150,8 +148,8 @@ func (s *Server) applyDryRun(r *request) error {
 		return err
 	}
 	if run.Kind != purge.Name {
-		request := jobs.Request{Kind: tagindex.Kind, Key: "apply " + run.ID}
-		started, err := jobs.Start(r.ctx, s.Runs, r.by, request, tagindex.Params{FromRun: run.ID})
+		request := runner.Request{Kind: tagindex.Kind, Key: "apply " + run.ID}
+		started, err := runner.Start(r.ctx, s.Runs, r.by, request, tagindex.Params{FromRun: run.ID})
 		return r.submit(err, s.run, "/runs/"+started.ID, "")
 	}
 	p := purge.Params{FromRun: run.ID}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"steward/internal/access"
-	"steward/internal/lottery"
+	"steward/internal/jobs/lottery"
 	"steward/internal/store"
 	kit "steward/internal/testkit"
 )

@@ -10,10 +10,10 @@ import (
 	"testing"
 
 	"steward/internal/fair"
+	"steward/internal/jobs/lottery"
 	"steward/internal/jobs/purge"
-	"steward/internal/lottery"
+	"steward/internal/jobs/tagindex"
 	"steward/internal/store"
-	"steward/internal/tagindex"
 	kit "steward/internal/testkit"
 )
 

@@ -18,9 +18,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"steward/internal/app"
-	"steward/internal/jobs/draw"
+	"steward/internal/jobs/lottery"
 	"steward/internal/jobs/purge"
-	"steward/internal/lottery"
 	"steward/internal/problem"
 	"steward/internal/store"
 	kit "steward/internal/testkit"
@@ -93,7 +92,7 @@ func TestPruningKeepsResultsTheAuditLogAndUnfinishedRuns(t *testing.T) {
 		r.Populate("k", 10)
 		paused := s.Try(purge.Name, json.RawMessage(`{"patterns": ["k:*"], "max": 1, "backup": true}`))
 		s.Do(purge.Name, json.RawMessage(`{"patterns": ["k:*"], "backup": true}`))
-		l := kit.Must(s.Lotteries.Create(ctx, kit.Admin, lottery.Rules{Name: "x", Prizes: draw.Prizes(1)}))(t)
+		l := kit.Must(s.Lotteries.Create(ctx, kit.Admin, lottery.Rules{Name: "x", Prizes: lottery.Prizes(1)}))(t)
 		kit.Must(s.Lotteries.Add(ctx, kit.Admin, l, "list", lottery.Pasted("a")))(t)
 		upload := kit.Must(s.Lotteries.Upload(ctx, l.ID, "f", strings.NewReader("b")))(t)
 		s.Do(lottery.DrawKind, lottery.DrawParams{Lottery: l.ID})
@@ -121,7 +120,7 @@ func TestABackupMadeWhileWritingRestoresAndEveryFileIsPrivate(t *testing.T) {
 	settings.Data = filepath.Join(settings.Data, "new folder?")
 	s, ctx := kit.Open(t, settings), t.Context()
 	kit.OK(t, s.Queue.Check(ctx))
-	l := kit.Must(s.Lotteries.Create(ctx, kit.Admin, lottery.Rules{Name: "x", Prizes: draw.Prizes(1)}))(t)
+	l := kit.Must(s.Lotteries.Create(ctx, kit.Admin, lottery.Rules{Name: "x", Prizes: lottery.Prizes(1)}))(t)
 	var writer errgroup.Group
 	writing, stop := context.WithCancel(ctx)
 	join := func() error { return s.Lotteries.Join(ctx, l.ID, kit.Must(lottery.NewJoin(store.NewID(), ""))(t)) }

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"steward/internal/jobs"
+	"steward/internal/runner"
 	"steward/internal/store"
 )
 
@@ -45,7 +45,7 @@ func (in *Installation) Do(program string, args ...string) string {
 }
 
 // Job runs a one-off job that must succeed.
-func (in *Installation) Job(args ...string) (run jobs.View) {
+func (in *Installation) Job(args ...string) (run runner.View) {
 	in.tb.Helper()
 	OK(in.tb, json.Unmarshal([]byte(in.Do(in.Scheduler, append(args, "--json")...)), &run))
 	return run
@@ -81,11 +81,11 @@ func (in *Installation) Serve(args ...string) (*Process, *Client) {
 }
 
 // Await polls a run until it is no longer active, and fails unless it has succeeded.
-func (c *Client) Await(run jobs.View) jobs.View {
+func (c *Client) Await(run runner.View) runner.View {
 	c.tb.Helper()
 	Eventually(c.tb, "the run is over", func() bool {
-		run = Call[jobs.View](c, "GET /runs/"+run.ID, nil)
-		return !jobs.Active(run.State)
+		run = Call[runner.View](c, "GET /runs/"+run.ID, nil)
+		return !runner.Active(run.State)
 	})
 	Equal(c.tb, "the state of a run with error "+run.Error, run.State, store.Succeeded)
 	return run

@@ -9,7 +9,7 @@ import (
 
 	"steward/internal/access"
 	"steward/internal/app"
-	"steward/internal/jobs"
+	"steward/internal/runner"
 	"steward/internal/store"
 )
 
@@ -82,13 +82,13 @@ func Doc(params any) store.Doc {
 // Submit queues a run for the workers.
 func (s *Steward) Submit(kind string, params any) store.Run {
 	s.tb.Helper()
-	return Must(s.Runs.Submit(s.tb.Context(), Admin, jobs.Request{Kind: kind, Params: Doc(params)}))(s.tb)
+	return Must(s.Runs.Submit(s.tb.Context(), Admin, runner.Request{Kind: kind, Params: Doc(params)}))(s.tb)
 }
 
 // Try carries out a run in the foreground, and returns it however it ends.
 func (s *Steward) Try(kind string, params any) store.Run {
 	s.tb.Helper()
-	run := Must(s.Runs.Submit(s.tb.Context(), Admin, jobs.Request{Kind: kind, Params: Doc(params), Foreground: true}))(s.tb)
+	run := Must(s.Runs.Submit(s.tb.Context(), Admin, runner.Request{Kind: kind, Params: Doc(params), Foreground: true}))(s.tb)
 	return Must(s.Runs.Attend(s.tb.Context(), run.ID))(s.tb)
 }
 
@@ -112,7 +112,7 @@ func (s *Steward) Await(id string, state store.State) (run store.Run) {
 	s.tb.Helper()
 	Eventually(s.tb, "the run is "+string(state), func() bool {
 		run = Must(s.Store.Run(s.tb.Context(), id))(s.tb)
-		return run.State == state || jobs.Finished(run.State)
+		return run.State == state || runner.Finished(run.State)
 	})
 	Equal(s.tb, "the state of a run with error "+run.Error, run.State, state)
 	return run

@@ -11,13 +11,13 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"steward/internal/jobs"
+	"steward/internal/jobs/lottery"
 	"steward/internal/jobs/purge"
-	"steward/internal/lottery"
+	"steward/internal/jobs/tagindex"
 	"steward/internal/problem"
+	"steward/internal/runner"
 	"steward/internal/schedule"
 	"steward/internal/store"
-	"steward/internal/tagindex"
 	kit "steward/internal/testkit"
 )
 
@@ -34,7 +34,7 @@ func TestApplyingADryRunTakesItsListAndChecksItAgain(t *testing.T) {
 		_, _, err := s.Runs.Check(t.Context(), kit.Admin, purge.Name, kit.Doc(wrong))
 		kit.Equal(t, "the field refused", problem.As(err).Field, "from_run")
 	}
-	kit.Equal(t, "the preview", kit.Must(jobs.Preview(t.Context(), s.Purge, kit.Admin, purge.Params{FromRun: dry.ID}))(t).Count, 4997)
+	kit.Equal(t, "the preview", kit.Must(runner.Preview(t.Context(), s.Purge, kit.Admin, purge.Params{FromRun: dry.ID}))(t).Count, 4997)
 	capped := s.Try(purge.Name, purge.Params{FromRun: dry.ID, Max: new(int64(3500))})
 	applied := s.Resume(capped.ID, new(int64(9000)))
 	kit.Equal(t, "the result", result(t, applied), all(4997))
@@ -57,7 +57,7 @@ func TestAnUndoThatNeverBeganDoesNotEndItsPurge(t *testing.T) {
 	r.Populate("tmp", 50)
 	capped := s.Try(purge.Name, purge.Params{Patterns: names{"tmp:*"}, Backup: true, Max: new(int64(10))})
 	undo := s.Submit(purge.UndoName, purge.UndoParams{Run: capped.ID})
-	kit.Must(s.Runs.Stop(t.Context(), kit.Admin, undo.ID, jobs.Cancel))(t)
+	kit.Must(s.Runs.Stop(t.Context(), kit.Admin, undo.ID, runner.Cancel))(t)
 	kit.Equal(t, "the resumed purge", result(t, s.Resume(capped.ID, new(int64(100)))), all(50))
 }
 
@@ -210,7 +210,7 @@ func TestDroppingABackupGivesItsSpaceBack(t *testing.T) {
 	run := s.Do(purge.Name, purge.Params{Patterns: names{"tmp:*"}, Backup: true})
 	undo := s.Submit(purge.UndoName, purge.UndoParams{Run: run.ID})
 	kit.Contains(t, s.Purge.DropBackup(ctx, kit.Admin, run.ID), undo.ID)
-	kit.Must(s.Runs.Stop(ctx, kit.Admin, undo.ID, jobs.Cancel))(t)
+	kit.Must(s.Runs.Stop(ctx, kit.Admin, undo.ID, runner.Cancel))(t)
 
 	kit.OK(t, s.Purge.DropBackup(ctx, kit.Admin, run.ID))
 	kit.OK(t, s.Tidy(ctx))

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"steward/internal/access"
-	"steward/internal/jobs"
 	"steward/internal/problem"
+	"steward/internal/runner"
 	"steward/internal/store"
 )
 
@@ -35,7 +35,7 @@ func (k Kind) DropBackup(ctx context.Context, by access.Actor, runID string) err
 }
 
 func (k Kind) droppable(ctx context.Context, run store.Run) error {
-	if !jobs.Finished(run.State) {
+	if !runner.Finished(run.State) {
 		return problem.New(problem.Conflict, "That run is still %s. Cancel it first.", run.State)
 	}
 	undos, err := k.Runs.Store.UnfinishedRuns(ctx, store.RunFilter{Subject: run.ID})

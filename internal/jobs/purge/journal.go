@@ -8,9 +8,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"steward/internal/jobs"
 	"steward/internal/keyname"
 	"steward/internal/redisops"
+	"steward/internal/runner"
 	"steward/internal/store"
 	"steward/internal/words"
 )
@@ -55,7 +55,7 @@ type checkpoint struct {
 
 // journal is the purge's durable state, shared by the sweeps of all nodes.
 type journal struct {
-	attempt *jobs.Attempt
+	attempt *runner.Attempt
 	store   *store.Store
 	params  Params
 	room    atomic.Int64 // how many more the cap allows, less what chunks have reserved
@@ -65,7 +65,7 @@ type journal struct {
 	broken error // after a failed commit the state is ahead of the database, and must never be saved
 }
 
-func openJournal(db *store.Store, a *jobs.Attempt, p Params) (*journal, error) {
+func openJournal(db *store.Store, a *runner.Attempt, p Params) (*journal, error) {
 	j := &journal{attempt: a, store: db, params: p, state: checkpoint{Nodes: map[string]position{}, Open: map[int64]int{}}}
 	err := a.Run.Checkpoint.Decode(&j.state)
 	j.room.Store(j.limit() - j.state.Settled.Deleted)
@@ -145,7 +145,7 @@ func (j *journal) commit(ctx context.Context, e entry) error {
 	}
 	result := j.result()
 	j.report(result)
-	j.broken = j.attempt.Save(ctx, jobs.Step{Checkpoint: j.state, Result: result, Write: func(ctx context.Context) error {
+	j.broken = j.attempt.Save(ctx, runner.Step{Checkpoint: j.state, Result: result, Write: func(ctx context.Context) error {
 		for _, c := range writes {
 			if err := c.write(ctx, j.store, j.attempt.Run.ID); err != nil {
 				return err

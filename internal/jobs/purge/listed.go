@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strconv"
 
-	"steward/internal/jobs"
 	"steward/internal/pack"
 	"steward/internal/problem"
 	"steward/internal/redisops"
+	"steward/internal/runner"
 	"steward/internal/store"
 )
 
@@ -24,7 +24,7 @@ func (k Kind) dryRun(ctx context.Context, id string) (store.Run, Params, error) 
 	if err != nil {
 		return run, Params{}, err
 	}
-	params, err := jobs.ParamsOf[Params](ctx, k.Runs, run)
+	params, err := runner.ParamsOf[Params](ctx, k.Runs, run)
 	switch {
 	case run.Kind != Name || err == nil && !params.DryRun:
 		return run, params, problem.Field("from_run", "Run %s is not a dry run of a purge.", id)

@@ -10,11 +10,11 @@ import (
 
 	"steward/internal/access"
 	"steward/internal/glob"
-	"steward/internal/jobs"
 	"steward/internal/keyname"
 	"steward/internal/keyspace"
 	"steward/internal/problem"
 	"steward/internal/redisops"
+	"steward/internal/runner"
 	"steward/internal/words"
 )
 
@@ -48,7 +48,7 @@ type Params struct {
 	FromRun   string         `json:"from_run,omitempty" doc:"A dry run. Only the keys on its list are deleted, and its patterns and conditions are used."`
 }
 
-// TargetName implements jobs.Targeted.
+// TargetName implements runner.Targeted.
 func (p *Params) TargetName() *string { return &p.Target }
 
 // Noun is what the purge deletes: "key" or "member".
@@ -61,7 +61,7 @@ func (p Params) Noun() string {
 
 // Kind is the purge.
 type Kind struct {
-	Runs *jobs.Service
+	Runs *runner.Service
 	// Keepers name the keys that other features rely on.
 	Keepers []keyspace.Keeper
 	// ScanTime is how long a preview may scan before it estimates. Zero stands for the default.
@@ -70,9 +70,9 @@ type Kind struct {
 
 var backupUse = redisops.Use{For: "backups", Commands: []string{"EVAL", "PEXPIRETIME", "DUMP", "UNLINK"}}
 
-// Traits implements jobs.Kind.
-func (Kind) Traits() jobs.Traits {
-	return jobs.Traits{Name: Name, Right: access.Manage, Heavy: true, Uses: []redisops.Use{
+// Traits implements runner.Kind.
+func (Kind) Traits() runner.Traits {
+	return runner.Traits{Name: Name, Right: access.Manage, Heavy: true, Uses: []redisops.Use{
 		{For: "purges", Commands: []string{"SCAN", "UNLINK"}},
 		{For: "resuming a purge where it stopped, and waiting for replicas", Commands: []string{"INFO"}},
 		{For: "estimates and progress", Commands: []string{"DBSIZE", "INFO", "MEMORY USAGE"}},
@@ -86,8 +86,8 @@ func (Kind) Traits() jobs.Traits {
 	}}
 }
 
-// Plan implements jobs.Kind.
-func (k Kind) Plan(ctx context.Context, _ access.Actor, p *Params) (plan jobs.Plan, err error) {
+// Plan implements runner.Kind.
+func (k Kind) Plan(ctx context.Context, _ access.Actor, p *Params) (plan runner.Plan, err error) {
 	if p.FromRun != "" {
 		if err := k.adoptDryRun(ctx, p); err != nil {
 			return plan, err

@@ -85,7 +85,7 @@ const (
 	leastCap = 1000
 )
 
-// Preview implements jobs.Previewer.
+// Preview implements runner.Previewer.
 func (k Kind) Preview(ctx context.Context, p Params) (Preview, error) {
 	binding, err := k.Runs.Targets.Bind(p.Target)
 	if err != nil {

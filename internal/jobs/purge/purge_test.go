@@ -12,12 +12,11 @@ import (
 	"pgregory.net/rapid"
 
 	"steward/internal/inbox"
-	"steward/internal/jobs"
-	"steward/internal/jobs/draw"
+	"steward/internal/jobs/lottery"
 	"steward/internal/jobs/purge"
 	"steward/internal/keyname"
-	"steward/internal/lottery"
 	"steward/internal/problem"
+	"steward/internal/runner"
 	"steward/internal/store"
 	kit "steward/internal/testkit"
 )
@@ -100,7 +99,7 @@ func TestRefusals(t *testing.T) {
 		kit.Doc(matching(slices.Repeat(names{"a"}, purge.MaxPatterns+1)...)): "100,000",
 		kit.Doc(matching(keyname.Name(strings.Repeat("a", 4097)))):           "4,096 bytes",
 	} {
-		_, err := s.Runs.Submit(t.Context(), kit.Admin, jobs.Request{Kind: purge.Name, Params: params})
+		_, err := s.Runs.Submit(t.Context(), kit.Admin, runner.Request{Kind: purge.Name, Params: params})
 		kit.Contains(t, err, message)
 	}
 }
@@ -165,7 +164,7 @@ func TestCancellingASlowPurgeLeavesAnExactReport(t *testing.T) {
 	s.Work()
 	id := s.Submit(purge.Name, purge.Params{Patterns: names{"k:*"}, Rate: 100}).ID
 	kit.Eventually(t, "some are gone", func() bool { return r.Run("DBSIZE") != "50000" })
-	kit.Must(s.Runs.Stop(t.Context(), kit.Admin, id, jobs.Cancel))(t)
+	kit.Must(s.Runs.Stop(t.Context(), kit.Admin, id, runner.Cancel))(t)
 	run := s.Await(id, store.Cancelled)
 	gone := 50_000 - r.DBSize(t.Context()).Val()
 	kit.Equal(t, "the run", []any{result(t, run), int64(len(report(t, s, run))), r.Exists(t.Context(), report(t, s, run)...).Val()}, []any{all(gone), gone, int64(0)})
@@ -193,7 +192,7 @@ func TestProtectedKeysAreSkippedAndCounted(t *testing.T) {
 	maker := kit.Open(t, settings)
 	settings.Protect = []string{"a:worker*"}
 	worker := kit.Open(t, settings)
-	kit.Must(maker.Lotteries.Create(t.Context(), kit.Admin, lottery.Rules{Name: "x", Prizes: draw.Prizes(1), Set: "a:entrants"}))(t)
+	kit.Must(maker.Lotteries.Create(t.Context(), kit.Admin, lottery.Rules{Name: "x", Prizes: lottery.Prizes(1), Set: "a:entrants"}))(t)
 	kit.Must(maker.Inboxes.Save(t.Context(), kit.Admin, "", inbox.Spec{Name: "x", Lists: []string{"a:list"}, Disabled: true}))(t)
 	r.Run("MSET", "a:maker", 1, "a:worker", 1, "a:entrants", 1, "a:list", 1, "a:junk", 1)
 
@@ -210,11 +209,11 @@ func TestPreviewAndDryRunDeleteNothing(t *testing.T) {
 	s, r := start(t)
 	r.Populate("deal/a", 900)
 	r.Populate("deal/b", 100)
-	preview := kit.Must(jobs.Preview(t.Context(), s.Purge, kit.Admin, matching("deal/*")))(t)
+	preview := kit.Must(runner.Preview(t.Context(), s.Purge, kit.Admin, matching("deal/*")))(t)
 	kit.Equal(t, "the preview", []any{preview.Count, preview.Exact, preview.Cap, preview.Address, len(preview.Samples), preview.Bytes > 20_000, preview.Groups},
 		[]any{int64(1000), true, int64(2000), r.Addr + "/0", 10, true, []purge.Group{{Prefix: "deal/a:", Count: 900}, {Prefix: "deal/b:", Count: 100}}})
 	for pattern, cause := range map[keyname.Name]string{"^deal/.*": "regular expression", "deal/*" + " ": "space", "deal/": "no wildcard", "DEAL/*": "letter case"} {
-		preview := kit.Must(jobs.Preview(t.Context(), s.Purge, kit.Admin, matching(pattern)))(t)
+		preview := kit.Must(runner.Preview(t.Context(), s.Purge, kit.Admin, matching(pattern)))(t)
 		kit.Contains(t, fmt.Sprint(preview.Summary, preview.Hint, preview.Cap), "Nothing matches", cause, "1000")
 	}
 	run := s.Do(purge.Name, purge.Params{Patterns: names{"deal/b*"}, DryRun: true, Max: new(int64(1))})
@@ -243,7 +242,7 @@ func TestBackupAndUndo(t *testing.T) {
 		[]string{"[new newer bytes]", "4102444800000", "4102444800001", "2", "1"})
 
 	kit.OK(t, s.Store.Prune(t.Context(), run.FinishedAt.Add(store.BackupLife+time.Hour), 90*24*time.Hour))
-	_, err := s.Runs.Submit(t.Context(), kit.Admin, jobs.Request{Kind: purge.UndoName, Params: kit.Doc(purge.UndoParams{Run: run.ID})})
+	_, err := s.Runs.Submit(t.Context(), kit.Admin, runner.Request{Kind: purge.UndoName, Params: kit.Doc(purge.UndoParams{Run: run.ID})})
 	kit.Contains(t, err, "expired")
 }
 

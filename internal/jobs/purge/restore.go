@@ -6,17 +6,17 @@ import (
 	"slices"
 	"time"
 
-	"steward/internal/jobs"
 	"steward/internal/keyname"
 	"steward/internal/pack"
 	"steward/internal/problem"
 	"steward/internal/redisops"
+	"steward/internal/runner"
 	"steward/internal/store"
 )
 
 // undoing is one attempt at putting a backup's keys back.
 type undoing struct {
-	attempt   *jobs.Attempt
+	attempt   *runner.Attempt
 	client    *redisops.Client
 	store     *store.Store
 	nodes     redisops.Nodes
@@ -27,7 +27,7 @@ type undoing struct {
 }
 
 func (w *undoing) save(ctx context.Context) error {
-	return w.attempt.Save(ctx, jobs.Step{Checkpoint: w.state, Result: w.state.Result, Write: func(ctx context.Context) error {
+	return w.attempt.Save(ctx, runner.Step{Checkpoint: w.state, Result: w.state.Result, Write: func(ctx context.Context) error {
 		if len(w.missed) == 0 {
 			return nil
 		}

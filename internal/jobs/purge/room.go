@@ -8,8 +8,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"steward/internal/jobs"
 	"steward/internal/redisops"
+	"steward/internal/runner"
 	"steward/internal/store"
 )
 
@@ -158,7 +158,7 @@ func lackOfRoom(node limitedNode, need int64) error {
 	if node.Policy == "noeviction" {
 		harm = "refuse your application's writes"
 	}
-	return &jobs.Halt{By: store.ByMemory, Reason: fmt.Sprintf(
+	return &runner.Halt{By: store.ByMemory, Reason: fmt.Sprintf(
 		"Restoring the keys needs about %s, and %s has %s free of its limit of %s, so it would %s. Free %s or raise maxmemory by as much, then go on.",
 		size(need), server, size(free), size(node.Limit), harm, size(need-free))}
 }

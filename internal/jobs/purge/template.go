@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"steward/internal/glob"
-	"steward/internal/jobs"
 	"steward/internal/keyname"
 	"steward/internal/problem"
+	"steward/internal/runner"
 	"steward/internal/words"
 )
 
@@ -22,7 +22,7 @@ const (
 	MaxTemplatePatterns = 1000
 )
 
-// Placeholders implements jobs.Template.
+// Placeholders implements runner.Template.
 func (Kind) Placeholders(p Params) ([]string, error) {
 	var names []string
 	for field, globs := range map[string][]string{"patterns": keyname.Convert[string](p.Patterns), "prefixes": p.prefixTemplates()} {
@@ -80,8 +80,8 @@ func fenced(source string, count int) bool {
 	return count == 0 // the others were inside brackets
 }
 
-// Fill implements jobs.Template.
-func (Kind) Fill(p Params, args jobs.Args) (Params, error) {
+// Fill implements runner.Template.
+func (Kind) Fill(p Params, args runner.Args) (Params, error) {
 	fill := func(names []keyname.Name, escape func(string) string) []keyname.Name {
 		filled := make([]keyname.Name, len(names))
 		for i, name := range names {
@@ -95,7 +95,7 @@ func (Kind) Fill(p Params, args jobs.Args) (Params, error) {
 	return p, nil
 }
 
-// Merge implements jobs.Merger. Purges that differ only in their patterns share
+// Merge implements runner.Merger. Purges that differ only in their patterns share
 // one scan, and their caps add up. One that brings no new pattern adds nothing to the cap.
 func (Kind) Merge(into *Params, more Params) bool {
 	sameOptions := into.Rate == more.Rate && into.Backup == more.Backup && into.DryRun == more.DryRun &&

@@ -6,10 +6,10 @@ import (
 	"math"
 
 	"steward/internal/access"
-	"steward/internal/jobs"
 	"steward/internal/keyname"
 	"steward/internal/problem"
 	"steward/internal/redisops"
+	"steward/internal/runner"
 	"steward/internal/store"
 	"steward/internal/words"
 )
@@ -32,11 +32,11 @@ type UndoResult struct {
 }
 
 // Undo restores the keys in a purge's backup.
-type Undo struct{ Runs *jobs.Service }
+type Undo struct{ Runs *runner.Service }
 
-// Traits implements jobs.Kind.
-func (Undo) Traits() jobs.Traits {
-	return jobs.Traits{Name: UndoName, Right: access.Manage, Heavy: true, Uses: []redisops.Use{
+// Traits implements runner.Kind.
+func (Undo) Traits() runner.Traits {
+	return runner.Traits{Name: UndoName, Right: access.Manage, Heavy: true, Uses: []redisops.Use{
 		undoUse,
 		{For: "checking that an undo has room, and noticing a restart during one", Commands: []string{"INFO"}},
 	}}
@@ -44,13 +44,13 @@ func (Undo) Traits() jobs.Traits {
 
 var undoUse = redisops.Use{For: "undo", Commands: []string{"EXISTS", "RESTORE"}}
 
-// Plan implements jobs.Kind.
-func (u Undo) Plan(ctx context.Context, _ access.Actor, p *UndoParams) (jobs.Plan, error) {
+// Plan implements runner.Kind.
+func (u Undo) Plan(ctx context.Context, _ access.Actor, p *UndoParams) (runner.Plan, error) {
 	run, err := u.purge(ctx, p.Run)
 	if err != nil {
-		return jobs.Plan{}, err
+		return runner.Plan{}, err
 	}
-	return jobs.Plan{
+	return runner.Plan{
 		Title: "Undo of a purge", Detail: run.Detail, Binding: run.Binding, Subject: run.ID, Scope: "undo " + run.ID,
 		Once: "An undo belongs to one purge.",
 	}, u.Runs.Targets.Serve(run.Binding)
@@ -62,7 +62,7 @@ func (u Undo) purge(ctx context.Context, id string) (store.Run, error) {
 	if err != nil {
 		return run, err
 	}
-	if jobs.Active(run.State) {
+	if runner.Active(run.State) {
 		return run, problem.New(problem.Conflict, "That run is still %s. Pause or cancel it first.", run.State)
 	}
 	has, err := u.Runs.Store.HasBackup(ctx, id)
@@ -82,8 +82,8 @@ type undoCheckpoint struct {
 	Servers string `json:"servers"`
 }
 
-// Work implements jobs.Kind.
-func (u Undo) Work(ctx context.Context, a *jobs.Attempt, p UndoParams) error {
+// Work implements runner.Kind.
+func (u Undo) Work(ctx context.Context, a *runner.Attempt, p UndoParams) error {
 	purged, err := u.purge(ctx, p.Run)
 	if err != nil {
 		return err
@@ -116,7 +116,7 @@ func (u Undo) Work(ctx context.Context, a *jobs.Attempt, p UndoParams) error {
 	}
 	if a.Run.Checkpoint == "" {
 		begin := func(ctx context.Context) error { return u.endPurge(ctx, a.Starter(), p.Run) }
-		if err := a.Save(ctx, jobs.Step{Checkpoint: w.state, Write: begin}); err != nil {
+		if err := a.Save(ctx, runner.Step{Checkpoint: w.state, Write: begin}); err != nil {
 			return err
 		}
 	}
@@ -155,6 +155,6 @@ func (u Undo) endPurge(ctx context.Context, by access.Actor, id string) error {
 	if err != nil || purged.State != store.Paused {
 		return err
 	}
-	_, err = u.Runs.Stop(ctx, by, id, jobs.Cancel)
+	_, err = u.Runs.Stop(ctx, by, id, runner.Cancel)
 	return err
 }

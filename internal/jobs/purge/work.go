@@ -13,9 +13,9 @@ import (
 	"golang.org/x/time/rate"
 
 	"steward/internal/glob"
-	"steward/internal/jobs"
 	"steward/internal/problem"
 	"steward/internal/redisops"
+	"steward/internal/runner"
 	"steward/internal/store"
 	"steward/internal/words"
 )
@@ -23,15 +23,15 @@ import (
 // purge is one attempt's work.
 type purge struct {
 	*selector
-	attempt *jobs.Attempt
+	attempt *runner.Attempt
 	journal *journal
 	limiter *rate.Limiter // nil without a rate
 	capped  atomic.Bool   // a sweep found more than the cap allows
 }
 
-// Work implements jobs.Kind. Any fault ends the attempt, so that a dropped
+// Work implements runner.Kind. Any fault ends the attempt, so that a dropped
 // connection, a failover and a crash are all recovered from in the same way.
-func (k Kind) Work(ctx context.Context, a *jobs.Attempt, params Params) error {
+func (k Kind) Work(ctx context.Context, a *runner.Attempt, params Params) error {
 	if err := k.checkResumable(ctx, a.Run); err != nil {
 		return err
 	}
@@ -120,7 +120,7 @@ func (p *purge) round(ctx context.Context, first bool) (finished bool, err error
 		return false, err
 	}
 	limit := p.journal.limit()
-	return false, &jobs.Halt{By: store.ByCap, Needs: new(2 * max(limit, p.journal.state.Settled.Deleted)), Reason: fmt.Sprintf(
+	return false, &runner.Halt{By: store.ByCap, Needs: new(2 * max(limit, p.journal.state.Settled.Deleted)), Reason: fmt.Sprintf(
 		"It has reached its cap of %s, and more match. Check what it deleted, then raise the cap or cancel.", words.Count(limit, p.params.Noun()))}
 }
 
@@ -141,7 +141,7 @@ func (p *purge) align(ctx context.Context, nodes redisops.Nodes, reconnected boo
 	if p.params.DryRun { // nothing was deleted, so all would be found twice
 		*state = checkpoint{Nodes: map[string]position{}, Open: map[int64]int{}}
 		forget := func(ctx context.Context) error { return p.journal.store.DeleteBlob(ctx, reportOf(p.attempt.Run.ID)) }
-		if err := p.attempt.Save(ctx, jobs.Step{Checkpoint: state, Write: forget}); err != nil {
+		if err := p.attempt.Save(ctx, runner.Step{Checkpoint: state, Write: forget}); err != nil {
 			return err
 		}
 	} else if strings.HasPrefix(state.Layout, p.attempt.Run.Address+" ") { // at another address, the same names are other keys

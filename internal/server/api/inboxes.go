@@ -7,8 +7,8 @@ import (
 
 	"steward/internal/access"
 	"steward/internal/inbox"
-	"steward/internal/jobs"
 	"steward/internal/keyname"
+	"steward/internal/runner"
 	"steward/internal/store"
 )
 
@@ -85,8 +85,8 @@ func (x api) inboxes() {
 
 	for route, drop := range map[string]bool{"POST /inboxes/{ref}/dead-letters/replay": false, "DELETE /inboxes/{ref}/dead-letters": true} {
 		call(x, operation{route, "Start a run that deals with all the dead letters there are now", access.Manage, http.StatusCreated},
-			func(ctx context.Context, by access.Actor, in *Named) (jobs.View, error) {
-				return runView(jobs.Start(ctx, x.Runs, by, jobs.Request{Kind: inbox.LettersKind}, inbox.LettersParams{Inbox: in.Ref, Drop: drop}))
+			func(ctx context.Context, by access.Actor, in *Named) (runner.View, error) {
+				return runView(runner.Start(ctx, x.Runs, by, runner.Request{Kind: inbox.LettersKind}, inbox.LettersParams{Inbox: in.Ref, Drop: drop}))
 			})
 	}
 	type letterRef struct {

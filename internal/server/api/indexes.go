@@ -5,10 +5,10 @@ import (
 	"net/http"
 
 	"steward/internal/access"
-	"steward/internal/jobs"
+	"steward/internal/jobs/tagindex"
 	"steward/internal/keyname"
+	"steward/internal/runner"
 	"steward/internal/store"
-	"steward/internal/tagindex"
 )
 
 // Index is a saved tag index.
@@ -63,7 +63,7 @@ func (x api) indexes() {
 			File
 			DryRun bool `query:"dry_run"`
 		},
-		) (jobs.View, error) {
+		) (runner.View, error) {
 			return runView(x.Indexes.Rebuild(ctx, by, in.Ref, tagindex.Params{Options: in.options(), DryRun: in.DryRun}, in.Filename, in.content))
 		})
 

@@ -9,8 +9,8 @@ import (
 
 	"steward/internal/access"
 	"steward/internal/inbox"
-	"steward/internal/jobs"
 	"steward/internal/problem"
+	"steward/internal/runner"
 	"steward/internal/schedule"
 	"steward/internal/store"
 )
@@ -114,12 +114,12 @@ func (x api) jobs() {
 			Named
 			Body *arguments
 		},
-		) (jobs.View, error) {
+		) (runner.View, error) {
 			args := map[string]string{}
 			for name, value := range cmp.Or(in.Body, &arguments{}).Args {
 				var text inbox.Scalar
 				if json.Unmarshal(value, &text) != nil {
-					return jobs.View{}, problem.Field("args", "The value of %q must be text or a whole number.", name)
+					return runner.View{}, problem.Field("args", "The value of %q must be text or a whole number.", name)
 				}
 				args[name] = string(text)
 			}

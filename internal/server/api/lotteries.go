@@ -11,10 +11,9 @@ import (
 
 	"steward/internal/access"
 	"steward/internal/fair"
-	"steward/internal/jobs"
-	"steward/internal/jobs/draw"
+	"steward/internal/jobs/lottery"
 	"steward/internal/keyname"
-	"steward/internal/lottery"
+	"steward/internal/runner"
 	"steward/internal/store"
 )
 
@@ -133,12 +132,12 @@ func (x api) lotteries() {
 		})
 
 	call(x, operation{"POST /lotteries/{ref}/draw", "Draw now, or get the draw that is under way", access.Lotteries, http.StatusCreated},
-		func(ctx context.Context, by access.Actor, in *Named) (jobs.View, error) {
-			return runView(x.Lotteries.StartDraw(ctx, by, in.Ref, jobs.Request{}))
+		func(ctx context.Context, by access.Actor, in *Named) (runner.View, error) {
+			return runView(x.Lotteries.StartDraw(ctx, by, in.Ref, runner.Request{}))
 		})
 
 	call(x, operation{"POST /lotteries/{ref}/stop-waiting", "Have a waiting draw go ahead without the entries that are not in yet", access.Lotteries, 0},
-		func(ctx context.Context, by access.Actor, in *Named) (jobs.View, error) {
+		func(ctx context.Context, by access.Actor, in *Named) (runner.View, error) {
 			return runView(x.Lotteries.StopWaiting(ctx, by, in.Ref))
 		})
 	type publication struct {
@@ -201,12 +200,12 @@ func (x api) entrants() {
 			Name   string `query:"name_column"`
 			Weight string `query:"weight_column"`
 		},
-		) (jobs.View, error) {
+		) (runner.View, error) {
 			upload, err := x.Lotteries.Upload(ctx, in.Ref, in.Filename, in.content)
 			if err != nil {
-				return jobs.View{}, err
+				return runner.View{}, err
 			}
-			return runView(jobs.Start(ctx, x.Runs, by, jobs.Request{Kind: lottery.ImportKind}, draw.ImportParams{
+			return runView(runner.Start(ctx, x.Runs, by, runner.Request{Kind: lottery.ImportKind}, lottery.ImportParams{
 				Lottery: upload.Subject, Upload: upload.ID, Columns: lottery.Columns{Options: in.options(), ID: in.Column, Name: in.Name, Weight: in.Weight},
 			}))
 		})

@@ -13,13 +13,12 @@ import (
 
 	"steward/internal/access"
 	"steward/internal/inbox"
-	"steward/internal/jobs"
+	"steward/internal/jobs/lottery"
 	"steward/internal/jobs/purge"
-	"steward/internal/jobs/reindex"
-	"steward/internal/lottery"
+	"steward/internal/jobs/tagindex"
 	"steward/internal/problem"
+	"steward/internal/runner"
 	"steward/internal/store"
-	"steward/internal/tagindex"
 )
 
 // Work is a kind and its parameters.
@@ -28,11 +27,11 @@ type Work struct {
 	Params json.RawMessage `json:"params" doc:"By kind: PurgeParams, PurgeUndoParams, LotteryDrawParams or TagindexParams."`
 }
 
-func runView(run store.Run, err error) (jobs.View, error) { return jobs.NewView(run), err }
+func runView(run store.Run, err error) (runner.View, error) { return runner.NewView(run), err }
 
 func (x api) runs() {
 	for _, documented := range []any{
-		purge.Params{}, purge.Result{}, purge.UndoParams{}, purge.UndoResult{}, lottery.DrawParams{}, lottery.Result{}, tagindex.Params{}, reindex.Result{},
+		purge.Params{}, purge.Result{}, purge.UndoParams{}, purge.UndoResult{}, lottery.DrawParams{}, lottery.Result{}, tagindex.Params{}, tagindex.Result{},
 		tagindex.RefreshParams{}, inbox.LettersParams{}, inbox.LettersResult{},
 	} {
 		x.huma.OpenAPI().Components.Schemas.Schema(reflect.TypeOf(documented), true, "")
@@ -43,8 +42,8 @@ func (x api) runs() {
 			Key  string `header:"Idempotency-Key" maxLength:"255" doc:"A repeat with the same key returns the first run."`
 			Body Work
 		},
-		) (jobs.View, error) {
-			request := jobs.Request{Kind: in.Body.Kind, Params: store.Doc(in.Body.Params)}
+		) (runner.View, error) {
+			request := runner.Request{Kind: in.Body.Kind, Params: store.Doc(in.Body.Params)}
 			if in.Key != "" {
 				request.Key = by.Name + " " + strconv.QuoteToASCII(in.Key)
 			}
@@ -58,7 +57,7 @@ func (x api) runs() {
 			Job   string      `query:"job" doc:"The id or name of a saved job."`
 			Paging
 		},
-		) ([]jobs.View, error) {
+		) ([]runner.View, error) {
 			if job, err := x.Store.Job(ctx, in.Job); err == nil { // otherwise it may be the id of a deleted one
 				in.Job = job.ID
 			} else if !problem.Is(err, problem.NotFound) {
@@ -68,13 +67,13 @@ func (x api) runs() {
 		})
 
 	call(x, operation{"GET /runs/{ref}", "Get a run. A viewer gets only its state and counts.", access.Anyone, 0},
-		func(ctx context.Context, by access.Actor, in *Named) (jobs.View, error) {
+		func(ctx context.Context, by access.Actor, in *Named) (runner.View, error) {
 			return runView(x.Runs.Get(ctx, by, in.Ref))
 		})
 
-	for _, action := range []jobs.Action{jobs.Pause, jobs.Cancel} {
+	for _, action := range []runner.Action{runner.Pause, runner.Cancel} {
 		call(x, operation{"POST /runs/{ref}/" + string(action), "Ask a run to " + string(action), access.Lotteries, 0},
-			func(ctx context.Context, by access.Actor, in *Named) (jobs.View, error) {
+			func(ctx context.Context, by access.Actor, in *Named) (runner.View, error) {
 				return runView(x.Runs.Stop(ctx, by, in.Ref, action))
 			})
 	}
@@ -87,8 +86,8 @@ func (x api) runs() {
 			Named
 			Body *allowance
 		},
-		) (jobs.View, error) {
-			var r jobs.Resumption
+		) (runner.View, error) {
+			var r runner.Resumption
 			if in.Body != nil {
 				r.Allow = in.Body.Max
 			}
@@ -96,8 +95,8 @@ func (x api) runs() {
 		})
 
 	call(x, operation{"POST /runs/{ref}/undo", "Restore what a purge with a backup deleted", access.Manage, http.StatusCreated},
-		func(ctx context.Context, by access.Actor, in *Named) (jobs.View, error) {
-			return runView(jobs.Start(ctx, x.Runs, by, jobs.Request{Kind: purge.UndoName}, purge.UndoParams{Run: in.Ref}))
+		func(ctx context.Context, by access.Actor, in *Named) (runner.View, error) {
+			return runView(runner.Start(ctx, x.Runs, by, runner.Request{Kind: purge.UndoName}, purge.UndoParams{Run: in.Ref}))
 		})
 
 	act(x, operation{"DELETE /runs/{ref}/backup", "Drop a purge's backup early. The purge can then not be undone.", access.Manage, 0},

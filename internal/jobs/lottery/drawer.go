@@ -1,0 +1,142 @@
+package lottery
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"steward/internal/access"
+	"steward/internal/problem"
+	"steward/internal/redisops"
+	"steward/internal/runner"
+	"steward/internal/store"
+	"steward/internal/words"
+)
+
+// Drawer draws a lottery.
+type Drawer struct{ Lotteries *Service }
+
+// Traits implements runner.Kind. A draw has places of its own, so it never waits behind other work.
+func (Drawer) Traits() runner.Traits {
+	return runner.Traits{Name: DrawKind, Right: access.Lotteries, Lane: runner.Prompt, Uses: []redisops.Use{
+		{For: "draws from a set", Commands: []string{"SCARD", "SMEMBERS", "SSCAN", "SREM"}},
+		{For: "noticing a restart during a draw", Commands: []string{"INFO"}},
+	}}
+}
+
+// Plan implements runner.Kind.
+func (k Drawer) Plan(ctx context.Context, by access.Actor, p *DrawParams) (runner.Plan, error) {
+	if p.Lottery != "" {
+		if p.Set != "" || p.Winners != 0 || p.Prizes != nil || p.Reserves != 0 {
+			return runner.Plan{}, problem.Field("lottery", "A lottery has its own entrants and prizes. Give a lottery, or a set with prizes, but not both.")
+		}
+		l, err := k.Lotteries.Store.Lottery(ctx, p.Lottery)
+		p.Lottery, p.Revision = l.ID, l.Revision
+		return runner.Plan{
+			Title: "Draw: " + l.Name, Binding: l.Binding, Subject: l.ID, Scope: "lottery " + l.ID,
+			Once: "A lottery is drawn once: give it a draw time instead. A saved draw takes a set and prizes.",
+		}, cmp.Or(err, Undrawn(l))
+	}
+	if p.Set == "" {
+		return runner.Plan{}, problem.Field("set", "Give a lottery, or a set with prizes.")
+	}
+	if p.Winners != 0 && p.Prizes == nil {
+		p.Winners, p.Prizes = 0, Prizes(p.Winners)
+	} else if p.Winners != 0 {
+		return runner.Plan{}, problem.Field("winners", "Give a number of winners or a list of prizes, but not both.")
+	}
+	rules := rulesFor(*p, "Draw")
+	binding, err := k.Lotteries.Check(ctx, by, store.Lottery{}, &rules)
+	p.Target, p.Revision = binding.Target, 0
+	return runner.Plan{Title: "Draw", Detail: "from " + p.Set.String(), Binding: binding, Scope: fmt.Sprintf("set %q", p.Set)}, err
+}
+
+// Prizes is one tier for that many winners.
+func Prizes(winners int) []store.Prize { return []store.Prize{{Name: "Winner", Quantity: winners}} }
+
+// OneOffName names a lottery that nobody has named.
+func OneOffName(title string) string {
+	id := store.NewID()
+	return fmt.Sprintf("%.150s, %s UTC (%s)", title, time.Now().UTC().Format("2 Jan 2006 15:04"), id[len(id)-5:])
+}
+
+func rulesFor(p DrawParams, title string) Rules {
+	return Rules{Name: OneOffName(title), Prizes: p.Prizes, Reserves: p.Reserves, Set: p.Set, Target: p.Target, OneOff: true}
+}
+
+// Work implements runner.Kind. Each stage leaves its mark on the lottery, from which the next attempt goes on.
+func (k Drawer) Work(ctx context.Context, a *runner.Attempt, p DrawParams) (err error) {
+	id := a.Run.Subject
+	if id == "" {
+		if id, err = k.create(ctx, a, p); err != nil {
+			return err
+		}
+	}
+	if !a.Run.Committed {
+		if err := k.decide(ctx, a, id, p.Revision); err != nil {
+			return err
+		}
+	}
+	result, err := k.Lotteries.Settle(ctx, id, a.Held)
+	if err != nil {
+		return err
+	}
+	a.Report(1, "Drew %s from %s; %s left.", words.Count(len(result.Winners), "winner"), words.Count(result.Entrants, "entrant"), words.Number(result.Left))
+	return a.Save(ctx, runner.Step{Result: result})
+}
+
+// decide closes the entries, waits for those that came in time, and commits the result.
+func (k Drawer) decide(ctx context.Context, a *runner.Attempt, id string, revision int) error {
+	a.Report(0.1, "Closing the entries.")
+	l, err := k.Lotteries.Drawable(ctx, id, revision)
+	if err != nil {
+		return err
+	}
+	w := &waiter{lotteries: k.Lotteries, attempt: a, lottery: l}
+	if err := a.Run.Checkpoint.Decode(&w.state); err != nil {
+		return err
+	}
+	if l.State == store.Open && !l.OneOff { // nobody knows a one-off's name, to send it entries
+		if err := w.await(ctx, k.Lotteries.Intake.AdmitWaiting); err != nil {
+			return err
+		}
+	}
+	if l, err = k.Lotteries.Close(ctx, l, saving(a, false)); err != nil {
+		return err
+	}
+	if err := w.await(ctx, k.Lotteries.AwaitImports); err != nil {
+		return err
+	}
+	a.Report(0.6, "Drawing.")
+	return k.Lotteries.Decide(ctx, l, saving(a, false), saving(a, true))
+}
+
+func saving(a *runner.Attempt, final bool) Commit {
+	return func(ctx context.Context, write func(context.Context) error) error {
+		return a.Save(ctx, runner.Step{Write: write, Final: final})
+	}
+}
+
+// create makes the lottery for a draw from a set. An empty set makes none, which would stand in the way of the next draw.
+func (k Drawer) create(ctx context.Context, a *runner.Attempt, p DrawParams) (id string, err error) {
+	linked := store.Lottery{SetKey: p.Set, Binding: a.Run.Binding}
+	if err := k.Lotteries.CheckSet(ctx, linked); err != nil {
+		return "", err
+	}
+	size, err := k.Lotteries.SetSize(ctx, linked)
+	if err != nil {
+		return "", err
+	}
+	if size == 0 {
+		return "", problem.New(problem.Conflict, "There are no entrants: the set %s is empty or does not exist. Nothing was drawn.", p.Set)
+	}
+	err = a.Save(ctx, runner.Step{Write: func(ctx context.Context) error {
+		l, err := k.Lotteries.Create(ctx, a.Starter(), rulesFor(p, a.Run.Title))
+		if id = l.ID; err != nil {
+			return err
+		}
+		return k.Lotteries.Store.SetSubject(ctx, a.Run.ID, id)
+	}})
+	return id, err
+}

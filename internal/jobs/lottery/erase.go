@@ -1,0 +1,164 @@
+package lottery
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"steward/internal/access"
+	"steward/internal/fair"
+	"steward/internal/keyname"
+	"steward/internal/loop"
+	"steward/internal/problem"
+	"steward/internal/runner"
+	"steward/internal/store"
+)
+
+// Erase removes a drawn lottery's entrant data wherever it is held, and keeps its counts and hashes. It reports
+// whether that is complete. If a long reader of the database keeps a trace of it, FinishErasures completes it later.
+func (s *Service) Erase(ctx context.Context, by access.Actor, ref string) (complete bool, err error) {
+	const patience = 2 * time.Second
+	if err := by.Need(access.Manage); err != nil {
+		return false, err
+	}
+	l, err := s.Store.Lottery(ctx, ref)
+	if err != nil {
+		return false, err
+	}
+	if err := s.erasable(ctx, l); err != nil {
+		return false, err
+	}
+	if err := s.eraseLetters(ctx, l); err != nil { // first, since it takes the entrants' ids
+		return false, err
+	}
+	if _, err := s.edit(ctx, l.ID, func(ctx context.Context, l *store.Lottery) error { return s.beginErasure(ctx, by, l) }); err != nil {
+		return false, err
+	}
+	var deadline time.Time
+	for {
+		if complete, err := s.finishErasure(ctx, l.ID); complete || err != nil {
+			return complete, err
+		}
+		if deadline.IsZero() {
+			deadline = time.Now().Add(patience)
+		}
+		if time.Now().After(deadline) {
+			return false, nil
+		}
+		if err := loop.Sleep(ctx, patience/10); err != nil {
+			return false, err
+		}
+	}
+}
+
+func (s *Service) erasable(ctx context.Context, l store.Lottery) error {
+	if !l.ErasedAt.IsZero() {
+		return nil
+	}
+	if err := HasRecord(l); err != nil {
+		return err
+	}
+	return s.unreferenced(ctx, l)
+}
+
+func (s *Service) eraseLetters(ctx context.Context, l store.Lottery) error {
+	release, err := s.ReservePage(ctx, l, 0)
+	if err != nil {
+		return err
+	}
+	defer release()
+	entrants := sync.OnceValues(func() ([]fair.Entrant, error) {
+		if !l.ErasedAt.IsZero() {
+			return nil, nil
+		}
+		return s.Entered(ctx, l)
+	})
+	return s.Intake.EraseLetters(ctx, l, func(id string) (bool, error) {
+		all, err := entrants()
+		_, asTyped := find(all, keyname.Name(id))
+		_, cleaned := find(all, canonical(keyname.Name(id)))
+		return asTyped || cleaned, err
+	})
+}
+
+// beginErasure works on a locked lottery.
+func (s *Service) beginErasure(ctx context.Context, by access.Actor, l *store.Lottery) error {
+	if err := s.erasable(ctx, *l); err != nil {
+		return err
+	}
+	if err := s.eraseResults(ctx, *l); err != nil {
+		return err
+	}
+	if err := s.Store.BeginErasure(ctx, l.ID); err != nil {
+		return err
+	}
+	if l.ErasedAt.IsZero() {
+		l.ErasedAt = store.Now()
+	}
+	return s.save(ctx, by, *l, "Erased the entrant data of lottery %q", l.Name)
+}
+
+func (s *Service) eraseResults(ctx context.Context, l store.Lottery) error {
+	draws, err := s.Store.Runs(ctx, store.RunFilter{Subject: l.ID, Kinds: []string{DrawKind}}, store.Page{Limit: 1000})
+	if err != nil {
+		return err
+	}
+	for _, listed := range draws {
+		run, err := s.Store.LockRun(ctx, listed.ID)
+		if err != nil {
+			return err
+		}
+		if runner.Active(run.State) {
+			return problem.New(problem.Conflict, "The draw is still finishing. Try again in a moment.")
+		}
+		if run.Result == "" {
+			continue
+		}
+		var result Result
+		if err := run.Result.Decode(&result); err != nil {
+			return err
+		}
+		result.Winners, result.Reserves = []Award{}, nil
+		if run.Result, err = store.NewDoc(result); err != nil {
+			return err
+		}
+		if err := s.Store.SaveRun(ctx, run); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Service) finishErasure(ctx context.Context, id string) (bool, error) {
+	if err := s.Store.EraseBulk(ctx, id); err != nil {
+		return false, err
+	}
+	if scrubbed, err := s.Store.Scrub(ctx); !scrubbed || err != nil {
+		return false, err
+	}
+	return true, s.Store.EndErasure(ctx, id)
+}
+
+// FinishErasures completes what it can of the erasures and deletions that are under way.
+func (s *Service) FinishErasures(ctx context.Context) error {
+	ids, err := s.Store.Erasures(ctx)
+	if err != nil {
+		return err
+	}
+	for _, id := range ids {
+		if complete, err := s.finishErasure(ctx, id); !complete {
+			return err
+		}
+	}
+	return nil
+}
+
+// Erasing reports whether a lottery's erasure has begun and is not complete.
+func (s *Service) Erasing(ctx context.Context, l store.Lottery) (bool, error) {
+	if l.ErasedAt.IsZero() {
+		return false, nil
+	}
+	ids, err := s.Store.Erasures(ctx)
+	return slices.Contains(ids, l.ID), err
+}

@@ -1,0 +1,120 @@
+package lottery
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"iter"
+
+	"steward/internal/access"
+	"steward/internal/runner"
+	"steward/internal/store"
+	"steward/internal/words"
+)
+
+// ImportParams name an uploaded file and where its entrants are.
+type ImportParams struct {
+	Lottery string `json:"lottery"`
+	Upload  string `json:"upload"`
+	Columns
+}
+
+// ImportResult is the head of the receipt.
+type ImportResult struct {
+	List     string `json:"list"`
+	Added    int64  `json:"added"`
+	Repeated int64  `json:"repeated"`
+	Rejected int64  `json:"rejected"`
+}
+
+// Importer adds an uploaded file's entrants to a lottery.
+type Importer struct{ Lotteries *Service }
+
+// Traits implements runner.Kind.
+func (Importer) Traits() runner.Traits {
+	return runner.Traits{Name: ImportKind, Right: access.Lotteries}
+}
+
+func (k Importer) find(ctx context.Context, p ImportParams, open func(store.Lottery) error) (store.Lottery, store.Upload, error) {
+	l, err := k.Lotteries.Store.Lottery(ctx, p.Lottery)
+	if err != nil {
+		return l, store.Upload{}, err
+	}
+	if err := open(l); err != nil {
+		return l, store.Upload{}, err
+	}
+	upload, err := k.Lotteries.Store.Upload(ctx, l.ID, p.Upload)
+	return l, upload, err
+}
+
+// Plan implements runner.Kind. Once its run is stored the file has come in time, and the draw waits for it.
+func (k Importer) Plan(ctx context.Context, _ access.Actor, p *ImportParams) (runner.Plan, error) {
+	l, upload, err := k.find(ctx, *p, TakesEntries)
+	p.Lottery = l.ID
+	stillOpen := func(ctx context.Context) error {
+		locked, err := k.Lotteries.Store.LockLottery(ctx, l.ID)
+		if err != nil {
+			return err
+		}
+		return TakesEntries(locked)
+	}
+	return runner.Plan{
+		Title: "Import: " + l.Name, Detail: upload.Filename, Subject: l.ID, Scope: "import " + l.ID, Once: "A file is imported once.", Guard: stillOpen,
+	}, err
+}
+
+// Work implements runner.Kind. An import that is stopped has added nobody, and starts again.
+func (k Importer) Work(ctx context.Context, a *runner.Attempt, p ImportParams) error {
+	if a.Run.Committed {
+		var r ImportResult
+		err := a.Run.Result.Decode(&r)
+		a.Report(0.99, "%s", Summary(store.EntrantList{Added: r.Added, Repeated: r.Repeated, Rejected: r.Rejected}))
+		return err
+	}
+	l, upload, err := k.find(ctx, p, Undrawn)
+	if err != nil {
+		return err
+	}
+	release, err := k.Lotteries.ReserveImport(ctx, l, upload.Size)
+	if err != nil {
+		return err
+	}
+	defer release()
+	content := k.Lotteries.Store.ReadBlob(ctx, upload.Content())
+	defer content.Close()
+	file := &counted{Reader: content}
+	return p.ReadFile(file, func(entries iter.Seq2[Entry, error]) error {
+		watched := func(yield func(Entry, error) bool) {
+			for e, err := range entries {
+				if e.Row%4096 == 0 {
+					a.Report(0.7*float64(file.bytes)/float64(upload.Size), "Read %s.", words.Count(e.Row, "row"))
+					err = cmp.Or(err, context.Cause(ctx))
+				}
+				if !yield(e, err) {
+					return
+				}
+			}
+		}
+		list, err := k.Lotteries.Import(ctx, a.Starter(), l, upload.Filename, watched,
+			func(ctx context.Context, list store.EntrantList, write func(context.Context) error) error {
+				result := ImportResult{List: list.ID, Added: list.Added, Repeated: list.Repeated, Rejected: list.Rejected}
+				return a.Save(ctx, runner.Step{Result: result, Write: write, Final: true})
+			})
+		if err != nil {
+			return err
+		}
+		a.Report(0.99, "%s", Summary(list))
+		return k.Lotteries.Store.DeleteUpload(ctx, upload)
+	})
+}
+
+type counted struct {
+	io.Reader
+	bytes int
+}
+
+func (c *counted) Read(p []byte) (int, error) {
+	n, err := c.Reader.Read(p)
+	c.bytes += n
+	return n, err
+}

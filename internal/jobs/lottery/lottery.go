@@ -1,0 +1,324 @@
+// Package lottery runs prize draws from first entrant to published winners.
+package lottery
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"steward/internal/access"
+	"steward/internal/fair"
+	"steward/internal/keyname"
+	"steward/internal/pack"
+	"steward/internal/problem"
+	"steward/internal/redisops"
+	"steward/internal/runner"
+	"steward/internal/store"
+)
+
+// The names of the kinds that work on lotteries.
+const (
+	DrawKind   = "draw"
+	ImportKind = "import"
+)
+
+// Service is all that can be done with lotteries.
+type Service struct {
+	Store *store.Store
+	Runs  *runner.Service
+	// SetPrefix begins every set that a marketing user may link.
+	SetPrefix string
+	// NewHat makes a scratch set for tickets.
+	NewHat func(name string) redisops.Hat
+
+	Intake Intake
+	// Patience is how long a draw waits before people are told. Zero stands for a minute.
+	Patience time.Duration
+
+	joins joinQueue
+}
+
+// Intake is where entries wait before they reach their lottery: the inboxes.
+type Intake interface {
+	// AdmitWaiting returns once every entry that was waiting for the lottery is in. It says what it is waiting for, if that takes long.
+	AdmitWaiting(ctx context.Context, l store.Lottery, waitingFor func(string)) error
+	// EraseLetters removes the dead letters that are not filed under the lottery, yet name it or one of its entrants.
+	EraseLetters(ctx context.Context, l store.Lottery, entered func(id string) (bool, error)) error
+}
+
+func excludedOf(l store.Lottery) store.Blob { return store.Blob{Owner: l.ID, Name: "excluded"} }
+
+// Create makes a lottery, and its secret seed.
+func (s *Service) Create(ctx context.Context, by access.Actor, rules Rules) (store.Lottery, error) {
+	l := store.Lottery{ID: store.NewID(), State: store.Open, Seed: fair.NewSeed(), PublicToken: strings.ToLower(rand.Text()), CreatedAt: store.Now()}
+	err := s.Store.Tx(ctx, func(ctx context.Context) error {
+		if err := s.apply(ctx, by, &l, &rules); err != nil {
+			return err
+		}
+		return s.Store.Audit(ctx, by, l.ID, "Made lottery %q: %s", l.Name, strings.Join(rules.describe(), "; "))
+	})
+	return l, err
+}
+
+// Update changes the rules of an undrawn lottery, and opens it again if a draw that came to nothing had closed it.
+func (s *Service) Update(ctx context.Context, by access.Actor, ref string, rules Rules) (store.Lottery, error) {
+	return s.edit(ctx, ref, func(ctx context.Context, l *store.Lottery) error {
+		if err := s.idle(ctx, *l); err != nil {
+			return err
+		}
+		old, err := s.Rules(ctx, *l)
+		if err != nil {
+			return err
+		}
+		if err := s.reopen(ctx, l); err != nil {
+			return err
+		}
+		if err := s.apply(ctx, by, l, &rules); err != nil {
+			return err
+		}
+		var changes []string
+		for i, now := range rules.describe() {
+			if before := old.describe()[i]; now != before {
+				changes = append(changes, fmt.Sprintf("%s (was %s)", now, before))
+			}
+		}
+		if old.Name != rules.Name {
+			changes = append(changes, fmt.Sprintf("renamed from %q", old.Name))
+		}
+		return s.Store.Audit(ctx, by, l.ID, "Changed lottery %q: %s", l.Name, cmp.Or(strings.Join(changes, "; "), "saved with the same rules"))
+	})
+}
+
+// edit lets change work on a locked lottery.
+func (s *Service) edit(ctx context.Context, ref string, change func(context.Context, *store.Lottery) error) (l store.Lottery, err error) {
+	err = s.Store.Tx(ctx, func(ctx context.Context) error {
+		if l, err = s.Store.LockLottery(ctx, ref); err != nil {
+			return err
+		}
+		return change(ctx, &l)
+	})
+	return l, err
+}
+
+// apply checks rules and stores them in a lottery.
+func (s *Service) apply(ctx context.Context, by access.Actor, l *store.Lottery, rules *Rules) error {
+	if err := s.Store.Lock(ctx, "lotteries"); err != nil {
+		return err
+	}
+	binding, err := s.Check(ctx, by, *l, rules)
+	if err != nil {
+		return err
+	}
+	if drawAt := store.At(rules.DrawAt); !drawAt.Equal(l.DrawAt.Time) {
+		l.DrawAt, l.Fired = drawAt, false
+	}
+	l.Name, l.Prizes, l.Reserves, l.ExcludeWinnersOf = rules.Name, rules.Prizes, rules.Reserves, rules.ExcludeWinnersOf
+	l.SetKey, l.Binding, l.Zone, l.OneOff = rules.Set, binding, rules.Zone, rules.OneOff
+	oneOffs, err := s.rivals(ctx, l.ID, l.SetKey, binding)
+	if err != nil {
+		return err
+	}
+	for _, other := range oneOffs {
+		if err := s.displace(ctx, by, other, l.OneOff); err != nil {
+			return err
+		}
+	}
+	if err := s.Store.SaveLottery(ctx, *l); err != nil {
+		return err
+	}
+	return s.Store.PutChunk(ctx, excludedOf(*l), 0, pack.Strings(rules.Exclude))
+}
+
+// displace deletes the lottery that a cancelled or failed draw has left behind.
+// If that draw is still going on, another that can wait is told to try again.
+func (s *Service) displace(ctx context.Context, by access.Actor, oneOff store.Lottery, canWait bool) error {
+	run, err := s.LatestDraw(ctx, oneOff)
+	switch {
+	case err != nil || run.Committed:
+		return err
+	case run.ID == "" || runner.Finished(run.State):
+		_, err := s.remove(ctx, by, oneOff.ID)
+		return err
+	}
+	taken := setTaken(oneOff)
+	if canWait && runner.Active(run.State) {
+		taken.Code = problem.Unavailable
+	}
+	return taken
+}
+
+// Rules returns a lottery's rules as they stand.
+func (s *Service) Rules(ctx context.Context, l store.Lottery) (Rules, error) {
+	rules := Rules{
+		Name: l.Name, Prizes: l.Prizes, Reserves: l.Reserves, ExcludeWinnersOf: l.ExcludeWinnersOf,
+		Set: l.SetKey, Target: l.Target, DrawAt: l.DrawAt.Time, Zone: l.Zone,
+	}
+	chunk, err := s.Store.Chunk(ctx, excludedOf(l), 0)
+	if problem.Is(err, problem.NotFound) {
+		return rules, nil
+	} else if err != nil {
+		return rules, err
+	}
+	rules.Exclude, err = pack.ReadStrings(chunk.Data)
+	return rules, err
+}
+
+var errDrawn = problem.New(problem.Conflict, "This lottery has been drawn. Its result is final: it cannot be changed, deleted or drawn again.")
+
+// Undrawn refuses a lottery that has its result.
+func Undrawn(l store.Lottery) error {
+	if l.State == store.Drawn {
+		return errDrawn
+	}
+	return nil
+}
+
+// TakesEntries refuses a lottery whose entries have closed.
+func TakesEntries(l store.Lottery) error {
+	if l.State != store.Open || !l.DrawAt.IsZero() && !time.Now().Before(l.DrawAt.Time) {
+		return problem.New(problem.Conflict, "Entries to %q have closed.", l.Name)
+	}
+	return nil
+}
+
+// LatestDraw returns the lottery's latest draw run; its ID is empty if there is none.
+func (s *Service) LatestDraw(ctx context.Context, l store.Lottery) (store.Run, error) {
+	runs, err := s.Store.Runs(ctx, store.RunFilter{Subject: l.ID, Kinds: []string{DrawKind}}, store.Page{Limit: 1})
+	if len(runs) == 0 {
+		return store.Run{}, err
+	}
+	return runs[0], err
+}
+
+// idle refuses a lottery that is drawn or being drawn.
+func (s *Service) idle(ctx context.Context, l store.Lottery) error {
+	run, err := s.LatestDraw(ctx, l)
+	if err = cmp.Or(Undrawn(l), err); err == nil && run.ID != "" && !runner.Finished(run.State) {
+		err = problem.New(problem.Conflict, "The draw has been started (run %s). Cancel it before changing the lottery.", run.ID)
+	}
+	return err
+}
+
+// Delete removes an undrawn lottery and its entrants.
+func (s *Service) Delete(ctx context.Context, by access.Actor, ref string) error {
+	l, err := s.remove(ctx, by, ref)
+	if err != nil {
+		return err
+	}
+	return s.Store.EraseBulk(ctx, l.ID)
+}
+
+// remove leaves the bulk of the entrants for FinishErasures, so it can be part of a larger transaction.
+func (s *Service) remove(ctx context.Context, by access.Actor, ref string) (store.Lottery, error) {
+	return s.edit(ctx, ref, func(ctx context.Context, l *store.Lottery) error {
+		if err := s.idle(ctx, *l); err != nil {
+			return err
+		}
+		if err := s.unreferenced(ctx, *l); err != nil {
+			return err
+		}
+		if err := s.Runs.Withdraw(ctx, by, importsOf(*l), runner.Withdrawal{Reason: "Its lottery was deleted."}); err != nil {
+			return err
+		}
+		if err := s.Store.DeleteLottery(ctx, l.ID); err != nil {
+			return err
+		}
+		return s.Store.Audit(ctx, by, l.ID, "Deleted lottery %q", l.Name)
+	})
+}
+
+// unreferenced refuses a lottery whose winners an undrawn one must still exclude.
+func (s *Service) unreferenced(ctx context.Context, l store.Lottery) error {
+	if err := s.Store.Lock(ctx, "lotteries"); err != nil {
+		return err
+	}
+	others, err := s.Store.UndrawnLotteries(ctx)
+	for _, other := range others {
+		if slices.Contains(other.ExcludeWinnersOf, l.ID) {
+			return problem.New(problem.Conflict, "The lottery %q excludes this one's winners, and has not been drawn yet.", other.Name)
+		}
+	}
+	return err
+}
+
+// Publish turns the public page on or off. The time when it was first on is kept for good.
+func (s *Service) Publish(ctx context.Context, by access.Actor, ref string, public bool) (store.Lottery, error) {
+	return s.edit(ctx, ref, func(ctx context.Context, l *store.Lottery) error {
+		action := "Unpublished"
+		if l.Public = public; public {
+			action, l.PublishedAt = "Published", cmp.Or(l.PublishedAt, store.Now())
+		}
+		return s.save(ctx, by, *l, "%s lottery %q", action, l.Name)
+	})
+}
+
+// save writes back a locked lottery, with an entry in the audit log.
+func (s *Service) save(ctx context.Context, by access.Actor, l store.Lottery, format string, args ...any) error {
+	if err := s.Store.SaveLottery(ctx, l); err != nil {
+		return err
+	}
+	return s.Store.Audit(ctx, by, l.ID, format, args...)
+}
+
+// DrawParams choose a lottery that exists, or describe one to make from a set. The second form can be scheduled.
+type DrawParams struct {
+	Lottery string `json:"lottery,omitempty" doc:"The id or name of a lottery."`
+	// Revision keeps an old run, when it is tried again, from drawing a lottery that has been given a new time.
+	Revision int `json:"revision,omitempty" readOnly:"true"`
+
+	Set      keyname.Name  `json:"set,omitempty" doc:"Instead of a lottery: a Redis set of entrants."`
+	Target   string        `json:"target,omitempty"`
+	Winners  int           `json:"winners,omitempty" doc:"Short for one tier of this many prizes."`
+	Prizes   []store.Prize `json:"prizes,omitempty"`
+	Reserves int           `json:"reserves,omitempty"`
+}
+
+// TargetName implements runner.Targeted.
+func (p *DrawParams) TargetName() *string { return &p.Target }
+
+// StartDraw starts the lottery's draw, or returns the one that is under way. One that is paused goes on.
+func (s *Service) StartDraw(ctx context.Context, by access.Actor, ref string, r runner.Request) (run store.Run, err error) {
+	_, err = s.edit(ctx, ref, func(ctx context.Context, l *store.Lottery) error {
+		if run, err = s.LatestDraw(ctx, *l); err != nil {
+			return err
+		}
+		switch {
+		case run.State == store.Paused && by.Origin != access.Schedule:
+			run, err = s.Runs.Resume(ctx, by, run.ID, runner.Resumption{})
+		case run.ID == "" || runner.Finished(run.State):
+			r.Kind = DrawKind
+			run, err = runner.Start(ctx, s.Runs, by, r, DrawParams{Lottery: l.ID})
+		}
+		return err
+	})
+	return run, err
+}
+
+// Fire starts the draw of a lottery whose time has come, once however many processes call it.
+func (s *Service) Fire(ctx context.Context, due store.Lottery, now time.Time) error {
+	restore, err := s.Runs.LatestRestore(ctx)
+	if err != nil {
+		return err
+	}
+	_, err = s.edit(ctx, due.ID, func(ctx context.Context, l *store.Lottery) error {
+		if l.Fired || l.State == store.Drawn || l.DrawAt.IsZero() || time.Now().Before(l.DrawAt.Time) {
+			return nil
+		}
+		l.Fired = true
+		if err := s.Store.SaveLottery(ctx, *l); err != nil {
+			return err
+		}
+		request := runner.Request{Late: now.Sub(l.DrawAt.Time) > runner.LateAfter}
+		if l.DrawAt.Before(restore.At.Time) {
+			request.Halt = &runner.Halt{By: store.ByRestore, Reason: "Steward's database was restored from a copy that was made before this lottery's time. " +
+				"If it was drawn then, drawing again would pick other winners. Check for a published result first."}
+		}
+		_, err := s.StartDraw(ctx, runner.System(access.Schedule), l.ID, request)
+		return err
+	})
+	return err
+}

@@ -1,0 +1,322 @@
+package lottery_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"iter"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"steward/internal/app"
+	"steward/internal/fair"
+	"steward/internal/jobs/lottery"
+	"steward/internal/keyname"
+	"steward/internal/problem"
+	"steward/internal/runner"
+	"steward/internal/store"
+	kit "steward/internal/testkit"
+)
+
+func TestMain(m *testing.M) { kit.Seeded(m) }
+
+// desk is a Steward with shorthands for running lotteries.
+type desk struct {
+	*kit.Steward
+	t *testing.T
+}
+
+func (d desk) create(rules lottery.Rules, pasted string) store.Lottery {
+	d.t.Helper()
+	if rules.Name = store.NewID(); rules.Prizes == nil {
+		rules.Prizes = lottery.Prizes(1)
+	}
+	l := kit.Must(d.Lotteries.Create(d.t.Context(), kit.Admin, rules))(d.t)
+	if pasted != "" {
+		d.paste(l, pasted)
+	}
+	return l
+}
+
+func (d desk) paste(l store.Lottery, ids string) store.EntrantList {
+	return kit.Must(d.Lotteries.Add(d.t.Context(), kit.Admin, l, "paste", lottery.Pasted(strings.ReplaceAll(ids, " ", "\n"))))(d.t)
+}
+
+func (d desk) join(l store.Lottery, id string) error {
+	return d.Lotteries.Join(d.t.Context(), l.Name, kit.Must(lottery.NewJoin(id, ""))(d.t))
+}
+
+func (d desk) draw(l store.Lottery) lottery.Result {
+	return kit.Result[lottery.Result](d.t, d.Do(lottery.DrawKind, lottery.DrawParams{Lottery: l.ID}))
+}
+
+func (d desk) reload(l store.Lottery) store.Lottery {
+	return kit.Must(d.Store.Lottery(d.t.Context(), l.ID))(d.t)
+}
+
+func (d desk) current(l store.Lottery) (entrants []string) {
+	for _, e := range kit.Must(d.Lotteries.Current(d.t.Context(), d.reload(l)))(d.t).Entrants {
+		entrants = append(entrants, fmt.Sprintf("%s×%d", string(e.ID), e.Weight))
+	}
+	return entrants
+}
+
+func TestFewerEntrantsThanPrizes(t *testing.T) {
+	kit.OnEachEngine(t, func(t *testing.T, settings app.Settings) {
+		d := desk{kit.Open(t, settings), t}
+		l := d.create(lottery.Rules{Prizes: []store.Prize{{Name: "Gold", Quantity: 1}, {Name: "Silver", Quantity: 4}, {Name: "Bronze", Quantity: 5}}, Reserves: 2}, "a b c")
+		result := d.draw(l)
+		var prizes []string
+		for _, winner := range result.Winners {
+			prizes = append(prizes, winner.Prize)
+		}
+		kit.Equal(t, "the result", []any{prizes, result.Unawarded, result.Left, len(result.Reserves)}, []any{[]string{"Gold", "Silver", "Silver"}, 7, int64(0), 0})
+
+		var file bytes.Buffer
+		kit.OK(t, d.Lotteries.WriteRecord(t.Context(), d.reload(l), &file))
+		record, hash, err := fair.Verify(&file)
+		kit.OK(t, err)
+		kit.Equal(t, "the record", []string{hash, record.SeedHash, string(record.Places[0].Entrant)}, []string{result.Record, fair.SeedHash(l.Seed), string(result.Winners[0].Entrant)})
+	})
+}
+
+func TestOneResultEver(t *testing.T) {
+	kit.OnEachEngine(t, func(t *testing.T, settings app.Settings) {
+		d, other, ctx := desk{kit.Open(t, settings), t}, kit.Open(t, settings), t.Context()
+		l := d.create(lottery.Rules{Prizes: lottery.Prizes(2)}, "a b c d e f g h")
+		var ids []string
+		for range 4 {
+			ids = append(ids, d.Submit(lottery.DrawKind, lottery.DrawParams{Lottery: l.ID}).ID)
+		}
+		d.Work()
+		other.Work()
+		kit.Eventually(t, "all have ended", func() bool {
+			return !slices.ContainsFunc(ids, func(id string) bool { return runner.Active(kit.Must(d.Store.Run(ctx, id))(t).State) })
+		})
+		kit.Equal(t, "successes and places", []int{kit.Must(d.Store.CountRuns(ctx, store.RunFilter{State: store.Succeeded}, 9))(t), len(kit.Must(d.Store.Places(ctx, l.ID))(t))}, []int{1, 2})
+
+		_, again := d.Lotteries.StartDraw(ctx, kit.Admin, l.ID, runner.Request{})
+		_, edit := d.Lotteries.Update(ctx, kit.Admin, l.ID, lottery.Rules{Name: "x", Prizes: lottery.Prizes(8)})
+		_, rehearsal := d.Lotteries.Rehearse(ctx, d.reload(l))
+		for _, err := range []error{again, edit, rehearsal, d.Lotteries.Delete(ctx, kit.Admin, l.ID), d.join(l, "late")} {
+			kit.Equal(t, fmt.Sprint("a refusal: ", err), problem.Is(err, problem.Conflict), true)
+		}
+	})
+}
+
+func TestNoEntrantsMeansNoResultAndANewTime(t *testing.T) {
+	t.Parallel()
+	d := desk{kit.New(t), t}
+	l := d.create(lottery.Rules{Exclude: []string{"Staff@example.com"}}, "staff@example.com")
+	failed := d.Try(lottery.DrawKind, lottery.DrawParams{Lottery: l.ID})
+	kit.Contains(t, failed.Error, "no entrants")
+	kit.Must(d.Lotteries.Update(t.Context(), kit.Admin, l.ID, lottery.Rules{Name: l.Name, Prizes: lottery.Prizes(3), DrawAt: time.Now().Add(time.Hour)}))(t)
+	kit.OK(t, d.join(l, "a"))
+	kit.Contains(t, d.Resume(failed.ID, nil).Error, "has been changed") // the old run must not draw it early
+	kit.Equal(t, "the state", d.reload(l).State, store.Open)
+	kit.Contains(t, kit.Must(d.Store.AuditLog(t.Context(), l.ID, store.Page{Limit: 9}))(t), "prizes 3 × Winner (was prizes 1 × Winner)", "was 1 exclusion")
+}
+
+func TestSourcesAddUpAndAListCanBeRemoved(t *testing.T) {
+	t.Parallel()
+	r := kit.StartRedis(t)
+	d := desk{kit.New(t, r.URL), t}
+	r.Run("SADD", "lottery:1", "Ana@example.com", " raw\xff")
+	l := d.create(lottery.Rules{Set: "lottery:1", Prizes: lottery.Prizes(9)}, "")
+	kit.OK(t, d.join(l, "ANA@example.com"))
+	first := d.paste(l, "a b")
+	var second store.EntrantList
+	kit.OK(t, lottery.Columns{ID: "id", Weight: "w"}.ReadFile(strings.NewReader("id,w\nb,5\nc,1\nc,2\nana@example.com,3\n"), func(entries iter.Seq2[lottery.Entry, error]) (err error) {
+		second, err = d.Lotteries.Add(t.Context(), kit.Admin, l, "file", entries)
+		return err
+	}))
+	kit.Equal(t, "the receipt", lottery.Summary(second), "4 rows: 1 added, 3 repeated, 0 rejected.")
+	kit.Equal(t, "entrants", d.current(l), []string{" raw\xff×1", "Ana@example.com×3", "a×1", "b×5", "c×2"})
+	kit.OK(t, d.Lotteries.RemoveList(t.Context(), kit.Admin, l.ID, first.ID))
+	kit.Equal(t, "entrants", d.current(l), []string{" raw\xff×1", "Ana@example.com×3", "b×5", "c×2"})
+
+	_, err := d.Lotteries.Create(t.Context(), kit.Admin, lottery.Rules{Name: "rival", Prizes: lottery.Prizes(1), Set: "lottery:1"})
+	kit.Contains(t, err, "uses that set")
+	kit.Equal(t, "winners, and the set", []any{len(d.draw(l).Winners), r.Run("SCARD", "lottery:1")}, []any{4, "0"})
+}
+
+func TestAnImportIsAllOrNothing(t *testing.T) {
+	t.Parallel()
+	d := desk{kit.New(t), t}
+	l := d.create(lottery.Rules{}, "a")
+	importing := func(file string) lottery.ImportParams {
+		upload := kit.Must(d.Lotteries.Upload(t.Context(), l.ID, "f.csv", strings.NewReader(file)))(t)
+		return lottery.ImportParams{Lottery: l.ID, Upload: upload.ID, Columns: lottery.Columns{ID: "id", Weight: "w"}}
+	}
+	for file, cause := range map[string]string{"id,w\n" + strings.Repeat("x,1\n", 99) + "\"cut": "quotation mark", "id,w\nx,6000000\ny,4000000\n": "10,000,000 tickets"} {
+		kit.Contains(t, d.Try(lottery.ImportKind, importing(file)).Error, cause)
+	}
+	kit.Equal(t, "entrants", d.current(l), []string{"a×1"})
+}
+
+func TestEveryAcknowledgedJoinIsInTheDraw(t *testing.T) {
+	kit.OnEachEngine(t, func(t *testing.T, settings app.Settings) {
+		d := desk{kit.Open(t, settings), t}
+		l := d.create(lottery.Rules{}, "")
+		var acknowledged sync.Map
+		var joiners sync.WaitGroup
+		for joiner := range 8 {
+			joiners.Go(func() {
+				for i := 0; ; i++ {
+					id := fmt.Sprint(joiner/2, "-", i) // two joiners send each id
+					if err := d.join(l, id); err != nil {
+						kit.Contains(t, err, "have closed")
+						return
+					}
+					acknowledged.Store(id+"×1", true)
+				}
+			})
+		}
+		kit.Eventually(t, "some have joined", func() bool { return d.reload(l).Joined > 20 })
+		drawn := d.draw(l).Entrants
+		joiners.Wait()
+		var want []string
+		for id := range acknowledged.Range {
+			want = append(want, id.(string))
+		}
+		kit.Equal(t, "entrants", []any{slices.Sorted(slices.Values(d.current(l))), drawn}, []any{slices.Sorted(slices.Values(want)), int64(len(want))})
+	})
+}
+
+func TestForfeitsGoToTheNextReserveAndEarlierWinnersCanBeExcluded(t *testing.T) {
+	t.Parallel()
+	r := kit.StartRedis(t)
+	d, ctx := desk{kit.New(t, r.URL), t}, t.Context()
+	r.Run("SADD", "lottery:1", "a", "b", "c", "d", "e")
+	l := d.create(lottery.Rules{Set: "lottery:1", Prizes: []store.Prize{{Name: "Gold", Quantity: 1}, {Name: "Silver", Quantity: 2}}, Reserves: 1}, "")
+	next := d.create(lottery.Rules{ExcludeWinnersOf: []string{l.Name}}, "a b c d e")
+	_, err := d.Lotteries.Update(ctx, kit.Admin, l.ID, lottery.Rules{Name: l.Name, Prizes: l.Prizes, ExcludeWinnersOf: []string{next.ID}})
+	kit.Contains(t, err, "drawn after this lottery")
+
+	rehearsal := kit.Must(d.Lotteries.Rehearse(ctx, l))(t)
+	kit.Equal(t, "a rehearsal", []any{len(rehearsal.Places) == 0, len(kit.Must(d.Store.Places(ctx, l.ID))(t)), r.Run("SCARD", "lottery:1")}, []any{false, 0, "5"})
+	result := d.draw(l)
+	kit.Contains(t, d.Lotteries.Forfeit(ctx, kit.Admin, l.ID, 1, " "), "reason")
+	kit.OK(t, d.Lotteries.Forfeit(ctx, kit.Admin, l.ID, 1, "Absent"))
+	kit.Contains(t, d.Lotteries.Forfeit(ctx, kit.Admin, l.ID, 1, "Again"), "holds no prize")
+	kit.OK(t, d.Lotteries.Forfeit(ctx, kit.Admin, l.ID, 3, "Declined"))
+
+	var holders []keyname.Name
+	places := kit.Must(d.Store.Places(ctx, l.ID))(t)
+	for _, p := range lottery.Winners(places) {
+		holders = append(holders, p.Entrant)
+	}
+	kit.Equal(t, "holders", holders, []keyname.Name{result.Reserves[0].Entrant, result.Winners[1].Entrant})
+	kit.Contains(t, lottery.Rows(l, places), "Forfeited 1 Absent (tester, ")
+	kit.Equal(t, "left in the set, and eligible next", []any{result.Left, r.Run("SCARD", "lottery:1"), len(d.current(next))}, []any{int64(2), "1", 3})
+	_, err = d.Lotteries.Erase(ctx, kit.Admin, l.ID)
+	kit.Contains(t, err, "excludes this one's winners")
+}
+
+func TestACancelledDrawFromASetDoesNotBlockTheNext(t *testing.T) {
+	t.Parallel()
+	r := kit.StartRedis(t)
+	s, params := kit.New(t, r.URL), lottery.DrawParams{Set: "lottery:1", Winners: 1}
+	kit.Contains(t, s.Try(lottery.DrawKind, params).Error, "no entrants")
+	r.Run("SADD", "lottery:1", "a", "b")
+	s.AtCheckpoint(1, func(run store.Run) error {
+		_, err := s.Runs.Stop(t.Context(), kit.Admin, run.ID, runner.Cancel)
+		return err
+	})
+	kit.Equal(t, "the state", s.Try(lottery.DrawKind, params).State, store.Cancelled)
+	kit.Equal(t, "left", kit.Result[lottery.Result](t, s.Do(lottery.DrawKind, params)).Left, 1)
+}
+
+func TestDrawsFromOneSetTakeTurnsAndNobodyWinsTwice(t *testing.T) {
+	for checkpoint, cause := range map[int]string{2: "has not been drawn yet", 3: "have yet to leave the set"} {
+		t.Run(cause, func(t *testing.T) {
+			kit.OnEachEngine(t, func(t *testing.T, settings app.Settings) {
+				r := kit.StartRedis(t)
+				settings.Target = []string{r.URL}
+				s, ctx, params := kit.Open(t, settings), t.Context(), lottery.DrawParams{Set: "lottery:1", Winners: 3}
+				r.Run("SADD", "lottery:1", "a", "b", "c", "d", "e")
+				first := s.Submit(lottery.DrawKind, params).ID
+				s.AtCheckpoint(checkpoint, func(store.Run) error { return errors.New("the process died") })
+				s.Runs.Execute(ctx, first)
+
+				second := s.Submit(lottery.DrawKind, params).ID
+				s.Runs.Execute(ctx, second)
+				kit.Contains(t, s.Await(second, store.Queued).Error, cause)
+				s.Work()
+				var winners []keyname.Name
+				for _, id := range []string{first, second} {
+					for _, award := range kit.Result[lottery.Result](t, s.Await(id, store.Succeeded)).Winners {
+						winners = append(winners, award.Entrant)
+					}
+				}
+				kit.Equal(t, "the winners", slices.Sorted(slices.Values(winners)), []keyname.Name{"a", "b", "c", "d", "e"})
+			})
+		})
+	}
+}
+
+func TestADrawNamesTheFailedRunWhoseWinnersAreStillInTheSet(t *testing.T) {
+	t.Parallel()
+	r := kit.StartRedis(t)
+	s, params := kit.New(t, r.URL), lottery.DrawParams{Set: "lottery:1", Winners: 1}
+	r.Run("SADD", "lottery:1", "a", "b", "c")
+	s.Runs.Saved = func(run store.Run) error {
+		if kit.Must(s.Store.Run(t.Context(), run.ID))(t).Committed {
+			r.Run("ACL", "SETUSER", "default", "-srem")
+		}
+		return nil
+	}
+	failed := s.Try(lottery.DrawKind, params)
+	s.Runs.Saved = nil
+	r.Run("ACL", "SETUSER", "default", "+srem")
+	kit.Contains(t, s.Try(lottery.DrawKind, params).Error, "Resume run "+failed.ID)
+	s.Resume(failed.ID, nil)
+	kit.Equal(t, "left", kit.Result[lottery.Result](t, s.Do(lottery.DrawKind, params)).Left, 1)
+}
+
+func TestErasingLeavesNoEntrantInTheDataFolder(t *testing.T) {
+	t.Parallel()
+	d, ctx := desk{kit.New(t), t}, t.Context()
+	l := d.create(lottery.Rules{Reserves: 1}, "QZXJ1 QZXJ2 QZXJ2")
+	kit.OK(t, d.join(l, "QZXJ3"))
+	upload := kit.Must(d.Lotteries.Upload(ctx, l.ID, "f.csv", strings.NewReader("QZXJ,other\nQZXJ4,x\n")))(t)
+	kit.Contains(t, d.Try(lottery.ImportKind, lottery.ImportParams{Lottery: l.ID, Upload: upload.ID, Columns: lottery.Columns{ID: "QZXJ", Name: "missing"}}).Error, "QZXJ")
+	before := d.draw(l)
+	kit.OK(t, d.Lotteries.Forfeit(ctx, kit.Admin, l.ID, 1, "QZXJ was away"))
+	kit.Equal(t, "complete", kit.Must(d.Lotteries.Erase(ctx, kit.Admin, l.ID))(t), true)
+
+	for _, file := range kit.Must(filepath.Glob(filepath.Join(d.Settings.Data, "steward.db*")))(t) {
+		kit.Equal(t, "an entrant in "+file, bytes.Contains(kit.Must(os.ReadFile(file))(t), []byte("QZXJ")), false)
+	}
+	after := d.reload(l)
+	kit.Equal(t, "what is kept", []any{after.Entrants, after.RecordHash, after.ListHash}, []any{int64(3), before.Record, before.ListHash})
+	kit.Contains(t, d.Lotteries.WriteRecord(ctx, after, &bytes.Buffer{}), "erased")
+}
+
+func TestLongListsAndJoinsAreExportedAsOne(t *testing.T) {
+	kit.OnEachEngine(t, func(t *testing.T, settings app.Settings) {
+		d := desk{kit.Open(t, settings), t}
+		var pasted strings.Builder
+		var joins []store.Join
+		want := []string{"Entrant,Name,Weight"}
+		for i := range 42_002 { // more than one chunk of each
+			id := fmt.Sprintf("u%05d", i)
+			if want = append(want, id+",,1"); i%2 == 0 {
+				pasted.WriteString(id + " ")
+			}
+			if i%2 == 1 || i%1000 == 0 {
+				joins = append(joins, store.Join{Entrant: keyname.Name(id)})
+			}
+		}
+		l := d.create(lottery.Rules{}, pasted.String())
+		kit.Must(d.Lotteries.Admit(t.Context(), l.ID, joins))(t)
+		var file strings.Builder
+		kit.OK(t, d.Lotteries.WriteEntrants(t.Context(), d.reload(l), &file))
+		kit.Equal(t, "the export is each entrant once, in order", slices.Equal(strings.Fields(strings.TrimPrefix(file.String(), "\uFEFF")), want), true)
+	})
+}

@@ -1,0 +1,78 @@
+package tagindex
+
+import (
+	"cmp"
+	"context"
+
+	"steward/internal/runner"
+	"steward/internal/store"
+	"steward/internal/words"
+)
+
+// repairing is the part of an attempt that writes.
+type repairing struct {
+	attempt *runner.Attempt
+	drift   *Drift
+	state   checkpoint
+	changes Changes
+}
+
+func (k Rebuilder) repair(ctx context.Context, a *runner.Attempt, p Params, drift *Drift, state checkpoint) error {
+	r := &repairing{attempt: a, drift: drift, state: state, changes: Changes{}}
+	r.changes.Include(state.Changes...)
+	err := r.save(ctx, func(ctx context.Context) error {
+		if err := k.unchanged(ctx, p); err != nil || p.Type != File { // comparing takes a while
+			return err
+		}
+		return k.Indexes.Store.SetMeta(ctx, latestUploadOf(p, a.Run.Binding), p.Upload)
+	})
+	if err != nil {
+		return err
+	}
+	if err := r.write(ctx); err != nil {
+		return err
+	}
+	r.state.Over = true
+	return r.save(ctx, func(ctx context.Context) error {
+		if p.Type != File {
+			return nil
+		}
+		return k.Indexes.Store.DeleteUpload(ctx, store.Upload{ID: p.Upload})
+	})
+}
+
+// batchSize is how many differences are repaired between checkpoints: a tenth of them, within bounds.
+func batchSize(differences int64) int { return int(min(max(differences/10, 1000), 200_000)) }
+
+func (r *repairing) write(ctx context.Context) error {
+	state := &r.state
+	for batch := range r.drift.Batches(batchSize(r.drift.ToAdd + r.drift.ToRemove)) {
+		if ctx.Err() != nil {
+			return cmp.Or(r.save(ctx, nil), context.Cause(ctx))
+		}
+		state.Writing = batch.Change
+		if err := r.save(ctx, nil); err != nil {
+			return err
+		}
+		// A batch is not cut short by a pause: its writes must be checked against the source.
+		made, err := batch.Repair(context.WithoutCancel(ctx), r.attempt.Held)
+		if err != nil {
+			return err
+		}
+		r.changes.Include(made.Largest(len(made))...)
+		total := made.Total()
+		state.Done = Change{Added: state.Done.Added + total.Added, Removed: state.Done.Removed + total.Removed}
+		state.Before = Change{Added: state.Before.Added - batch.Added, Removed: state.Before.Removed - batch.Removed}
+		state.Writing = Change{}
+	}
+	return r.drift.Confirm(ctx)
+}
+
+func (r *repairing) save(ctx context.Context, write func(context.Context) error) error {
+	done, left := r.state.Done, r.state.Before.Added+r.state.Before.Removed
+	r.attempt.Report(1-0.3*float64(left)/float64(max(r.drift.ToAdd+r.drift.ToRemove, 1)),
+		"Added %s and removed %s.", words.Count(done.Added, "pair"), words.Number(done.Removed))
+	r.state.Changes = r.changes.Largest(tagsShown)
+	result := Result{Survey: r.drift.Survey, Added: done.Added, Removed: done.Removed, Changes: r.state.Changes}
+	return r.attempt.Save(ctx, runner.Step{Checkpoint: r.state, Result: result, Write: write})
+}

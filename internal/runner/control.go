@@ -1,0 +1,170 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"steward/internal/access"
+	"steward/internal/loop"
+	"steward/internal/problem"
+	"steward/internal/store"
+	"steward/internal/words"
+)
+
+// change lets edit work on a locked run, with the database's time.
+func (s *Service) change(ctx context.Context, id string, edit func(ctx context.Context, run *store.Run, now time.Time) error) (store.Run, error) {
+	var run store.Run
+	err := s.Store.Tx(ctx, func(ctx context.Context) (err error) {
+		if run, err = s.Store.LockRun(ctx, id); err != nil {
+			return err
+		}
+		now, err := s.Store.Now(ctx)
+		if err != nil {
+			return err
+		}
+		return edit(ctx, &run, now)
+	})
+	return run, err
+}
+
+// move makes a legal change of state to a locked run, and notes it in the timeline.
+func (s *Service) move(ctx context.Context, run *store.Run, action Action, note string) error {
+	next, legal := transitions[run.State][action]
+	if !legal {
+		return problem.New(problem.Conflict, "Cannot %s this run: its state is %s.", action, run.State)
+	}
+	run.State, run.Request, run.EndsAt, run.FinishedAt = next, "", store.Time{}, store.Time{}
+	if Finished(next) {
+		run.FinishedAt = store.Now()
+	}
+	if err := s.Store.SaveRun(ctx, *run); err != nil {
+		return err
+	}
+	if err := s.Store.Log(ctx, run.ID, note); err != nil {
+		return err
+	}
+	if err := s.Store.Witness(ctx); err != nil {
+		return err
+	}
+	return s.Changed(ctx, *run)
+}
+
+// steer is change for a person's action.
+func (s *Service) steer(ctx context.Context, by access.Actor, id string, action Action, edit func(context.Context, *store.Run, time.Time) error) (store.Run, error) {
+	return s.change(ctx, id, func(ctx context.Context, run *store.Run, now time.Time) error {
+		if _, err := s.kind(by, run.Kind); err != nil {
+			return err
+		}
+		if err := check(*run, action); err != nil {
+			return err
+		}
+		if err := edit(ctx, run, now); err != nil {
+			return err
+		}
+		return s.Store.Audit(ctx, by, run.ID, "Asked to %s %s run %s%s", action, run.Kind, run.ID, allowing(*run, action))
+	})
+}
+
+func allowing(run store.Run, action Action) string {
+	if action != Resume || run.Allowance == nil {
+		return ""
+	}
+	return ", allowing " + words.Number(*run.Allowance)
+}
+
+// Stop pauses or cancels a run: at once if nothing is working on it, and otherwise as soon as that work is saved.
+func (s *Service) Stop(ctx context.Context, by access.Actor, id string, action Action) (store.Run, error) {
+	return s.steer(ctx, by, id, action, func(ctx context.Context, run *store.Run, now time.Time) error {
+		run.Halt, run.Needs, run.Error = "", nil, ""
+		return s.stop(ctx, by, run, now, action)
+	})
+}
+
+// stop pauses or cancels a locked run, or asks the attempt that holds it to.
+func (s *Service) stop(ctx context.Context, by access.Actor, run *store.Run, now time.Time, action Action) error {
+	next := transitions[run.State][action]
+	if run.State != store.Running || !run.LeaseUntil.After(now) {
+		return s.move(ctx, run, action, strings.TrimSpace(fmt.Sprintf("%s had it %s. %s", by.Name, next, run.Error)))
+	}
+	run.Request = next
+	if err := s.Store.SaveRun(ctx, *run); err != nil {
+		return err
+	}
+	if err := s.Store.Witness(ctx); err != nil {
+		return err
+	}
+	return s.Store.Log(ctx, run.ID, strings.TrimSpace(fmt.Sprintf("%s asked to %s it. %s", by.Name, action, run.Error)))
+}
+
+// Resumption says how a run is to go on.
+type Resumption struct {
+	// Allow raises the cap, or approves the guard, that stopped the run: the most that it may delete or remove in all.
+	Allow *int64
+	// Foreground keeps the run for a call of Attend.
+	Foreground bool
+}
+
+// Resume lets a paused or failed run go on from its checkpoint.
+func (s *Service) Resume(ctx context.Context, by access.Actor, id string, r Resumption) (store.Run, error) {
+	return s.steer(ctx, by, id, Resume, func(ctx context.Context, run *store.Run, now time.Time) error {
+		if r.Foreground {
+			if err := s.Targets.Serve(run.Binding); err != nil {
+				return err
+			}
+		}
+		if r.Allow != nil {
+			if *r.Allow < 0 {
+				return problem.Field("max", "The number allowed cannot be negative.")
+			}
+			if run.Halt == store.ByCap && run.Needs != nil && *r.Allow <= *run.Needs/2 { // Needs is twice the cap
+				return problem.Field("max", "The new cap must be above the present one, %s.", words.Number(*run.Needs/2))
+			}
+			run.Allowance = r.Allow
+		}
+		run.Foreground, run.Failures, run.Halt, run.Needs, run.Error = r.Foreground, 0, "", nil, ""
+		if err := s.requeue(ctx, run, now, 0); err != nil {
+			return err
+		}
+		return s.move(ctx, run, Resume, fmt.Sprintf("%s resumed it%s.", by.Name, allowing(*run, Resume)))
+	})
+}
+
+// Adopt resumes a run for a call of Attend, first waiting out the lease of a process that has died.
+func (s *Service) Adopt(ctx context.Context, by access.Actor, id string, allow *int64) (store.Run, error) {
+	first, err := s.Store.Run(ctx, id)
+	run := first
+	for err == nil && (run.State == store.Running || run.State == store.Queued && run.Foreground) {
+		if run.LeaseUntil.After(first.LeaseUntil.Add(heartbeat)) {
+			return run, problem.New(problem.Conflict, "The run is being worked on, by %s.", run.Worker)
+		}
+		if err = cmp.Or(s.Reap(ctx), loop.Sleep(ctx, 50*time.Millisecond)); err == nil {
+			run, err = s.Store.Run(ctx, id)
+		}
+	}
+	if err != nil || run.State == store.Succeeded {
+		return run, err
+	}
+	err = s.Store.Tx(ctx, func(ctx context.Context) (err error) {
+		if run.State == store.Queued { // take it from the workers
+			if _, err := s.Stop(ctx, by, id, Pause); err != nil {
+				return err
+			}
+		}
+		run, err = s.Resume(ctx, by, id, Resumption{Allow: allow, Foreground: true})
+		return err
+	})
+	return run, err
+}
+
+// Repoint binds the work that was set up for another address to the target of that name in this process.
+func (s *Service) Repoint(ctx context.Context, by access.Actor, from store.Binding, target string) error {
+	to, err := s.Targets.Bind(target)
+	if err != nil {
+		return err
+	}
+	return s.Store.Audited(ctx, by, "", fmt.Sprintf("Re-pointed the work of %s at %s to %s at %s", from.Target, from.Address, to.Target, to.Address),
+		func(ctx context.Context) error { return s.Store.Rebind(ctx, from, to) })
+}

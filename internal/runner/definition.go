@@ -1,0 +1,190 @@
+package runner
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"steward/internal/access"
+	"steward/internal/problem"
+	"steward/internal/store"
+)
+
+// Definition is a Kind with its parameter type put away, so that kinds fit in one list.
+// Where a method takes a target, that name replaces any in the parameters, unless it is empty.
+type Definition interface {
+	Traits() Traits
+	plan(ctx context.Context, by access.Actor, params store.Doc, target string) (planned, error)
+	work(ctx context.Context, attempt *Attempt, params store.Doc) error
+	withTarget(params store.Doc, target string) (store.Doc, error)
+	placeholders(params store.Doc) ([]string, error)
+	planEach(ctx context.Context, job store.Job, each []Args) (plans []planned, faults []error, err error)
+	merge(ctx context.Context, into, more store.Doc, target string) (merged planned, ok bool, err error)
+}
+
+// planned is a plan, and its parameters as they are stored: with their defaults and without their target.
+type planned struct {
+	Plan
+	params store.Doc
+}
+
+// Define makes a kind ready for Service.Register.
+func Define[P any](kind Kind[P]) Definition { return definition[P]{kind} }
+
+type definition[P any] struct{ Kind[P] }
+
+// decode refuses unknown fields: a misspelt "excludes" must not be ignored.
+func (definition[P]) decode(doc store.Doc, target string) (params P, err error) {
+	if doc != "" {
+		decoder := json.NewDecoder(strings.NewReader(string(doc)))
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(&params); err != nil {
+			return params, problem.Field("params", "The parameters are wrong: %s.", strings.TrimPrefix(err.Error(), "json: "))
+		}
+	}
+	if target != "" {
+		setTarget(&params, target)
+	}
+	return params, nil
+}
+
+func setTarget(params any, target string) {
+	if targeted, ok := params.(Targeted); ok {
+		*targeted.TargetName() = target
+	}
+}
+
+func (d definition[P]) plan(ctx context.Context, by access.Actor, doc store.Doc, target string) (planned, error) {
+	params, err := d.decode(doc, target)
+	if err != nil {
+		return planned{}, err
+	}
+	return d.planParams(ctx, by, params)
+}
+
+func (d definition[P]) planParams(ctx context.Context, by access.Actor, params P) (planned, error) {
+	plan, err := d.Plan(ctx, by, &params)
+	if err != nil {
+		return planned{}, err
+	}
+	setTarget(&params, "")
+	doc, err := store.NewDoc(params)
+	return planned{plan, doc}, err
+}
+
+func (d definition[P]) work(ctx context.Context, attempt *Attempt, doc store.Doc) error {
+	params, err := d.decode(doc, attempt.Run.Target)
+	if err != nil {
+		return err
+	}
+	return d.Work(ctx, attempt, params)
+}
+
+func (d definition[P]) withTarget(doc store.Doc, target string) (store.Doc, error) {
+	params, err := d.decode(doc, target)
+	if err != nil {
+		return "", err
+	}
+	return store.NewDoc(params)
+}
+
+func (d definition[P]) placeholders(doc store.Doc) ([]string, error) {
+	params, err := d.decode(doc, "")
+	if err != nil {
+		return nil, err
+	}
+	return d.placeholdersOf(params)
+}
+
+func (d definition[P]) placeholdersOf(params P) ([]string, error) {
+	if template, ok := d.Kind.(Template[P]); ok {
+		return template.Placeholders(params)
+	}
+	return nil, nil
+}
+
+// planEach plans a job once for each set of arguments, in as few runs as the kind allows. It reads the
+// job's parameters once, however many sets there are. A set that is refused has its reason in faults.
+func (d definition[P]) planEach(ctx context.Context, job store.Job, each []Args) (plans []planned, faults []error, err error) {
+	saved, err := d.decode(job.Params, job.Target)
+	if err != nil {
+		return nil, nil, err
+	}
+	names, err := d.placeholdersOf(saved)
+	if err != nil {
+		return nil, nil, err
+	}
+	faults = make([]error, len(each))
+	var merged []P
+	for i, args := range each {
+		faults[i] = checkArgs(job, names, args)
+		if faults[i] != nil || len(names) == 0 && len(merged) > 0 {
+			continue
+		}
+		params, err := d.fill(ctx, saved, args)
+		switch {
+		case problem.Lasting(err):
+			faults[i] = err
+		case err != nil:
+			return nil, nil, err
+		case len(merged) == 0 || !d.mergeParams(&merged[len(merged)-1], params):
+			merged = append(merged, params)
+		}
+	}
+	for _, params := range merged {
+		plan, err := d.planParams(ctx, system, params)
+		if err != nil {
+			return nil, nil, err
+		}
+		plans = append(plans, plan)
+	}
+	return plans, faults, nil
+}
+
+func checkArgs(job store.Job, names []string, args Args) error {
+	for _, name := range slices.Sorted(maps.Keys(args)) {
+		if !slices.Contains(names, name) {
+			return problem.Field("args", "The job %q has no placeholder %q.", job.Name, name)
+		}
+	}
+	for _, name := range names {
+		if strings.TrimSpace(args[name]) == "" {
+			return problem.Field("args", "The job %q needs a value for %q, and it cannot be empty.", job.Name, name)
+		}
+	}
+	return nil
+}
+
+// fill puts arguments into saved parameters, and checks the result as for a run.
+func (d definition[P]) fill(ctx context.Context, params P, args Args) (_ P, err error) {
+	if template, ok := d.Kind.(Template[P]); ok {
+		if params, err = template.Fill(params, args); err != nil {
+			return params, err
+		}
+	}
+	_, err = d.Plan(ctx, system, &params)
+	return params, err
+}
+
+func (d definition[P]) mergeParams(into *P, more P) bool {
+	merger, ok := d.Kind.(Merger[P])
+	return ok && merger.Merge(into, more)
+}
+
+func (d definition[P]) merge(ctx context.Context, intoDoc, moreDoc store.Doc, target string) (planned, bool, error) {
+	into, err := d.decode(intoDoc, target)
+	if err != nil {
+		return planned{}, false, err
+	}
+	more, err := d.decode(moreDoc, target)
+	if err != nil {
+		return planned{}, false, err
+	}
+	if !intoDoc.Equal(moreDoc) && !d.mergeParams(&into, more) {
+		return planned{}, false, nil
+	}
+	merged, err := d.planParams(ctx, system, into)
+	return merged, err == nil, err
+}

@@ -1,0 +1,196 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"steward/internal/store"
+)
+
+// A run that cannot start yet waits in SQL, and is put on the queue when it can. The claim checks again, under a lock.
+
+// Lane is a queue with places of its own on each worker.
+type Lane string
+
+// The lanes.
+const (
+	Ordinary Lane = ""
+	// Prompt is for runs that must start on time, however much other work there is.
+	Prompt Lane = "prompt"
+)
+
+// Lanes lists them all.
+var Lanes = []Lane{Prompt, Ordinary}
+
+// Queue carries the ids of runs to the workers. It may lose any.
+type Queue interface {
+	Enqueue(ctx context.Context, lane Lane, runID string) error
+	// Backlogged reports whether the lane holds ids that no worker has taken yet.
+	Backlogged(ctx context.Context, lane Lane) (bool, error)
+}
+
+// redeliver is how long a run may be on the queue before it is looked at again.
+const redeliver = 2 * time.Second
+
+// obstacle says what a run must wait for, if anything.
+func (s *Service) obstacle(run store.Turn, occupants []store.Turn) string {
+	rivals := 0
+	for _, other := range occupants {
+		sameJob := run.JobID != "" && run.JobID == other.JobID
+		switch {
+		case other.ID == run.ID:
+		case other.State == store.Paused && sameJob:
+			return fmt.Sprintf("Waiting for an admin: run %s of this job has reached its cap.", other.ID)
+		case other.State == store.Paused:
+		case sameJob:
+			return "Waiting for the previous run of this job."
+		case run.Scope != "" && other.Scope != "" && (strings.HasPrefix(run.Scope, other.Scope) || strings.HasPrefix(other.Scope, run.Scope)):
+			return "Waiting for another run on the same data."
+		case run.Heavy && other.Heavy && run.Address == other.Address:
+			rivals++
+		}
+	}
+	if run.Heavy && rivals >= s.HeavyLimit {
+		return "Waiting for other heavy runs on this Redis."
+	}
+	return ""
+}
+
+// started leaves out the occupants that are only about to start, and so would otherwise wait for each other.
+func started(occupants []store.Turn) []store.Turn {
+	return slices.DeleteFunc(occupants, func(t store.Turn) bool { return t.State == store.Queued })
+}
+
+// fullAddresses returns the targets that have no place for another heavy run.
+func (s *Service) fullAddresses(occupants []store.Turn) (full []string) {
+	heavy := map[string]int{}
+	for _, t := range occupants {
+		if !t.Heavy || t.State == store.Paused {
+			continue
+		}
+		heavy[t.Address]++
+		if heavy[t.Address] == s.HeavyLimit {
+			full = append(full, t.Address)
+		}
+	}
+	return full
+}
+
+// requeue prepares a locked run to be taken after a delay. If it could start now, it goes on the queue with the commit.
+func (s *Service) requeue(ctx context.Context, run *store.Run, now time.Time, delay time.Duration) error {
+	run.NotBefore = store.At(now.Add(delay))
+	run.LeaseUntil = store.At(now.Add(delay + s.Lease))
+	run.DeliverAt = store.Time{}
+	if delay > 0 || run.Foreground {
+		return nil
+	}
+	occupants, err := s.Store.Occupants(ctx)
+	if err != nil || s.obstacle(run.Turn(), occupants) != "" {
+		return err
+	}
+	run.DeliverAt = store.At(now.Add(redeliver))
+	store.AfterCommit(ctx, func(ctx context.Context) {
+		if err := s.enqueue(ctx, s.traitsOf(*run).Lane, run.ID); err != nil { // the sweep delivers it again
+			slog.Warn("cannot queue a run yet", "run", run.ID, "error", err)
+		}
+	})
+	return nil
+}
+
+func (s *Service) enqueue(ctx context.Context, lane Lane, runID string) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	return s.Queue.Enqueue(ctx, lane, runID)
+}
+
+// traitsOf returns the zero Traits for a kind that this process lacks.
+func (s *Service) traitsOf(run store.Run) Traits {
+	kind, err := s.kind(system, run.Kind)
+	if err != nil {
+		return Traits{}
+	}
+	return kind.Traits()
+}
+
+// startable returns the ids of a lane's waiting runs that could all start now, oldest first.
+func (s *Service) startable(ctx context.Context, lane Lane, overdue bool) ([]string, error) {
+	const pageSize, most = 20, 200
+	filter := store.WaitingFilter{Bindings: s.Targets.Bindings(), Overdue: overdue}
+	for _, kind := range s.kinds {
+		if traits := kind.Traits(); traits.Lane == lane {
+			filter.Kinds = append(filter.Kinds, traits.Name)
+		}
+	}
+	occupants, err := s.Store.Occupants(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var ids []string
+	for page := (store.Page{Limit: pageSize}); len(ids) < most; {
+		filter.Full = s.fullAddresses(occupants)
+		waiting, err := s.Store.WaitingRuns(ctx, filter, page)
+		if err != nil {
+			return nil, err
+		}
+		for _, run := range waiting {
+			page.After = run.ID
+			if s.obstacle(run, occupants) == "" {
+				ids = append(ids, run.ID)
+				occupants = append(occupants, run)
+			}
+		}
+		if len(waiting) < pageSize {
+			break
+		}
+	}
+	return ids, nil
+}
+
+// deliver puts runs on the queue, unless another process has just done so.
+func (s *Service) deliver(ctx context.Context, lane Lane, ids []string) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	ids, err := s.Store.MarkDelivered(ctx, ids, redeliver)
+	if err != nil {
+		return err
+	}
+	slices.Sort(ids)
+	for _, id := range ids {
+		if err := s.enqueue(ctx, lane, id); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Work is what a worker does with a delivered run: it gives it an attempt, and then goes on
+// with a run that waited for its place, which saves that one a trip through the queue.
+func (s *Service) Work(ctx context.Context, lane Lane, runID string) {
+	for s.Execute(ctx, runID) && ctx.Err() == nil {
+		next, err := s.startable(ctx, lane, false)
+		if err != nil || len(next) == 0 || s.deliver(ctx, lane, next[1:]) != nil {
+			return // the sweep finds whatever is left
+		}
+		runID = next[0]
+	}
+}
+
+// explainWaits sets the status of each queued run to what it is waiting for.
+func (s *Service) explainWaits(ctx context.Context, runs []store.Run) error {
+	if !slices.ContainsFunc(runs, func(run store.Run) bool { return run.State == store.Queued }) {
+		return nil
+	}
+	occupants, err := s.Store.Occupants(ctx)
+	occupants = started(occupants)
+	for i, run := range runs {
+		if reason := s.obstacle(run.Turn(), occupants); run.State == store.Queued && reason != "" {
+			runs[i].Status = reason
+		}
+	}
+	return err
+}

@@ -1,0 +1,145 @@
+package runner_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+
+	"steward/internal/jobs/lottery"
+	"steward/internal/jobs/purge"
+	"steward/internal/jobs/tagindex"
+	"steward/internal/keyname"
+	"steward/internal/runner"
+	"steward/internal/store"
+	kit "steward/internal/testkit"
+)
+
+// A scenario sets up some work on an empty Redis, and returns it with a way to sum up what a run of it did.
+type scenario func(t *testing.T, s *kit.Steward, r *kit.Redis) (kind string, params any, outcome func(store.Run) any)
+
+func purging(params purge.Params) scenario {
+	return func(t *testing.T, s *kit.Steward, r *kit.Redis) (string, any, func(store.Run) any) {
+		r.Populate("tmp", 700)
+		r.Populate("keep", 700)
+		params.Patterns = []keyname.Name{"tmp:*"}
+		return purge.Name, params, func(run store.Run) any {
+			var report strings.Builder
+			kit.OK(t, purge.WriteReport(t.Context(), s.Store, run.ID, &report))
+			return []any{kit.Result[purge.Result](t, run), kit.Keys(t, r, "*"), slices.Sorted(strings.Lines(report.String()))}
+		}
+	}
+}
+
+func undoing(t *testing.T, s *kit.Steward, r *kit.Redis) (string, any, func(store.Run) any) {
+	r.Populate("tmp", 1200)
+	purged := s.Do(purge.Name, purge.Params{Patterns: []keyname.Name{"tmp:*"}, Backup: true})
+	r.Run("SET", "tmp:7", "newer")
+	return purge.UndoName, purge.UndoParams{Run: purged.ID}, func(run store.Run) any {
+		return []any{kit.Result[purge.UndoResult](t, run), kit.Keys(t, r, "*"), r.Run("GET", "tmp:7")}
+	}
+}
+
+func drawingFromSet(t *testing.T, _ *kit.Steward, r *kit.Redis) (string, any, func(store.Run) any) {
+	r.Run("SADD", "lottery:1", "a", "b", "c", "d", "e")
+	return lottery.DrawKind, lottery.DrawParams{Set: "lottery:1", Winners: 2}, func(run store.Run) any {
+		result, everyone := kit.Result[lottery.Result](t, run), kit.Sets(t, r, "lottery:")["1"]
+		for _, winner := range result.Winners {
+			everyone = append(everyone, string(winner.Entrant))
+		}
+		return []any{result.Entrants, result.Left, slices.Sorted(slices.Values(everyone))}
+	}
+}
+
+func importing(t *testing.T, s *kit.Steward, _ *kit.Redis) (string, any, func(store.Run) any) {
+	l := kit.Must(s.Lotteries.Create(t.Context(), kit.Admin, lottery.Rules{Name: store.NewID(), Prizes: lottery.Prizes(1)}))(t)
+	upload := kit.Must(s.Lotteries.Upload(t.Context(), l.ID, "list.csv", strings.NewReader("id\na\nb\na\n")))(t)
+	return lottery.ImportKind, lottery.ImportParams{Lottery: l.ID, Upload: upload.ID}, func(run store.Run) any {
+		return []any{run.Status, len(kit.Must(s.Store.Lists(t.Context(), l.ID))(t)), kit.Must(s.Lotteries.Entered(t.Context(), l))(t)}
+	}
+}
+
+func reindexing(t *testing.T, _ *kit.Steward, r *kit.Redis) (string, any, func(store.Run) any) {
+	kit.Pipelined(t, r, 1100, func(pipe redis.Pipeliner, i int) {
+		if pipe.HSet(t.Context(), fmt.Sprint("product:", i), "tags", fmt.Sprintf("a%d,b", i%7)); i < 50 {
+			pipe.SAdd(t.Context(), "tag:dead", i)
+		}
+	})
+	return tagindex.Kind, tagindex.Params{Layout: tagindex.Layout{Source: tagindex.Source{Hashes: "product:*", Field: "tags"}}}, func(run store.Run) any {
+		result := kit.Result[tagindex.Result](t, run)
+		return []any{result.Items, result.Pairs, result.Added, result.Removed, result.Changes, kit.Sets(t, r, "tag:")}
+	}
+}
+
+func TestEveryKindInterruptedAtEachCheckpointEndsTheSame(t *testing.T) {
+	t.Parallel()
+	scenarios := map[string]scenario{
+		"purge": purging(purge.Params{}), "backup": purging(purge.Params{Backup: true}), "conditional": purging(purge.Params{NoTTL: true, Type: "string"}),
+		"dry run": purging(purge.Params{DryRun: true}), "undo": undoing, "draw": drawingFromSet, "import": importing, "reindex": reindexing,
+	}
+	interruptions := map[string]func(*kit.Steward, store.Run) error{
+		"crash": func(*kit.Steward, store.Run) error { return errors.New("the process died") },
+		"pause": func(s *kit.Steward, run store.Run) error {
+			_, _ = s.Runs.Stop(context.Background(), kit.Admin, run.ID, runner.Pause) // a committed run refuses
+			return nil
+		},
+	}
+	for name, setUp := range scenarios {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := kit.StartRedis(t)
+			s := kit.New(t, r.URL)
+			kind, params, outcome := setUp(t, s, r)
+			want := outcome(s.Do(kind, params))
+			for how, interrupt := range interruptions {
+				for n, more := 1, true; more; n++ {
+					r.Run("FLUSHALL")
+					s.Runs.Saved = nil
+					kind, params, outcome := setUp(t, s, r)
+					reached := s.AtCheckpoint(n, func(run store.Run) error { return interrupt(s, run) })
+					run := s.Try(kind, params)
+					if more = reached(); run.State == store.Paused {
+						run = s.Resume(run.ID, nil)
+					}
+					kit.Equal(t, fmt.Sprint("the outcome after a ", how, " at checkpoint ", n), []any{run.State, more || n > 1, outcome(run)}, []any{store.Succeeded, true, want})
+				}
+			}
+		})
+	}
+}
+
+// A Redis that restarts comes back as it last saved, and its clients reconnect without an error.
+func TestWritesThatARestartLosesAreMadeAgain(t *testing.T) {
+	t.Parallel()
+	for name, setUp := range map[string]scenario{"purge": purging(purge.Params{Backup: true}), "undo": undoing, "reindex": reindexing} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := kit.StartRedis(t)
+			s := kit.New(t, r.URL)
+			contents := func() any { return []any{kit.Keys(t, r, "*"), kit.Sets(t, r, "tag:")} }
+			kind, params, _ := setUp(t, s, r)
+			s.Do(kind, params)
+			want := contents()
+
+			r.Run("FLUSHALL")
+			kind, params, _ = setUp(t, s, r)
+			r.Run("SAVE")
+			saved := contents()
+			restarted := false
+			s.Runs.Saved = func(store.Run) error {
+				if !restarted && !reflect.DeepEqual(contents(), saved) {
+					restarted = true
+					r.Restart()
+				}
+				return nil
+			}
+			s.Do(kind, params)
+			kit.Equal(t, "restarted, and what Redis holds", []any{restarted, contents()}, []any{true, want})
+		})
+	}
+}

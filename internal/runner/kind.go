@@ -1,0 +1,85 @@
+// Package runner says what a kind of job is, which states a run passes through,
+// and how a run is carried out. The runner alone owns leases, checkpoints,
+// pause, cancel, retry and progress; a kind brings parameters and work.
+package runner
+
+import (
+	"context"
+
+	"steward/internal/access"
+	"steward/internal/redisops"
+	"steward/internal/store"
+)
+
+// Kind is a sort of job whose parameters are a P.
+type Kind[P any] interface {
+	Traits() Traits
+	// Plan checks the parameters, fills in their defaults, and says what a run of them would be.
+	Plan(ctx context.Context, by access.Actor, params *P) (Plan, error)
+	// Work does the job from the attempt's checkpoint. It may be stopped and called again at any
+	// point, so it must be safe to repeat whatever it did after the last Save.
+	Work(ctx context.Context, attempt *Attempt, params P) error
+}
+
+// Previewer is a Kind that can tell what a run would do, quickly and without changing anything.
+type Previewer[P, V any] interface {
+	Kind[P]
+	Preview(ctx context.Context, params P) (V, error)
+}
+
+// Template is a Kind whose saved parameters may hold placeholders for an event to fill.
+type Template[P any] interface {
+	// Placeholders returns the names in the parameters, and refuses any that stands where a value would be unsafe.
+	Placeholders(params P) ([]string, error)
+	// Fill puts in the values, as literal text.
+	Fill(params P, args Args) (P, error)
+}
+
+// Args are the values for a job's placeholders.
+type Args map[string]string
+
+// Merger is a Kind of which one run can do the work of several. Runs with equal parameters merge whatever their kind.
+type Merger[P any] interface {
+	// Merge adds the work of more to that of into, if one run can do both.
+	Merge(into *P, more P) bool
+}
+
+// Targeted is parameters in which people name a target. The name is stored once, in the
+// binding of the job or the run, and is put back whenever the parameters are read.
+type Targeted interface{ TargetName() *string }
+
+// Traits are the facts about a kind that do not depend on parameters.
+type Traits struct {
+	Name  string
+	Right access.Right // who may start, stop and fully see its runs
+	Heavy bool         // its runs are limited in number on each target
+	Lane  Lane
+	// Tries is how many attempts in a row may fail without progress. Zero is about five minutes' worth.
+	Tries int
+	// StartsOver is set if every attempt does all the work afresh, so that more can join a run between its attempts.
+	StartsOver bool
+	// Uses are all the commands that it sends to a target. The Status page checks them.
+	Uses []redisops.Use
+}
+
+// Plan describes a run before it exists. The fields are those of store.Run.
+type Plan struct {
+	Title, Detail string
+	store.Binding
+	Subject, Scope string
+	// Once is set when the parameters make sense a single time, and so cannot be saved as a job.
+	Once string // the reason
+	// Guard, if set, checks again what the plan rests on, in the transaction that stores the run.
+	Guard func(ctx context.Context) error
+}
+
+// Preview checks the parameters as Submit would, and returns the kind's preview of them.
+func Preview[P, V any](ctx context.Context, kind Previewer[P, V], by access.Actor, params P) (preview V, err error) {
+	if err := by.Need(kind.Traits().Right); err != nil {
+		return preview, err
+	}
+	if _, err := kind.Plan(ctx, by, &params); err != nil {
+		return preview, err
+	}
+	return kind.Preview(ctx, params)
+}

@@ -1,0 +1,218 @@
+package runner
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"steward/internal/access"
+	"steward/internal/keyname"
+	"steward/internal/problem"
+	"steward/internal/store"
+)
+
+// LateAfter is how long after its time a run may start without being late.
+const LateAfter = 5 * time.Second
+
+// Request asks for a run.
+type Request struct {
+	Kind   string
+	Params store.Doc
+	// Key, if set, makes a repeated request return the first one's run.
+	Key string
+	// Job is the saved job that the run belongs to, if any. The run works on its target.
+	Job store.Job
+	// Foreground keeps the run for a call of Attend, away from the workers.
+	Foreground bool
+	Late       bool
+	// Halt, if set, has the run begin paused.
+	Halt *Halt
+}
+
+// A Draft is a run that has been planned and not stored. Planning can be slow, so it is kept out of the transaction.
+type Draft struct {
+	planned
+	by      access.Actor
+	request Request
+	traits  Traits
+	joining *joining
+}
+
+// Start is Submit for parameters in their own type.
+func Start[P any](ctx context.Context, s *Service, by access.Actor, r Request, params P) (run store.Run, err error) {
+	if r.Params, err = store.NewDoc(params); err != nil {
+		return run, err
+	}
+	return s.Submit(ctx, by, r)
+}
+
+// Check returns the plan of a run and its parameters as they are stored, or why there can be no such run.
+func (s *Service) Check(ctx context.Context, by access.Actor, kindName string, params store.Doc) (Plan, store.Doc, error) {
+	draft, err := s.Prepare(ctx, by, Request{Kind: kindName, Params: params})
+	return draft.Plan, draft.params, err
+}
+
+// WithTarget returns stored parameters as people give them, with the name of their target.
+func (s *Service) WithTarget(kindName string, params store.Doc, target string) (store.Doc, error) {
+	kind, err := s.kind(system, kindName)
+	if err != nil || params == "" {
+		return "", err
+	}
+	return kind.withTarget(params, target)
+}
+
+// Submit records a run and has it delivered. Once it returns, the run cannot be lost.
+func (s *Service) Submit(ctx context.Context, by access.Actor, r Request) (store.Run, error) {
+	if _, err := s.kind(by, r.Kind); err != nil {
+		return store.Run{}, err
+	}
+	if r.Key != "" {
+		if first, err := s.firstWithKey(ctx, r); !problem.Is(err, problem.NotFound) {
+			return first, err
+		}
+	}
+	draft, err := s.Prepare(ctx, by, r)
+	if err != nil {
+		return store.Run{}, err
+	}
+	return s.Create(ctx, draft)
+}
+
+// Prepare plans a run, and writes nothing.
+func (s *Service) Prepare(ctx context.Context, by access.Actor, r Request) (Draft, error) {
+	kind, err := s.kind(by, r.Kind)
+	if err != nil {
+		return Draft{}, err
+	}
+	if err := s.Targets.Serve(r.Job.Binding); err != nil {
+		return Draft{}, err
+	}
+	plan, err := kind.plan(ctx, by, r.Params, r.Job.Target)
+	return Draft{planned: plan, by: by, request: r, traits: kind.Traits()}, err
+}
+
+// Create stores a draft's run, if what it was planned from still holds. It joins the caller's transaction.
+func (s *Service) Create(ctx context.Context, d Draft) (run store.Run, err error) {
+	err = s.Store.Tx(ctx, func(ctx context.Context) (err error) {
+		if err := s.recheck(ctx, d); err != nil {
+			return err
+		}
+		var joined bool
+		if run, joined, err = s.join(ctx, d); err != nil || joined {
+			return err
+		}
+		run, err = s.insert(ctx, d)
+		return err
+	})
+	return run, err
+}
+
+// recheck refuses a draft whose job has been edited, disabled, re-pointed or deleted since it was read.
+func (s *Service) recheck(ctx context.Context, d Draft) error {
+	if read := d.request.Job; read.ID != "" {
+		job, err := s.Store.LockJob(ctx, read.ID)
+		if err != nil {
+			return err
+		}
+		if job.Revision != read.Revision || job.Binding != d.Binding {
+			return problem.New(problem.Unavailable, "The job %q has just been changed. Try again.", job.Name)
+		}
+	}
+	if d.Guard == nil {
+		return nil
+	}
+	return d.Guard(ctx)
+}
+
+func (s *Service) insert(ctx context.Context, d Draft) (store.Run, error) {
+	r := d.request
+	run := store.Run{
+		ID: store.NewID(), Kind: r.Kind, State: store.Queued, Title: cmp.Or(r.Job.Name, d.Title), Detail: store.Text(d.Detail),
+		Binding: d.Binding, Protect: s.protecting(r.Job.Protect), Subject: d.Subject, Scope: d.Scope,
+		Origin: d.by.Origin, Actor: d.by.Name, IdempotencyKey: r.Key, RequestHash: r.hash(), JobID: r.Job.ID,
+		Heavy: d.traits.Heavy, Foreground: r.Foreground, Late: r.Late, CreatedAt: store.Now(),
+	}
+	now, err := s.Store.Now(ctx)
+	if err != nil {
+		return run, err
+	}
+	if err := s.requeue(ctx, &run, now, 0); err != nil {
+		return run, err
+	}
+	created, err := s.Store.CreateRun(ctx, run, d.params)
+	if err != nil {
+		return run, err
+	}
+	if !created { // a request with the same key came first
+		return s.firstWithKey(ctx, r)
+	}
+	if r.Halt != nil {
+		if err := s.halt(ctx, &run, r.Halt); err != nil {
+			return run, err
+		}
+	}
+	return run, s.audit(ctx, d, run, "Started")
+}
+
+// audit records what a person or a token asked for. Schedules and events were audited when they were set up.
+func (s *Service) audit(ctx context.Context, d Draft, run store.Run, action string) error {
+	if d.by.Origin == access.Schedule || d.by.Origin == access.Event {
+		return nil
+	}
+	return s.Store.Audit(ctx, d.by, cmp.Or(run.Subject, run.ID), "%s %s run %s: %s", action, run.Kind, run.ID, cmp.Or(d.Detail, run.Title))
+}
+
+// protecting adds this process's --protect globs to others.
+func (s *Service) protecting(others ...[]keyname.Name) []keyname.Name {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(append(others, s.Protect)...))))
+}
+
+// hash sums up a request that has a key, whatever its spacing.
+func (r Request) hash() string {
+	if r.Key == "" {
+		return ""
+	}
+	text := bytes.NewBufferString(r.Kind)
+	_ = json.Compact(text, []byte(r.Params)) // what is not JSON is refused elsewhere
+	return fmt.Sprintf("%x", sha256.Sum256(text.Bytes()))
+}
+
+// firstWithKey refuses a key that comes again with other work, which would otherwise seem to have been accepted.
+func (s *Service) firstWithKey(ctx context.Context, r Request) (store.Run, error) {
+	first, err := s.Store.RunByKey(ctx, r.Key)
+	if err == nil && first.RequestHash != r.hash() {
+		return first, problem.New(problem.Conflict, "That idempotency key was used for a different request, which became run %s.", first.ID)
+	}
+	return first, err
+}
+
+// LiveParams returns the parameters of a kind's saved jobs, and of its runs that have not finished.
+func LiveParams[P any](ctx context.Context, s *Service, kind string) ([]P, error) {
+	docs, err := s.Store.LiveParams(ctx, kind)
+	if err != nil {
+		return nil, err
+	}
+	params := make([]P, len(docs))
+	for i, doc := range docs {
+		if err := doc.Decode(&params[i]); err != nil {
+			return nil, err
+		}
+	}
+	return params, nil
+}
+
+// ParamsOf returns a run's parameters, with the name of its target.
+func ParamsOf[P any](ctx context.Context, s *Service, run store.Run) (params P, err error) {
+	doc, err := s.Store.Params(ctx, run.ID)
+	if err != nil {
+		return params, err
+	}
+	err = doc.Decode(&params)
+	setTarget(&params, run.Target)
+	return params, err
+}
