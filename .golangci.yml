@@ -54,13 +54,22 @@ linters:
           list-mode: lax
           allow: [steward/migrations, steward/internal/problem, steward/internal/words, steward/internal/keyname, steward/internal/access, steward/internal/loop, steward/internal/pgconfig]
           deny: [{ pkg: steward/, desc: the foundations know nothing of each other or of what is built on them }]
+        keyspace:
+          files: ["!$test", "**/internal/{keyspace,summary}/*.go"]
+          deny: [{ pkg: steward/internal/runner, desc: the runner is built on these }, { pkg: steward/internal/store, desc: they keep nothing }]
         runner:
-          files: ["!$test", "**/internal/jobs/*.go"]
+          files: ["!$test", "**/internal/runner/*.go"]
           deny:
-            - { pkg: steward/internal/jobs/, desc: the runner knows no kind }
-            - { pkg: steward/internal/lottery, desc: the runner knows no kind }
-            - { pkg: steward/internal/tagindex, desc: the runner knows no kind }
             - { pkg: steward/internal/queue, desc: the runner is given a way to enqueue }
+            - { pkg: steward/internal/notify, desc: the runner is given a way to notify }
+            - { pkg: steward/internal/schedule, desc: triggers are built on the runner }
+            - { pkg: steward/internal/inbox, desc: triggers are built on the runner }
+        features:
+          files: ["!$test", "**/internal/**", "!**/internal/{jobs,app,server,command,demo,testkit}/**"]
+          deny: [{ pkg: steward/internal/jobs, desc: "the runner, the triggers and the outbox know no feature" }]
+        siblings:
+          files: ["!$test", "**/internal/jobs/*/*.go"]
+          deny: [{ pkg: steward/internal/jobs, desc: features meet only in their list }]
         services:
           files: ["!$test", "**/internal/**", "!**/internal/{server,command,demo,testkit}/**"]
           deny:

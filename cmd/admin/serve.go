@@ -57,7 +57,10 @@ func (c serveCommand) serve(ctx context.Context, a *app.App, invitation, path st
 	defer listener.Close()
 	address := cmp.Or(a.Settings.PublicURL, localURL(listener))
 	handler, err := server.New(a, server.Options{URL: address, TrustedProxies: c.TrustedProxy})
-	if err := cmp.Or(err, a.Hooks.Announce(ctx, address)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := a.Hooks.Announce(ctx, address); err != nil {
 		return err
 	}
 	fmt.Printf("Steward is running. %s\n\n    %s%s\n\n", invitation, address, path)

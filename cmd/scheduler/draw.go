@@ -114,7 +114,7 @@ func (c drawCommand) Run(ctx context.Context, a *app.App) (err error) {
 		return err
 	}
 	ctx = context.WithoutCancel(ctx)
-	l, err := a.Store.Lottery(ctx, run.Subject)
+	l, err := a.Lotteries.Get(ctx, run.Subject)
 	if err != nil {
 		return err
 	}

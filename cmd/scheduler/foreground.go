@@ -15,7 +15,6 @@ import (
 
 	"steward/internal/app"
 	"steward/internal/command"
-	"steward/internal/jobs/purge"
 	"steward/internal/loop"
 	"steward/internal/runner"
 	"steward/internal/store"
@@ -64,7 +63,7 @@ func (out output) attend(ctx context.Context, a *app.App, run store.Run) (store.
 	var watcher sync.WaitGroup
 	id := run.ID
 	watcher.Go(func() { showProgress(watching, a, id) })
-	run, err := a.Runs.Attend(ctx, id)
+	run, err := a.Worker.Attend(ctx, id)
 	stopWatching()
 	watcher.Wait()
 	if err != nil {
@@ -74,7 +73,7 @@ func (out output) attend(ctx context.Context, a *app.App, run store.Run) (store.
 	if out.JSON {
 		err = printJSON(runner.NewView(run))
 	} else {
-		err = describe(ctx, a, run)
+		err = describe(ctx, a, run, os.Stdout, os.Stderr)
 	}
 	for _, hook := range a.Hooks.Hooks { // a worker, if there is one, sends whatever fails here
 		if err := a.Hooks.Deliver(ctx, hook.Name); err != nil {
@@ -97,7 +96,7 @@ func verdict(run store.Run) error {
 		next = fmt.Sprintf("\nOnly if they should all be removed: scheduler resume %s --max %d", run.ID, *run.Needs)
 	case run.Needs != nil:
 		next = fmt.Sprintf("\nTo allow more: scheduler resume %s --max %d", run.ID, *run.Needs)
-	case run.State == store.Paused && run.Halt != store.ByGuard || run.Fraction > 0 && run.Kind == purge.Name && runner.Allows(run, runner.Resume):
+	case run.State == store.Paused && run.Halt != store.ByGuard || run.State == store.Failed && run.Fraction > 0 && run.Checkpoint != "" && runner.Allows(run, runner.Resume):
 		next = "\nTo go on: scheduler resume " + run.ID
 	}
 	return fmt.Errorf("run %s: %s. %s%s", run.ID, run.State, run.Error, next)

@@ -11,6 +11,7 @@ import (
 	"steward/internal/app"
 	"steward/internal/calendar"
 	"steward/internal/command"
+	"steward/internal/jobs"
 	"steward/internal/problem"
 )
 
@@ -34,7 +35,7 @@ type cli struct {
 
 func main() {
 	var c cli
-	command.Main("scheduler", "Steward's worker and one-off jobs.", &c, &c.Globals)
+	command.Main("scheduler", "Steward's worker and one-off jobs.", &c, &c.Globals, kindCommands(jobs.Catalog())...)
 }
 
 type serveCommand struct {
@@ -46,7 +47,7 @@ func (c serveCommand) Run(ctx context.Context, a *app.App) error {
 	if err := a.CheckQueue(ctx); err != nil {
 		return err
 	}
-	slog.Info("worker started", "worker", a.Runs.Worker, "version", app.Version())
+	slog.Info("worker started", "worker", a.Worker.Name, "version", app.Version())
 	if c.Monitor == "" {
 		return a.Serve(ctx, true)
 	}

@@ -86,12 +86,14 @@ func (c purgeCommand) Run(ctx context.Context, a *app.App) error {
 			return err
 		}
 	}
-	run, err := start(ctx, a, c.output, purge.Name, p)
-	var result purge.Result
-	if err == nil && run.Result.Decode(&result) == nil && result.Matched+result.TooLarge == 0 {
-		fmt.Fprintln(os.Stderr, "Nothing matched.", p.Hint(result.Protected))
-	}
+	_, err := start(ctx, a, c.output, purge.Name, p)
 	return err
+}
+
+func mention(count int64, format string) {
+	if count > 0 {
+		fmt.Fprintf(os.Stderr, format+"\n", words.Number(count))
+	}
 }
 
 // confirm shows the preview, gives the purge its cap, and asks.
@@ -149,7 +151,7 @@ type undoCommand struct {
 }
 
 func (c undoCommand) Run(ctx context.Context, a *app.App) error {
-	if err := a.Runs.Reap(ctx); err != nil {
+	if err := a.Worker.Reap(ctx); err != nil {
 		return err
 	}
 	_, err := start(ctx, a, c.output, purge.UndoName, purge.UndoParams{Run: c.ID})
@@ -173,8 +175,8 @@ type reportCommand struct {
 }
 
 func (c reportCommand) Run(ctx context.Context, a *app.App) error {
-	if _, err := a.Store.Run(ctx, c.ID); err != nil {
+	if _, err := a.Runs.Get(ctx, command.Operator(), c.ID); err != nil {
 		return err
 	}
-	return purge.WriteReport(ctx, a.Store, c.ID, os.Stdout)
+	return a.Purge.WriteReport(ctx, c.ID, os.Stdout)
 }

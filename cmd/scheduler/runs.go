@@ -26,7 +26,7 @@ func (c runsCommand) Run(ctx context.Context, a *app.App) error {
 	if c.Limit < 1 {
 		return problem.Field("limit", "--limit must be at least 1.")
 	}
-	if err := a.Runs.Reap(ctx); err != nil { // there may be no server to notice a dead command
+	if err := a.Worker.Reap(ctx); err != nil { // there may be no server to notice a dead command
 		return err
 	}
 	runs, err := a.Runs.Views(ctx, command.Operator(), store.RunFilter{State: store.State(c.State)}, store.Page{Limit: c.Limit})
@@ -51,10 +51,10 @@ type resumeCommand struct {
 }
 
 func (c resumeCommand) Run(ctx context.Context, a *app.App) error {
-	if run, err := a.Store.Run(ctx, c.ID); err == nil && run.State == store.Running {
+	if run, err := a.Runs.Get(ctx, command.Operator(), c.ID); err == nil && run.State == store.Running {
 		fmt.Fprintf(os.Stderr, "Waiting up to %s, to be sure that its earlier process is gone.\n", a.Runs.Lease)
 	}
-	run, err := a.Runs.Adopt(ctx, command.Operator(), c.ID, c.Max)
+	run, err := a.Worker.Adopt(ctx, command.Operator(), c.ID, c.Max)
 	if err == nil {
 		_, err = c.attend(ctx, a, run)
 	}

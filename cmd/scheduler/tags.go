@@ -54,25 +54,18 @@ func (c reindexCommand) Run(ctx context.Context, a *app.App) error {
 	p.Upload = upload.ID
 	run, err := start(ctx, a, c.output, tagindex.Kind, p)
 	if run.ID == "" || c.DryRun { // otherwise a run that stopped still needs it
-		err = errors.Join(err, a.Store.DeleteUpload(context.WithoutCancel(ctx), upload))
+		err = errors.Join(err, a.Indexes.DeleteUpload(context.WithoutCancel(ctx), upload))
 	}
 	return err
 }
 
-// upload copies the file into the database, so that a resumed run reads the same bytes.
 func (c reindexCommand) upload(ctx context.Context, a *app.App) (store.Upload, error) {
 	file, err := openTable(c.File)
 	if err != nil {
 		return store.Upload{}, err
 	}
 	defer file.Close()
-	var index store.Index
-	if c.Index != "" {
-		if index, err = a.Store.Index(ctx, c.Index); err != nil {
-			return store.Upload{}, err
-		}
-	}
-	return a.Store.SaveUpload(ctx, index.ID, filepath.Base(c.File), table.Limit(file))
+	return a.Indexes.SaveUpload(ctx, c.Index, filepath.Base(c.File), table.Limit(file))
 }
 
 type tagsCommand struct {

@@ -2,7 +2,6 @@
 package account
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -50,7 +49,10 @@ func hashPassword(password string) (string, error) {
 
 func newUser(name string, role access.Role, password string) (u store.User, err error) {
 	u = store.User{ID: store.NewID(), Name: canonical(name), Role: role, CreatedAt: store.Now()}
-	if err := cmp.Or(words.Name("name", &u.Name), checkRole(role)); err != nil {
+	if err := words.Name("name", &u.Name); err != nil {
+		return u, err
+	}
+	if err := checkRole(role); err != nil {
 		return u, err
 	}
 	u.PasswordHash, err = hashPassword(password)
@@ -89,8 +91,12 @@ func (s *Service) change(ctx context.Context, by access.Actor, name, audit strin
 		if err := edit(ctx, u); err != nil {
 			return err
 		}
-		if has, err := s.hasAdmin(ctx); err != nil || !has && u.Role == access.Admin {
-			return cmp.Or(err, problem.New(problem.Conflict, "That would leave no admin. Make another first."))
+		has, err := s.hasAdmin(ctx)
+		if err != nil {
+			return err
+		}
+		if !has && u.Role == access.Admin {
+			return problem.New(problem.Conflict, "That would leave no admin. Make another first.")
 		}
 		_, err = s.Store.DeleteCredentials(ctx, store.Session, u.Name)
 		return err

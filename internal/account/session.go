@@ -1,7 +1,6 @@
 package account
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -72,8 +71,12 @@ func (s *Service) SignIn(ctx context.Context, name, password, place string) (str
 		most int
 	}{{hashSecret("place " + place), perPlace}, {hashSecret(place + " " + name), perNameAndPlace}, {hashSecret("name " + name), perName}}
 	for _, counter := range counters {
-		if attempts, err := s.Store.CountAttempt(ctx, counter.who, attemptWindow); err != nil || attempts > counter.most {
-			return "", cmp.Or(err, problem.New(problem.TooOften, "There have been too many wrong passwords. Try again in 15 minutes."))
+		attempts, err := s.Store.CountAttempt(ctx, counter.who, attemptWindow)
+		if err != nil {
+			return "", err
+		}
+		if attempts > counter.most {
+			return "", problem.New(problem.TooOften, "There have been too many wrong passwords. Try again in 15 minutes.")
 		}
 	}
 	u, err := s.Store.User(ctx, name)
@@ -99,8 +102,12 @@ func (s *Service) startSession(ctx context.Context, u store.User) (secret string
 		if err := s.Store.Lock(ctx, "users"); err != nil {
 			return err
 		}
-		if now, err := s.Store.User(ctx, u.Name); err != nil || now.PasswordHash != u.PasswordHash || now.Role != u.Role {
-			return cmp.Or(err, problem.New(problem.Unauthorized, "Your account has just been changed. Sign in again."))
+		now, err := s.Store.User(ctx, u.Name)
+		if err != nil {
+			return err
+		}
+		if now.PasswordHash != u.PasswordHash || now.Role != u.Role {
+			return problem.New(problem.Unauthorized, "Your account has just been changed. Sign in again.")
 		}
 		secret, err = s.issue(ctx, store.Session, u.Name, u.Role, SessionLife)
 		return err
@@ -141,8 +148,12 @@ func (s *Service) spend(ctx context.Context, kind store.CredentialKind, secret s
 	if err != nil {
 		return c, err
 	}
-	if first, err := s.Store.DeleteCredential(ctx, c.ID); err != nil || !first {
-		return c, cmp.Or(err, problem.New(problem.Unauthorized, spentLink))
+	first, err := s.Store.DeleteCredential(ctx, c.ID)
+	if err != nil {
+		return c, err
+	}
+	if !first {
+		return c, problem.New(problem.Unauthorized, spentLink)
 	}
 	return c, nil
 }

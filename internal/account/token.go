@@ -1,7 +1,6 @@
 package account
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -26,7 +25,10 @@ type cachedToken struct {
 
 // AddToken makes an API token and returns its secret.
 func (s *Service) AddToken(ctx context.Context, by access.Actor, name string, role access.Role) (secret string, err error) {
-	if err := cmp.Or(words.Name("name", &name), checkRole(role)); err != nil {
+	if err := words.Name("name", &name); err != nil {
+		return "", err
+	}
+	if err := checkRole(role); err != nil {
 		return "", err
 	}
 	err = s.Store.Audited(ctx, by, "", fmt.Sprintf("Added token %q as %s", name, role), func(ctx context.Context) error {
@@ -34,8 +36,11 @@ func (s *Service) AddToken(ctx context.Context, by access.Actor, name string, ro
 			return err
 		}
 		tokens, err := s.Store.Tokens(ctx)
-		if err != nil || slices.ContainsFunc(tokens, func(c store.Credential) bool { return c.Name == name }) {
-			return cmp.Or(err, problem.Field("name", "There is a token called %q already.", name))
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(tokens, func(c store.Credential) bool { return c.Name == name }) {
+			return problem.Field("name", "There is a token called %q already.", name)
 		}
 		secret, err = s.issue(ctx, store.Token, name, role, 0)
 		return err
@@ -47,8 +52,12 @@ func (s *Service) AddToken(ctx context.Context, by access.Actor, name string, ro
 func (s *Service) RevokeToken(ctx context.Context, by access.Actor, name string) error {
 	defer s.tokens.Clear()
 	return s.Store.Audited(ctx, by, "", fmt.Sprintf("Revoked token %q", name), func(ctx context.Context) error {
-		if found, err := s.Store.DeleteCredentials(ctx, store.Token, name); err != nil || !found {
-			return cmp.Or(err, problem.New(problem.NotFound, "There is no such token."))
+		found, err := s.Store.DeleteCredentials(ctx, store.Token, name)
+		if err != nil {
+			return err
+		}
+		if !found {
+			return problem.New(problem.NotFound, "There is no such token.")
 		}
 		return nil
 	})

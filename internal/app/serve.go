@@ -13,7 +13,6 @@ import (
 	"steward/internal/loop"
 	"steward/internal/problem"
 	"steward/internal/runner"
-	"steward/internal/schedule"
 	"steward/internal/store"
 )
 
@@ -43,9 +42,9 @@ func (a *App) Serve(ctx context.Context, worker bool) error {
 			return nil
 		})
 	}
-	if strays, err := a.Store.StrayBindings(ctx, a.Runs.Targets.Bindings()); err == nil {
+	if strays, err := a.Runs.StrayBindings(ctx); err == nil {
 		for _, b := range strays {
-			slog.Warn("leaving some work alone", "reason", a.Runs.Targets.Serve(b))
+			slog.Warn("leaving some work alone", "reason", a.Runs.Targets.CheckBinding(b))
 		}
 	}
 	if err := a.Hooks.SettleSecrets(ctx); err != nil {
@@ -53,20 +52,20 @@ func (a *App) Serve(ctx context.Context, worker bool) error {
 	}
 	background(func() { loop.Every(ctx, 2*time.Second, "tidy the database", a.Tidy) })
 	if !worker { // only workers deliver runs again, so the queue does not grow while there is none
-		loop.Every(ctx, 500*time.Millisecond, "recover runs", a.Runs.Reap)
+		loop.Every(ctx, 500*time.Millisecond, "recover runs", a.Worker.Reap)
 		return group.Wait()
 	}
-	background(func() { loop.Every(ctx, 500*time.Millisecond, "recover runs", a.Runs.Sweep) })
+	background(func() { loop.Every(ctx, 500*time.Millisecond, "recover runs", a.Worker.Sweep) })
 
-	self := store.Worker{ID: store.NewID(), Name: a.Runs.Worker, Version: Version(), StartedAt: store.Now()}
+	self := store.Worker{ID: store.NewID(), Name: a.Worker.Name, Version: Version(), StartedAt: store.Now()}
 	background(func() {
 		loop.Every(ctx, store.WorkerSilence/3, "report that this worker is alive", func(ctx context.Context) error { return a.Store.SeeWorker(ctx, self) })
 		_ = a.Store.ForgetWorker(context.WithoutCancel(ctx), self.ID) // otherwise it lapses
 	})
 	group.Go(func() error {
-		return a.Queue.Serve(ctx, runner.Ordinary, lightPlaces+a.Runs.HeavyLimit*len(a.Runs.Targets), a.Runs.Work)
+		return a.Queue.Serve(ctx, runner.Ordinary, lightPlaces+a.Runs.HeavyLimit*len(a.Runs.Targets), a.Worker.Work)
 	})
-	group.Go(func() error { return a.Queue.Serve(ctx, runner.Prompt, promptPlaces, a.Runs.Work) })
+	group.Go(func() error { return a.Queue.Serve(ctx, runner.Prompt, promptPlaces, a.Worker.Work) })
 	background(func() { loop.Every(ctx, 3*time.Second, "check whether the database was restored", a.Runs.RecheckHome) })
 	background(func() { a.keepTime(ctx) })
 	background(func() { a.Inboxes.Consume(ctx, self.ID) })
@@ -92,13 +91,12 @@ func (a *App) Prune(ctx context.Context) error {
 
 // keepTime fires schedules and timed draws until ctx ends.
 func (a *App) keepTime(ctx context.Context) {
-	clock := schedule.Clock{Service: a.Jobs, Lotteries: a.Lotteries}
-	loop.Paced(ctx, "fire schedules", func(ctx context.Context) (time.Duration, error) { return clock.Tick(ctx, time.Now()) })
+	loop.Paced(ctx, "fire schedules", func(ctx context.Context) (time.Duration, error) { return a.Clock.Tick(ctx, time.Now()) })
 }
 
 // Tidy completes erasures, and gives the disk the space that is no longer used.
 func (a *App) Tidy(ctx context.Context) error {
-	return errors.Join(a.Lotteries.FinishErasures(ctx), a.Store.Shrink(ctx))
+	return errors.Join(a.Features.Tidy(ctx), a.Store.Shrink(ctx))
 }
 
 // ServeWeb is Serve beside a web server, which is given a few seconds to finish its requests at the end.

@@ -1,7 +1,6 @@
 package app
 
 import (
-	"cmp"
 	"fmt"
 	"net/url"
 	"os"
@@ -96,7 +95,10 @@ func (s Settings) DataDir() (string, error) {
 		dir = filepath.Join(base, "steward")
 	}
 	dir, err := filepath.Abs(dir)
-	return dir, cmp.Or(err, os.MkdirAll(dir, 0o700))
+	if err != nil {
+		return "", err
+	}
+	return dir, os.MkdirAll(dir, 0o700)
 }
 
 var (

@@ -36,9 +36,10 @@ const (
 
 // Main parses the command line into cli, runs the chosen command and exits. A command's
 // Run may ask for a context that ends on Ctrl-C or SIGTERM, the settings, and an open App.
-func Main(name, description string, cli any, globals *Globals) {
-	parser := kong.Must(cli, kong.Name(name), kong.Description(description), kong.Vars{"version": "steward " + name + " " + app.Version()},
+func Main(name, description string, cli any, globals *Globals, options ...kong.Option) {
+	options = append(options, kong.Name(name), kong.Description(description), kong.Vars{"version": "steward " + name + " " + app.Version()},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
+	parser := kong.Must(cli, options...)
 	parsed, err := parser.Parse(os.Args[1:])
 	if err == nil {
 		err = refuseEmpty(parsed)

@@ -2,7 +2,6 @@
 package demo
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -46,7 +45,10 @@ func Open(ctx context.Context, given app.Settings) (*Demo, error) {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
 	if err = d.Queue.Check(ctx); err == nil {
-		err = cmp.Or(d.stock(ctx), d.setUp(ctx))
+		err = d.stock(ctx)
+	}
+	if err == nil {
+		err = d.setUp(ctx)
 	}
 	if err != nil {
 		return nil, errors.Join(err, d.Close())
@@ -100,7 +102,7 @@ func (d *Demo) setUp(ctx context.Context) error {
 	job := func(spec schedule.Spec, p purge.Params) (err error) {
 		if spec.Params, err = store.NewDoc(p); err == nil {
 			spec.Kind = purge.Name
-			_, err = d.Jobs.Save(ctx, by, "", spec)
+			_, err = d.Schedule.Save(ctx, by, "", spec)
 		}
 		return err
 	}

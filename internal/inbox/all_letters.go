@@ -11,6 +11,7 @@ import (
 	"steward/internal/problem"
 	"steward/internal/runner"
 	"steward/internal/store"
+	"steward/internal/summary"
 	"steward/internal/words"
 )
 
@@ -26,9 +27,9 @@ type LettersParams struct {
 
 // LettersResult is what became of the dead letters.
 type LettersResult struct {
-	Replayed    int `json:"replayed"`
-	FailedAgain int `json:"failed_again"`
-	Dropped     int `json:"dropped"`
+	Replayed    int `json:"replayed" public:"true"`
+	FailedAgain int `json:"failed_again" public:"true"`
+	Dropped     int `json:"dropped" public:"true"`
 }
 
 func (r LettersResult) total() int { return r.Replayed + r.FailedAgain + r.Dropped }
@@ -65,12 +66,9 @@ func (k Letters) Plan(ctx context.Context, _ access.Actor, p *LettersParams) (ru
 }
 
 // Work implements runner.Kind.
-func (k Letters) Work(ctx context.Context, a *runner.Attempt, p LettersParams) error {
+func (k Letters) Work(ctx context.Context, a *runner.Attempt[runner.None, LettersResult], p LettersParams) error {
 	s := k.Inboxes
-	w := lettersWork{Service: s, attempt: a, params: p}
-	if err := a.Run.Result.Decode(&w.result); err != nil {
-		return err
-	}
+	w := lettersWork{Service: s, attempt: a, params: p, result: a.Result}
 	in, err := s.Store.Inbox(ctx, p.Inbox)
 	if err != nil {
 		return err
@@ -91,9 +89,14 @@ func (k Letters) Work(ctx context.Context, a *runner.Attempt, p LettersParams) e
 	}
 }
 
+// Facts implements runner.Describer.
+func (Letters) Facts(p LettersParams) []summary.Fact {
+	return []summary.Fact{{Label: "Inbox", Text: "Back to the inbox", Path: "/inboxes/" + p.Inbox}}
+}
+
 type lettersWork struct {
 	*Service
-	attempt *runner.Attempt
+	attempt *runner.Attempt[runner.None, LettersResult]
 	params  LettersParams
 	result  LettersResult
 	total   int
@@ -160,7 +163,7 @@ func (w *lettersWork) save(ctx context.Context, result LettersResult) error {
 		w.result = result
 		w.report(result)
 	})
-	return w.attempt.Save(ctx, runner.Step{Result: result})
+	return w.attempt.SaveResult(ctx, result)
 }
 
 func (w *lettersWork) report(r LettersResult) {

@@ -10,21 +10,29 @@ import (
 
 // An item is one element of a batch, and what became of it.
 type item struct {
-	raw    string
-	event  event
-	fault  error // why it becomes a dead letter
-	repeat bool  // its event_id has had its effect
+	raw       string
+	eventType *EventType
+	event     Event  // nil in a hook's inbox, or if the type is unknown
+	mark      string // of its event_id, if it has one
+	fault     error  // why it becomes a dead letter
+	repeat    bool   // its event_id has had its effect
 }
 
 func (it *item) live() bool { return it.fault == nil && !it.repeat }
 
 // newItem reads an element of an inbox's list.
-func newItem(in store.Inbox, raw string) *item {
+func (s *Service) newItem(in store.Inbox, raw string) *item {
 	it := &item{raw: raw}
 	if len(raw) > MaxItemBytes {
 		it.fault = problem.New(problem.TooLarge, "The item is larger than 64 KB.")
-	} else if in.Hook == "" {
-		it.event, it.fault = parseEvent(raw)
+		return it
+	}
+	if in.Hook != "" {
+		return it
+	}
+	it.eventType, it.event, it.fault = s.parse(raw)
+	if it.fault == nil && it.event.head().ID != "" {
+		it.mark = it.event.head().mark()
 	}
 	return it
 }
@@ -55,7 +63,7 @@ func (s *Service) handle(ctx context.Context, in store.Inbox, batch redisops.Bat
 	}
 	items := make([]*item, len(batch.Items))
 	for i, raw := range batch.Items {
-		items[i] = newItem(in, raw)
+		items[i] = s.newItem(in, raw)
 	}
 	if in.Hook != "" {
 		if err := s.post(ctx, in, batch, items, refusals); err != nil {
@@ -85,32 +93,43 @@ func (s *Service) handle(ctx context.Context, in store.Inbox, batch redisops.Bat
 	})
 }
 
-// bury stores the faulty items as dead letters, and returns how many. Each notes the lottery that it names, so
-// that erasing the lottery's entrants finds it; one that comes after the erasure is kept without its bytes.
+// bury stores the faulty items as dead letters, and returns how many. One whose owner has been erased is kept without its bytes.
 func (s *Service) bury(ctx context.Context, in store.Inbox, batch redisops.Batch, items []*item) (int, error) {
 	var letters []store.DeadLetter
-	lotteries := map[string]store.Lottery{"": {}}
+	owners := ownerCache{}
 	for _, it := range items {
 		if it.fault == nil {
 			continue
 		}
-		named, known := lotteries[it.event.Lottery]
-		if !known {
-			var err error
-			if named, err = s.Store.Lottery(ctx, it.event.Lottery); err != nil && !problem.Is(err, problem.NotFound) {
-				return 0, err
-			}
-			lotteries[it.event.Lottery] = named
+		owner, err := owners.of(ctx, it)
+		if err != nil {
+			return 0, err
 		}
 		letter := store.DeadLetter{
-			ID: store.NewID(), InboxID: in.ID, Subject: named.ID, List: batch.List,
+			ID: store.NewID(), InboxID: in.ID, Subject: owner.ID, List: batch.List,
 			Reason: store.Text(it.fault.Error()), CreatedAt: store.Now(), Item: append([]byte{}, it.raw...),
 		}
-		if !named.ErasedAt.IsZero() {
+		if owner.Erased {
 			letter.Item = []byte{}
 			letter.Reason += " Its entrants have been erased, so the item was not kept."
 		}
 		letters = append(letters, letter)
 	}
 	return len(letters), s.Store.AddDeadLetters(ctx, letters)
+}
+
+// ownerCache has the owners that have been looked up, by the type of event and what it is about.
+type ownerCache map[[2]string]Owner
+
+func (c ownerCache) of(ctx context.Context, it *item) (Owner, error) {
+	if it.event == nil || it.eventType.Owner == nil {
+		return Owner{}, nil
+	}
+	key := [2]string{it.eventType.name, it.event.About()}
+	if owner, known := c[key]; known {
+		return owner, nil
+	}
+	owner, err := it.eventType.Owner(ctx, it.event.About())
+	c[key] = owner
+	return owner, err
 }

@@ -41,7 +41,7 @@ func (s *Service) Consume(ctx context.Context, worker string) {
 		wanted := map[string]store.Inbox{}
 		for _, in := range inboxes {
 			_, missingHook := s.Hooks.Find(in.Hook)
-			if in.Trouble = ""; in.Enabled && s.Runs.Targets.Serve(in.Binding) == nil && (in.Hook == "" || missingHook == nil) {
+			if in.Trouble = ""; in.Enabled && s.Runs.Targets.CheckBinding(in.Binding) == nil && (in.Hook == "" || missingHook == nil) {
 				wanted[in.ID] = in
 			}
 		}

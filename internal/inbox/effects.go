@@ -4,8 +4,6 @@ import (
 	"context"
 
 	"steward/internal/access"
-	"steward/internal/jobs/lottery"
-	"steward/internal/jobs/tagindex"
 	"steward/internal/problem"
 	"steward/internal/runner"
 	"steward/internal/store"
@@ -18,10 +16,58 @@ var errChanged = problem.New(problem.Unavailable, "Something that the events nam
 type effects struct {
 	inbox  store.Inbox
 	items  []*item
-	drafts []runner.Draft
+	groups []*group
 }
 
-// plan sets aside the events that have acted before, and drafts the runs that the others ask for.
+// A group is the events of a batch that have one type and are about one thing.
+type group struct {
+	items  []*item
+	effect Effect
+}
+
+// blame gives the items their own faults, or else a lasting error that is common to them. It returns any other error.
+func (g *group) blame(faults []error, err error) error {
+	if err != nil && !problem.Lasting(err) {
+		return err
+	}
+	for i, fault := range faults {
+		if fault != nil {
+			g.items[i].fault = fault
+		}
+	}
+	for _, it := range g.items {
+		if it.fault == nil {
+			it.fault = err
+		}
+	}
+	return nil
+}
+
+// groupsOf sorts the live events into groups, in the order of their first items.
+func groupsOf(items []*item) []*group {
+	type key struct {
+		eventType *EventType
+		about     string
+	}
+	var groups []*group
+	byKey := map[key]*group{}
+	for _, it := range items {
+		if !it.live() || it.event == nil {
+			continue
+		}
+		k := key{it.eventType, it.event.About()}
+		g := byKey[k]
+		if g == nil {
+			g = &group{}
+			byKey[k] = g
+			groups = append(groups, g)
+		}
+		g.items = append(g.items, it)
+	}
+	return groups
+}
+
+// plan sets aside the events that have acted before, and has the others' types plan them.
 func (s *Service) plan(ctx context.Context, in store.Inbox, items []*item) (effects, error) {
 	e := effects{inbox: in, items: items}
 	seen, err := s.Store.Seen(ctx, in.ID, marksOf(items))
@@ -29,30 +75,24 @@ func (s *Service) plan(ctx context.Context, in store.Inbox, items []*item) (effe
 		return e, err
 	}
 	for _, it := range items {
-		if it.live() && it.event.ID != "" {
-			mark := it.event.mark()
-			it.repeat = seen[mark]
-			seen[mark] = true
+		if it.live() && it.mark != "" {
+			it.repeat = seen[it.mark]
+			seen[it.mark] = true
 		}
 	}
 	by := runner.System(access.Event)
 	by.Name = "inbox " + in.Name
-	err = byName(items, runJob, func(e event) string { return e.Job }, func(name string, group []*item) error {
-		drafts, err := s.planRuns(ctx, by, name, group)
-		e.drafts = append(e.drafts, drafts...)
-		return err
-	})
-	if err != nil {
-		return e, err
-	}
-	err = byName(items, refreshTags, func(e event) string { return e.Index }, func(name string, group []*item) error {
-		draft, err := s.planRefresh(ctx, by, name, group)
-		if err == nil {
-			e.drafts = append(e.drafts, draft)
+	for _, g := range groupsOf(items) {
+		effect, refusal := g.items[0].eventType.plan(ctx, by, g.items)
+		if err := g.blame(effect.Faults, refusal); err != nil {
+			return e, err
 		}
-		return err
-	})
-	return e, err
+		if refusal == nil {
+			g.effect = effect
+			e.groups = append(e.groups, g)
+		}
+	}
+	return e, nil
 }
 
 // apply gives the events their effect, in a transaction that holds the inbox's lock.
@@ -64,11 +104,17 @@ func (s *Service) apply(ctx context.Context, e effects) error {
 	if len(seen) > 0 {
 		return errChanged
 	}
-	err = byName(e.items, joinLottery, func(e event) string { return e.Lottery }, func(name string, group []*item) error { return s.join(ctx, name, group) })
-	if err != nil {
-		return err
+	var drafts []runner.Draft
+	for _, g := range e.groups {
+		drafts = append(drafts, g.effect.Drafts...)
+		if g.effect.Write == nil {
+			continue
+		}
+		if err := g.blame(g.effect.Write(ctx, e.inbox.ID)); err != nil {
+			return err
+		}
 	}
-	for _, draft := range e.drafts {
+	for _, draft := range drafts {
 		_, err := s.Runs.Create(ctx, draft)
 		if problem.Lasting(err) {
 			return errChanged
@@ -83,97 +129,9 @@ func (s *Service) apply(ctx context.Context, e effects) error {
 // marksOf returns the marks of the live events that have an id.
 func marksOf(items []*item) (marks []string) {
 	for _, it := range items {
-		if it.live() && it.event.ID != "" {
-			marks = append(marks, it.event.mark())
+		if it.live() && it.mark != "" {
+			marks = append(marks, it.mark)
 		}
 	}
 	return marks
-}
-
-// byName calls handle for each group of live items of a type that name the same thing, in the order of
-// their first items. A lasting error is the fault of the group's items; any other is returned.
-func byName(items []*item, eventType string, name func(event) string, handle func(name string, group []*item) error) error {
-	var names []string
-	groups := map[string][]*item{}
-	for _, it := range items {
-		if n := name(it.event); it.live() && it.event.Type == eventType {
-			if groups[n] == nil {
-				names = append(names, n)
-			}
-			groups[n] = append(groups[n], it)
-		}
-	}
-	for _, n := range names {
-		err := handle(n, groups[n])
-		if err != nil && !problem.Lasting(err) {
-			return err
-		}
-		for _, it := range groups[n] {
-			if it.fault == nil {
-				it.fault = err
-			}
-		}
-	}
-	return nil
-}
-
-func (s *Service) join(ctx context.Context, name string, group []*item) error {
-	joins, valid := make([]store.Join, 0, len(group)), make([]*item, 0, len(group))
-	for _, it := range group {
-		join, err := lottery.NewJoin(string(it.event.Entrant), it.event.Name)
-		if err != nil {
-			it.fault = err
-			continue
-		}
-		joins, valid = append(joins, join), append(valid, it)
-	}
-	refusals, err := s.Lotteries.Admit(ctx, name, joins)
-	for i, refusal := range refusals {
-		valid[i].fault = refusal
-	}
-	return err
-}
-
-func (s *Service) planRuns(ctx context.Context, by access.Actor, name string, group []*item) ([]runner.Draft, error) {
-	job, err := s.Store.Job(ctx, name)
-	switch {
-	case err != nil:
-		return nil, err
-	case !job.Events:
-		return nil, problem.New(problem.Forbidden, "The job %q has not been opened to events.", job.Name)
-	case !job.Enabled:
-		return nil, problem.New(problem.Conflict, "The job %q is disabled.", job.Name)
-	}
-	each := make([]runner.Args, len(group))
-	for i, it := range group {
-		each[i] = runner.Args{}
-		for name, value := range it.event.Args {
-			each[i][name] = string(value)
-		}
-	}
-	drafts, faults, err := s.Runs.PrepareEach(ctx, by, job, each)
-	if err != nil {
-		return nil, err
-	}
-	for i, fault := range faults {
-		group[i].fault = fault
-	}
-	return drafts, nil
-}
-
-func (s *Service) planRefresh(ctx context.Context, by access.Actor, name string, group []*item) (runner.Draft, error) {
-	params := tagindex.RefreshParams{Index: name}
-	for _, it := range group {
-		params.Items = append(params.Items, string(it.event.Item))
-	}
-	doc, err := store.NewDoc(params)
-	if err != nil {
-		return runner.Draft{}, err
-	}
-	draft, err := s.Runs.Prepare(ctx, by, runner.Request{Kind: tagindex.RefreshKind, Params: doc})
-	if err != nil {
-		return draft, err
-	}
-	err = s.Runs.MergeWaiting(ctx, &draft)
-	return draft, err
 }

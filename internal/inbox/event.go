@@ -2,44 +2,90 @@ package inbox
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
+	"steward/internal/access"
 	"steward/internal/problem"
+	"steward/internal/runner"
 	"steward/internal/words"
 )
 
-// The types of event.
-const (
-	runJob      = "run"
-	joinLottery = "lottery.join"
-	refreshTags = "tags.refresh"
-)
-
-// An event is one JSON object. Fields that Steward does not know are the application's business.
-type event struct {
+// Head is the fields of every event. Those that its type does not know are the application's business.
+type Head struct {
 	Type string `json:"type"`
 	ID   Scalar `json:"event_id"`
-
-	Job  string            `json:"job"`
-	Args map[string]Scalar `json:"args"`
-
-	Lottery string `json:"lottery"`
-	Entrant Scalar `json:"entrant"`
-	Name    string `json:"name"`
-
-	Index string `json:"index"`
-	Item  Scalar `json:"item"`
 }
+
+func (h Head) head() Head { return h }
 
 // mark is what is remembered of an event's id. It is a hash, because an id may well be an entrant's address.
-func (e event) mark() string {
-	sum := sha256.Sum256([]byte(e.ID))
+func (h Head) mark() string {
+	sum := sha256.Sum256([]byte(h.ID))
 	return "id " + base64.RawStdEncoding.EncodeToString(sum[:16])
 }
+
+// An Event is one JSON object. Its struct embeds Head.
+type Event interface {
+	head() Head
+	// About returns the id or name of the thing that the event is for.
+	About() string
+}
+
+// An EventType is what a feature does with the events of one type.
+type EventType struct {
+	// Owner, if set, files a dead letter under the thing that it is about, so that erasing the thing finds it.
+	Owner func(ctx context.Context, about string) (Owner, error)
+
+	name   string
+	quoted string
+	decode func(raw string) (Event, error)
+	plan   func(ctx context.Context, by access.Actor, group []*item) (Effect, error)
+}
+
+// Owner is the thing that a dead letter is filed under. The zero Owner is none.
+type Owner struct {
+	ID string
+	// Erased is set if its personal data is gone, and must not come back in a dead letter.
+	Erased bool
+}
+
+// An Effect is what some events are to do. Each list of faults is empty, or has a place for each event.
+type Effect struct {
+	Faults []error
+	Drafts []runner.Draft
+	// Write, if set, runs in the transaction that takes the events from an inbox.
+	Write func(ctx context.Context, inboxID string) (faults []error, err error)
+}
+
+// NewEventType returns a type whose events are read into an E. plan is given some events of a batch that are
+// about one thing, outside any transaction. A lasting error from it makes dead letters of them all.
+func NewEventType[E Event](name string, plan func(ctx context.Context, by access.Actor, events []E) (Effect, error)) EventType {
+	return EventType{
+		name:   name,
+		quoted: strconv.Quote(name),
+		decode: func(raw string) (Event, error) {
+			var e E
+			err := unmarshal(raw, &e)
+			return e, err
+		},
+		plan: func(ctx context.Context, by access.Actor, group []*item) (Effect, error) {
+			events := make([]E, len(group))
+			for i, it := range group {
+				events[i] = it.event.(E)
+			}
+			return plan(ctx, by, events)
+		},
+	}
+}
+
+// Accept adds types of event. Call it before any inbox is consumed.
+func (s *Service) Accept(types ...EventType) { s.types = append(s.types, types...) }
 
 // Scalar is text that may also be written as a whole number, as ids often are.
 type Scalar string
@@ -53,20 +99,50 @@ func (s *Scalar) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*string)(s))
 }
 
-func parseEvent(raw string) (e event, err error) {
+func unmarshal(raw string, into any) error {
+	if err := json.Unmarshal([]byte(raw), into); err != nil {
+		return problem.New(problem.Invalid, "The item is not a JSON object of the right form: %s.", strings.TrimPrefix(err.Error(), "json: "))
+	}
+	return nil
+}
+
+// parse reads an event. Beside an error it returns as much as it could read, or nil if the type is unknown.
+func (s *Service) parse(raw string) (*EventType, Event, error) {
 	if !utf8.ValidString(raw) {
-		return e, problem.New(problem.Invalid, "The item is not UTF-8, so it is not JSON.")
+		return nil, nil, problem.New(problem.Invalid, "The item is not UTF-8, so it is not JSON.")
 	}
-	if err := json.Unmarshal([]byte(raw), &e); err != nil {
-		return e, problem.New(problem.Invalid, "The item is not a JSON object of the right form: %s.", strings.TrimPrefix(err.Error(), "json: "))
+	t, e, err := s.decode(raw)
+	if err != nil {
+		return t, e, err
 	}
-	switch {
-	case len(e.ID) > words.MaxName || !words.Plain(string(e.ID)):
-		return e, problem.New(problem.Invalid, "The event_id must be plain text of at most %d bytes.", words.MaxName)
-	case e.Type == refreshTags && e.Item == "":
-		return e, problem.New(problem.Invalid, "The event has no item.")
-	case e.Type != runJob && e.Type != joinLottery && e.Type != refreshTags:
-		return e, problem.New(problem.Invalid, "The type must be %s, %s or %s.", runJob, joinLottery, refreshTags)
+	if id := string(e.head().ID); len(id) > words.MaxName || !words.Plain(id) {
+		return t, e, problem.New(problem.Invalid, "The event_id must be plain text of at most %d bytes.", words.MaxName)
 	}
-	return e, nil
+	return t, e, nil
+}
+
+func (s *Service) decode(raw string) (*EventType, Event, error) {
+	// The text nearly always shows the type, which saves reading it twice.
+	for i := range s.types {
+		t := &s.types[i]
+		if !strings.Contains(raw, t.quoted) {
+			continue
+		}
+		if e, err := t.decode(raw); e.head().Type == t.name {
+			return t, e, err
+		}
+	}
+	var head Head
+	if err := unmarshal(raw, &head); err != nil {
+		return nil, nil, err
+	}
+	var names []string
+	for i, t := range s.types {
+		if t.name == head.Type {
+			e, err := t.decode(raw)
+			return &s.types[i], e, err
+		}
+		names = append(names, t.name)
+	}
+	return nil, nil, problem.New(problem.Invalid, "The type must be one of %s.", strings.Join(names, ", "))
 }

@@ -8,13 +8,15 @@ import (
 )
 
 func FuzzParseEvent(f *testing.F) {
-	for _, seed := range []string{`{"type": "run", "job": "j", "args": {"id": -1}, "event_id": 7}`, `{"type": "tags.refresh", "item": 1.5}`, `null`, `[[[[`, "\xff"} {
+	for _, seed := range []string{`{"type": "run", "job": "j", "args": {"id": -1}, "event_id": 7}`, `{"type": "\u0072un", "event_id": 1.5}`, `null`, `[[[[`, "\xff"} {
 		f.Add(seed)
 	}
+	s := new(Service)
+	s.Accept(s.RunEvents())
 	f.Fuzz(func(t *testing.T, raw string) {
-		if e, err := parseEvent(raw); err != nil && !problem.Lasting(err) {
+		if _, e, err := s.parse(raw); err != nil && !problem.Lasting(err) {
 			t.Errorf("%q would be tried for ever: %v", raw, err)
-		} else if err == nil && (!json.Valid([]byte(raw)) || e.Type == "") {
+		} else if err == nil && (!json.Valid([]byte(raw)) || e.head().Type != "run") {
 			t.Errorf("%q was taken for an event", raw)
 		}
 	})

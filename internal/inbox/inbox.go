@@ -11,8 +11,6 @@ import (
 
 	"steward/internal/access"
 	"steward/internal/glob"
-	"steward/internal/jobs/lottery"
-	"steward/internal/jobs/tagindex"
 	"steward/internal/loop"
 	"steward/internal/notify"
 	"steward/internal/problem"
@@ -33,13 +31,13 @@ const (
 
 // Service keeps inboxes and consumes them.
 type Service struct {
-	Store     *store.Store
-	Runs      *runner.Service
-	Lotteries *lottery.Service
-	Indexes   *tagindex.Service
-	Hooks     *notify.Service
+	Store *store.Store
+	Runs  *runner.Client
+	Hooks *notify.Service
 	// Taken is told of each batch that has had its effect.
 	Taken func(items, dead int)
+
+	types []EventType
 }
 
 // Uses are the commands that inboxes send.
@@ -118,7 +116,10 @@ func (s *Service) Save(ctx context.Context, by access.Actor, ref string, spec Sp
 	if in.Binding, err = s.Runs.Targets.Bind(spec.Target); err != nil {
 		return in, err
 	}
-	if err := cmp.Or(s.Runs.Targets.Serve(old.Binding), s.check(&in)); err != nil {
+	if err := s.Runs.Targets.CheckBinding(old.Binding); err != nil {
+		return in, err
+	}
+	if err := s.check(&in); err != nil {
 		return in, err
 	}
 	if in.Enabled || !slices.Equal(in.Lists, old.Lists) { // an inbox can be turned off while its Redis is down
@@ -239,17 +240,43 @@ func (s *Service) letGo(ctx context.Context, client *redisops.Client, in store.I
 
 // Delete removes an inbox and its dead letters. What waits in its lists stays there, and a batch that it holds goes back.
 func (s *Service) Delete(ctx context.Context, by access.Actor, ref string) error {
-	in, err := s.Store.Inbox(ctx, ref)
+	in, err := s.Get(ctx, ref)
 	if err != nil {
 		return err
 	}
 	if err := s.vacate(ctx, in); err != nil {
 		return err
 	}
+	return s.remove(ctx, by, in, fmt.Sprintf("Deleted inbox %q", in.Name))
+}
+
+// Abandon is Delete for an inbox whose Redis is gone for good. If that cannot be reached, a held batch is not given back.
+func (s *Service) Abandon(ctx context.Context, by access.Actor, ref string) error {
+	in, err := s.Get(ctx, ref)
+	if err != nil {
+		return err
+	}
+	if s.Reachable(ctx, in) {
+		return s.Delete(ctx, by, in.ID)
+	}
+	return s.remove(ctx, by, in, fmt.Sprintf("Deleted inbox %q without reaching its Redis", in.Name))
+}
+
+// Reachable reports whether an inbox's lists can be read now.
+func (s *Service) Reachable(ctx context.Context, in store.Inbox) bool {
+	client, err := s.Runs.Targets.Client(ctx, in.Binding)
+	if err != nil {
+		return false
+	}
+	_, err = client.Lengths(ctx, in.Lists)
+	return err == nil
+}
+
+func (s *Service) remove(ctx context.Context, by access.Actor, in store.Inbox, audit string) error {
 	if err := s.Store.ClearDeadLetters(ctx, in.ID); err != nil {
 		return err
 	}
-	return s.Store.Audited(ctx, by, in.ID, fmt.Sprintf("Deleted inbox %q", in.Name), func(ctx context.Context) error { return s.Store.DeleteInbox(ctx, in.ID) })
+	return s.Store.Audited(ctx, by, in.ID, audit, func(ctx context.Context) error { return s.Store.DeleteInbox(ctx, in.ID) })
 }
 
 // Flow is how one list is doing.

@@ -53,7 +53,7 @@ func newRig(t *testing.T, settings app.Settings, spec inbox.Spec) *rig {
 func (r *rig) saveJob(name string, events bool) {
 	params := kit.Doc(purge.Params{Patterns: []keyname.Name{"user:${id}:*"}, Max: new(int64(2))})
 	existing, _ := r.Store.Job(r.t.Context(), name)
-	kit.Must(r.Jobs.Save(r.t.Context(), kit.Admin, existing.ID, schedule.Spec{Name: name, Kind: purge.Name, Events: events, Params: params}))(r.t)
+	kit.Must(r.Schedule.Save(r.t.Context(), kit.Admin, existing.ID, schedule.Spec{Name: name, Kind: purge.Name, Events: events, Params: params}))(r.t)
 }
 
 func (r *rig) push(items ...string) {

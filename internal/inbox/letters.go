@@ -71,3 +71,46 @@ func (s *Service) discard(ctx context.Context, letters []store.DeadLetter) error
 	}
 	return err
 }
+
+// EraseLetters removes the dead letters that are filed under no owner, and for which doomed is true.
+// doomed gets an item's text, and its event if that is of a known type.
+func (s *Service) EraseLetters(ctx context.Context, doomed func(raw string, e Event) (bool, error)) error {
+	inboxes, err := s.Store.Inboxes(ctx)
+	if err != nil {
+		return err
+	}
+	for _, in := range inboxes {
+		if in.Hook != "" {
+			continue
+		}
+		if err := s.eraseLettersOf(ctx, in, doomed); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Service) eraseLettersOf(ctx context.Context, in store.Inbox, doomed func(raw string, e Event) (bool, error)) error {
+	unfiled := store.LetterRange{InboxID: in.ID, UpTo: store.NewID(), Unattributed: true}
+	for {
+		letters, err := s.Store.WholeDeadLetters(ctx, unfiled, 500)
+		if err != nil || len(letters) == 0 {
+			return err
+		}
+		unfiled.After = letters[len(letters)-1].ID
+		var found []store.DeadLetter
+		for _, letter := range letters {
+			_, e, _ := s.parse(string(letter.Item)) // what is wrong with it does not matter here
+			erase, err := doomed(string(letter.Item), e)
+			if err != nil {
+				return err
+			}
+			if erase {
+				found = append(found, letter)
+			}
+		}
+		if _, err := s.Store.DeleteDeadLetters(ctx, found); err != nil {
+			return err
+		}
+	}
+}

@@ -65,12 +65,9 @@ func TestADrawSaysWhichInboxItIsWaitingFor(t *testing.T) {
 	r.redis.Server.Kill()
 	r.Work()
 	run := kit.Must(r.Lotteries.StartDraw(t.Context(), kit.Admin, "spring", runner.Request{}))(t)
-	waitsFor := func(reason string) {
-		kit.Eventually(t, "it waits, since "+reason, func() bool { return strings.Contains(r.lottery().WaitingFor, reason) })
-	}
-	waitsFor(`"events": its Redis cannot be read`)
+	r.awaitDrawWaitingFor(`"events": its Redis cannot be read`)
 	r.redis.Restart()
-	waitsFor(`"events": it is disabled`)
+	r.awaitDrawWaitingFor(`"events": it is disabled`)
 	r.enable(true)
 	r.Await(run.ID, store.Succeeded)
 	kit.Equal(t, "entrants", r.lottery().Entrants, 1)
@@ -102,7 +99,7 @@ func TestEventsMergeIntoARunThatHasNotStartedWhateverItsKind(t *testing.T) {
 	for name, job := range map[string][2]string{
 		"rebuild": {"reindex", `{"hashes": "p:*", "field": "tags"}`}, "draw": {"draw", `{"set": "lottery:a", "winners": 1}`}, "purge": {"purge", `{"patterns": ["a:*"], "max": 10}`},
 	} {
-		kit.Must(r.Jobs.Save(ctx, kit.Admin, "", schedule.Spec{Name: name, Kind: job[0], Params: store.Doc(job[1]), Events: true}))(t)
+		kit.Must(r.Schedule.Save(ctx, kit.Admin, "", schedule.Spec{Name: name, Kind: job[0], Params: store.Doc(job[1]), Events: true}))(t)
 		r.push(slices.Repeat([]string{`{"type": "run", "job": "` + name + `"}`, forget(7)}, 100)...)
 	}
 	var consumer sync.WaitGroup

@@ -2,7 +2,6 @@
 package monitor
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"math"
@@ -77,7 +76,10 @@ func New(db *store.Store, checkQueue func(context.Context) error) *Monitor {
 			return
 		}
 		_, err := db.Workers(ctx)
-		if err = cmp.Or(err, checkQueue(ctx)); err != nil {
+		if err == nil {
+			err = checkQueue(ctx)
+		}
+		if err != nil {
 			slog.Warn("not ready", "error", err)
 			http.Error(w, "the database or the queue cannot be reached", http.StatusServiceUnavailable)
 			return

@@ -11,6 +11,7 @@ import (
 
 	"steward/internal/access"
 	"steward/internal/loop"
+	"steward/internal/problem"
 	"steward/internal/store"
 	"steward/internal/words"
 )
@@ -89,6 +90,9 @@ func (s *Service) turnOff(ctx context.Context, hook string) error {
 		if _, err := s.Store.TrimNotifications(ctx, hook, time.Time{}, 0); err != nil {
 			return err
 		}
+		if err := s.Store.SetMeta(ctx, goneMeta(hook), "yes"); err != nil {
+			return err
+		}
 		return s.Store.SaveHookChoice(ctx, choice)
 	})
 }
@@ -132,4 +136,11 @@ func (s *Service) reportDropped(ctx context.Context, hook string) error {
 		}
 		return s.queue(ctx, m, "/runs", choice)
 	})
+}
+
+func ignoreMissing(err error) error {
+	if problem.Is(err, problem.NotFound) {
+		return nil
+	}
+	return err
 }

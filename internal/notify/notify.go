@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"steward/internal/access"
-	"steward/internal/jobs/lottery"
 	"steward/internal/problem"
 	"steward/internal/store"
 )
@@ -65,7 +64,12 @@ func (s *Service) Choose(ctx context.Context, by access.Actor, choice store.Hook
 		return err
 	}
 	return s.Store.Audited(ctx, by, "", fmt.Sprintf("Set hook %q: notifications %t, Slack's format %t", choice.Name, choice.Notify, choice.Slack),
-		func(ctx context.Context) error { return s.Store.SaveHookChoice(ctx, choice) })
+		func(ctx context.Context) error {
+			if err := s.Store.DeleteMeta(ctx, goneMeta(choice.Name)); err != nil {
+				return err
+			}
+			return s.Store.SaveHookChoice(ctx, choice)
+		})
 }
 
 // Message is a notification. It holds counts and reasons, and nothing about any entrant.
@@ -81,20 +85,11 @@ type Message struct {
 	At    time.Time   `json:"at"`
 }
 
-// RunChanged stores the notifications for a change of state, in the transaction that makes it. They are sent later.
-func (s *Service) RunChanged(ctx context.Context, run store.Run) error {
+// Alert stores a notification about a run, in the caller's transaction.
+func (s *Service) Alert(ctx context.Context, run store.Run, event, text string) error {
 	if len(s.Hooks) == 0 {
 		return nil
 	}
-	m, err := s.describe(ctx, run)
-	if err != nil || m.Event == "" {
-		return err
-	}
-	return s.Alert(ctx, run, m.Event, m.Text)
-}
-
-// Alert stores a notification about a run, in the caller's transaction.
-func (s *Service) Alert(ctx context.Context, run store.Run, event, text string) error {
 	choices, err := s.Choices(ctx)
 	if err != nil {
 		return err
@@ -125,37 +120,6 @@ func (s *Service) choice(ctx context.Context, hook string) (store.HookChoice, er
 		}
 	}
 	return store.HookChoice{Name: hook}, err
-}
-
-// describe returns a message without an event if the change is not worth one.
-func (s *Service) describe(ctx context.Context, run store.Run) (Message, error) {
-	switch drawn := run.State == store.Succeeded && run.Kind == lottery.DrawKind; {
-	case run.State == store.Failed && run.Kind == lottery.ImportKind: // its reason may quote the file
-		return Message{Event: "run.failed", Text: run.Title + " failed."}, nil
-	case run.State == store.Failed:
-		return Message{Event: "run.failed", Text: run.Title + " failed. " + run.Error}, nil
-	case run.State == store.Paused && run.Halt != "":
-		return Message{Event: "run.stopped", Text: run.Title + " was stopped by " + run.Halt.Cause() + ". " + run.Error}, nil
-	case drawn:
-		if l, err := s.Store.Lottery(ctx, run.Subject); err != nil || l.Late || run.Late {
-			return Message{Event: "draw.late", Text: run.Title + " finished, later than its set time. " + run.Status}, err
-		}
-		return Message{Event: "draw.finished", Text: run.Title + " finished. " + run.Status}, nil
-	case run.State != store.Succeeded || run.JobID == "":
-		return Message{}, nil
-	}
-	job, err := s.Store.Job(ctx, run.JobID)
-	if err != nil || !job.NotifySuccess {
-		return Message{}, ignoreMissing(err)
-	}
-	return Message{Event: "run.succeeded", Text: run.Title + " finished. " + run.Status}, nil
-}
-
-func ignoreMissing(err error) error {
-	if problem.Is(err, problem.NotFound) {
-		return nil
-	}
-	return err
 }
 
 func (s *Service) link(ctx context.Context, path string) (string, error) {

@@ -61,8 +61,8 @@ func TestNotificationsAreSignedRetriedAndSurviveARestart(t *testing.T) {
 	s.Try(purge.Name, purge.Params{Patterns: []keyname.Name{"k:*"}, Max: new(int64(1))})
 	s.Do(lottery.DrawKind, lottery.DrawParams{Set: "lottery:1", Winners: 1})
 	s.Try(lottery.DrawKind, lottery.DrawParams{Set: "lottery:1", Winners: 1})
-	kit.Must(s.Jobs.Save(ctx, kit.Admin, "", schedule.Spec{Name: "j", Kind: purge.Name, NotifySuccess: true, Params: `{"patterns": ["k:*"]}`}))(t)
-	kit.Must(s.Jobs.Run(ctx, kit.Admin, "j", nil))(t)
+	kit.Must(s.Schedule.Save(ctx, kit.Admin, "", schedule.Spec{Name: "j", Kind: purge.Name, NotifySuccess: true, Params: `{"patterns": ["k:*"]}`}))(t)
+	kit.Must(s.Schedule.Run(ctx, kit.Admin, "j", nil))(t)
 	kit.Open(t, settings).Work()
 
 	key := kit.Must(base64.StdEncoding.DecodeString(strings.TrimPrefix(kit.Must(s.Hooks.Secret(ctx, "ops"))(t), "whsec_")))(t)
@@ -165,6 +165,9 @@ func TestAHookThatIsGoneIsTurnedOff(t *testing.T) {
 	alert(t, s, 1)
 	kit.OK(t, s.Hooks.Deliver(t.Context(), "ops"))
 	kit.Equal(t, "posts", asked.Load(), 1)
+	kit.Equal(t, "the hooks that Home names", kit.Must(s.Hooks.Gone(t.Context()))(t), []string{"ops"})
+	kit.OK(t, s.Hooks.Choose(t.Context(), kit.Admin, store.HookChoice{Name: "ops", Notify: true}))
+	kit.Equal(t, "once an admin has chosen", len(kit.Must(s.Hooks.Gone(t.Context()))(t)), 0)
 }
 
 func TestOnlyTheHooksFromBeforeAnUpgradeShareASecret(t *testing.T) {

@@ -42,6 +42,9 @@ func probe(command string) []any {
 // Missing returns the commands of the uses that the node lacks or denies, and whether it could be asked.
 // Each is queued in a transaction, which is when the ACL is checked, and the transaction is then discarded.
 func (n *Node) Missing(ctx context.Context, uses ...Use) (missing []Permission, checked bool, err error) {
+	if n.Replica { // it refuses every write, whatever the user may do
+		return nil, false, nil
+	}
 	// Without DISCARD a transaction could be opened but not left.
 	if err := n.conn.Do(ctx, "DISCARD").Err(); refusal(err) == "" || lacks(err) {
 		return nil, false, optional(err)

@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -15,13 +14,13 @@ import (
 )
 
 // change lets edit work on a locked run, with the database's time.
-func (s *Service) change(ctx context.Context, id string, edit func(ctx context.Context, run *store.Run, now time.Time) error) (store.Run, error) {
+func (c *Client) change(ctx context.Context, id string, edit func(ctx context.Context, run *store.Run, now time.Time) error) (store.Run, error) {
 	var run store.Run
-	err := s.Store.Tx(ctx, func(ctx context.Context) (err error) {
-		if run, err = s.Store.LockRun(ctx, id); err != nil {
+	err := c.store.Tx(ctx, func(ctx context.Context) (err error) {
+		if run, err = c.store.LockRun(ctx, id); err != nil {
 			return err
 		}
-		now, err := s.Store.Now(ctx)
+		now, err := c.store.Now(ctx)
 		if err != nil {
 			return err
 		}
@@ -31,7 +30,7 @@ func (s *Service) change(ctx context.Context, id string, edit func(ctx context.C
 }
 
 // move makes a legal change of state to a locked run, and notes it in the timeline.
-func (s *Service) move(ctx context.Context, run *store.Run, action Action, note string) error {
+func (c *Client) move(ctx context.Context, run *store.Run, action Action, note string) error {
 	next, legal := transitions[run.State][action]
 	if !legal {
 		return problem.New(problem.Conflict, "Cannot %s this run: its state is %s.", action, run.State)
@@ -40,22 +39,22 @@ func (s *Service) move(ctx context.Context, run *store.Run, action Action, note 
 	if Finished(next) {
 		run.FinishedAt = store.Now()
 	}
-	if err := s.Store.SaveRun(ctx, *run); err != nil {
+	if err := c.store.SaveRun(ctx, *run); err != nil {
 		return err
 	}
-	if err := s.Store.Log(ctx, run.ID, note); err != nil {
+	if err := c.store.Log(ctx, run.ID, note); err != nil {
 		return err
 	}
-	if err := s.Store.Witness(ctx); err != nil {
+	if err := c.store.Witness(ctx); err != nil {
 		return err
 	}
-	return s.Changed(ctx, *run)
+	return c.announce(ctx, *run)
 }
 
 // steer is change for a person's action.
-func (s *Service) steer(ctx context.Context, by access.Actor, id string, action Action, edit func(context.Context, *store.Run, time.Time) error) (store.Run, error) {
-	return s.change(ctx, id, func(ctx context.Context, run *store.Run, now time.Time) error {
-		if _, err := s.kind(by, run.Kind); err != nil {
+func (c *Client) steer(ctx context.Context, by access.Actor, id string, action Action, edit func(context.Context, *store.Run, time.Time) error) (store.Run, error) {
+	return c.change(ctx, id, func(ctx context.Context, run *store.Run, now time.Time) error {
+		if _, err := c.Kinds.find(by, run.Kind); err != nil {
 			return err
 		}
 		if err := check(*run, action); err != nil {
@@ -64,7 +63,7 @@ func (s *Service) steer(ctx context.Context, by access.Actor, id string, action 
 		if err := edit(ctx, run, now); err != nil {
 			return err
 		}
-		return s.Store.Audit(ctx, by, run.ID, "Asked to %s %s run %s%s", action, run.Kind, run.ID, allowing(*run, action))
+		return c.store.Audit(ctx, by, run.ID, "Asked to %s %s run %s%s", action, run.Kind, run.ID, allowing(*run, action))
 	})
 }
 
@@ -76,27 +75,27 @@ func allowing(run store.Run, action Action) string {
 }
 
 // Stop pauses or cancels a run: at once if nothing is working on it, and otherwise as soon as that work is saved.
-func (s *Service) Stop(ctx context.Context, by access.Actor, id string, action Action) (store.Run, error) {
-	return s.steer(ctx, by, id, action, func(ctx context.Context, run *store.Run, now time.Time) error {
+func (c *Client) Stop(ctx context.Context, by access.Actor, id string, action Action) (store.Run, error) {
+	return c.steer(ctx, by, id, action, func(ctx context.Context, run *store.Run, now time.Time) error {
 		run.Halt, run.Needs, run.Error = "", nil, ""
-		return s.stop(ctx, by, run, now, action)
+		return c.stop(ctx, by, run, now, action)
 	})
 }
 
 // stop pauses or cancels a locked run, or asks the attempt that holds it to.
-func (s *Service) stop(ctx context.Context, by access.Actor, run *store.Run, now time.Time, action Action) error {
+func (c *Client) stop(ctx context.Context, by access.Actor, run *store.Run, now time.Time, action Action) error {
 	next := transitions[run.State][action]
 	if run.State != store.Running || !run.LeaseUntil.After(now) {
-		return s.move(ctx, run, action, strings.TrimSpace(fmt.Sprintf("%s had it %s. %s", by.Name, next, run.Error)))
+		return c.move(ctx, run, action, strings.TrimSpace(fmt.Sprintf("%s had it %s. %s", by.Name, next, run.Error)))
 	}
 	run.Request = next
-	if err := s.Store.SaveRun(ctx, *run); err != nil {
+	if err := c.store.SaveRun(ctx, *run); err != nil {
 		return err
 	}
-	if err := s.Store.Witness(ctx); err != nil {
+	if err := c.store.Witness(ctx); err != nil {
 		return err
 	}
-	return s.Store.Log(ctx, run.ID, strings.TrimSpace(fmt.Sprintf("%s asked to %s it. %s", by.Name, action, run.Error)))
+	return c.store.Log(ctx, run.ID, strings.TrimSpace(fmt.Sprintf("%s asked to %s it. %s", by.Name, action, run.Error)))
 }
 
 // Resumption says how a run is to go on.
@@ -108,10 +107,10 @@ type Resumption struct {
 }
 
 // Resume lets a paused or failed run go on from its checkpoint.
-func (s *Service) Resume(ctx context.Context, by access.Actor, id string, r Resumption) (store.Run, error) {
-	return s.steer(ctx, by, id, Resume, func(ctx context.Context, run *store.Run, now time.Time) error {
+func (c *Client) Resume(ctx context.Context, by access.Actor, id string, r Resumption) (store.Run, error) {
+	return c.steer(ctx, by, id, Resume, func(ctx context.Context, run *store.Run, now time.Time) error {
 		if r.Foreground {
-			if err := s.Targets.Serve(run.Binding); err != nil {
+			if err := c.Targets.CheckBinding(run.Binding); err != nil {
 				return err
 			}
 		}
@@ -125,46 +124,50 @@ func (s *Service) Resume(ctx context.Context, by access.Actor, id string, r Resu
 			run.Allowance = r.Allow
 		}
 		run.Foreground, run.Failures, run.Halt, run.Needs, run.Error = r.Foreground, 0, "", nil, ""
-		if err := s.requeue(ctx, run, now, 0); err != nil {
+		if err := c.requeue(ctx, run, now, 0); err != nil {
 			return err
 		}
-		return s.move(ctx, run, Resume, fmt.Sprintf("%s resumed it%s.", by.Name, allowing(*run, Resume)))
+		return c.move(ctx, run, Resume, fmt.Sprintf("%s resumed it%s.", by.Name, allowing(*run, Resume)))
 	})
 }
 
 // Adopt resumes a run for a call of Attend, first waiting out the lease of a process that has died.
-func (s *Service) Adopt(ctx context.Context, by access.Actor, id string, allow *int64) (store.Run, error) {
-	first, err := s.Store.Run(ctx, id)
+func (w *Worker) Adopt(ctx context.Context, by access.Actor, id string, allow *int64) (store.Run, error) {
+	first, err := w.store.Run(ctx, id)
 	run := first
 	for err == nil && (run.State == store.Running || run.State == store.Queued && run.Foreground) {
 		if run.LeaseUntil.After(first.LeaseUntil.Add(heartbeat)) {
 			return run, problem.New(problem.Conflict, "The run is being worked on, by %s.", run.Worker)
 		}
-		if err = cmp.Or(s.Reap(ctx), loop.Sleep(ctx, 50*time.Millisecond)); err == nil {
-			run, err = s.Store.Run(ctx, id)
+		if err := w.Reap(ctx); err != nil {
+			return run, err
 		}
+		if err := loop.Sleep(ctx, 50*time.Millisecond); err != nil {
+			return run, err
+		}
+		run, err = w.store.Run(ctx, id)
 	}
 	if err != nil || run.State == store.Succeeded {
 		return run, err
 	}
-	err = s.Store.Tx(ctx, func(ctx context.Context) (err error) {
+	err = w.store.Tx(ctx, func(ctx context.Context) (err error) {
 		if run.State == store.Queued { // take it from the workers
-			if _, err := s.Stop(ctx, by, id, Pause); err != nil {
+			if _, err := w.Stop(ctx, by, id, Pause); err != nil {
 				return err
 			}
 		}
-		run, err = s.Resume(ctx, by, id, Resumption{Allow: allow, Foreground: true})
+		run, err = w.Resume(ctx, by, id, Resumption{Allow: allow, Foreground: true})
 		return err
 	})
 	return run, err
 }
 
 // Repoint binds the work that was set up for another address to the target of that name in this process.
-func (s *Service) Repoint(ctx context.Context, by access.Actor, from store.Binding, target string) error {
-	to, err := s.Targets.Bind(target)
+func (c *Client) Repoint(ctx context.Context, by access.Actor, from store.Binding, target string) error {
+	to, err := c.Targets.Bind(target)
 	if err != nil {
 		return err
 	}
-	return s.Store.Audited(ctx, by, "", fmt.Sprintf("Re-pointed the work of %s at %s to %s at %s", from.Target, from.Address, to.Target, to.Address),
-		func(ctx context.Context) error { return s.Store.Rebind(ctx, from, to) })
+	return c.store.Audited(ctx, by, "", fmt.Sprintf("Re-pointed the work of %s at %s to %s at %s", from.Target, from.Address, to.Target, to.Address),
+		func(ctx context.Context) error { return c.store.Rebind(ctx, from, to) })
 }

@@ -34,6 +34,7 @@ type modelJob struct {
 	decision
 	id       string
 	cappedBy string // the run that reached the cap, until an admin acts
+	restored bool   // it came back with a copy that nobody has checked
 }
 
 type modelRun struct {
@@ -124,10 +125,10 @@ func (o *operator) save(t *rapid.T) {
 	name := anyName.Draw(t, "job")
 	d := decision{server: anyServer.Draw(t, "server"), prefix: anyPrefix.Draw(t, "prefix"), cap: rapid.SampledFrom([]int64{2, 2, 0}).Draw(t, "cap")}
 	old := o.jobs[name]
-	saved := kit.Must(o.Jobs.Save(o.ctx(), kit.Admin, old.id, schedule.Spec{Name: name, Kind: purge.Name, Cron: "@hourly", Params: kit.Doc(o.params(d))}))(t)
+	saved := kit.Must(o.Schedule.Save(o.ctx(), kit.Admin, old.id, schedule.Spec{Name: name, Kind: purge.Name, Cron: "@hourly", Params: kit.Doc(o.params(d))}))(t)
 	if old.id == "" || old.server != d.server || old.prefix != d.prefix || old.cap != d.cap {
 		o.withdraw(name)
-		o.jobs[name] = modelJob{decision: d, id: saved.ID}
+		o.jobs[name] = modelJob{decision: d, id: saved.ID, restored: old.restored}
 	}
 }
 
@@ -138,33 +139,48 @@ func (o *operator) disableOrDelete(t *rapid.T) {
 		t.Skip("there is no such job")
 	}
 	if rapid.Bool().Draw(t, "delete") {
-		kit.OK(t, o.Jobs.Delete(o.ctx(), kit.Admin, job.id, schedule.StopRunning))
+		kit.OK(t, o.Schedule.Delete(o.ctx(), kit.Admin, job.id, schedule.StopRunning))
 		o.withdraw(name)
 		delete(o.jobs, name)
 		return
 	}
-	kit.Must(o.Jobs.Disable(o.ctx(), kit.Admin, job.id, schedule.StopRunning))(t)
+	kit.Must(o.Schedule.Disable(o.ctx(), kit.Admin, job.id, schedule.StopRunning))(t)
 	o.withdraw(name)
-	kit.Must(o.Jobs.Enable(o.ctx(), kit.Admin, job.id))(t)
+	kit.Must(o.Schedule.Enable(o.ctx(), kit.Admin, job.id))(t)
 }
 
 func (o *operator) list(t *rapid.T, state store.State) []store.Run {
 	return kit.Must(o.Store.Runs(o.ctx(), store.RunFilter{State: state}, store.Page{Limit: 500}))(t)
 }
 
-// trigger fires the schedules, or starts one job as an event would. Each new run rests on its job's decision.
+// trigger fires the schedules, or starts one job by hand. Each new run rests on its job's decision.
 func (o *operator) trigger(t *rapid.T) {
-	if job := o.jobs[anyName.Draw(t, "job")]; job.id != "" && rapid.Bool().Draw(t, "by event") {
-		kit.Must(o.Jobs.Run(o.ctx(), kit.Admin, job.id, nil))(t)
+	job := o.jobs[anyName.Draw(t, "job")]
+	byHand := job.id != "" && rapid.Bool().Draw(t, "by hand")
+	if byHand {
+		kit.Must(o.Schedule.Run(o.ctx(), kit.Admin, job.id, nil))(t)
 	} else {
 		o.now = o.now.Add(time.Hour)
-		kit.Must(schedule.Clock{Service: o.Jobs, Lotteries: o.Lotteries}.Tick(o.ctx(), o.now))(t)
+		kit.Must(o.Clock.Tick(o.ctx(), o.now))(t)
 	}
-	for _, run := range o.list(t, store.Queued) {
+	for _, run := range o.list(t, "") {
 		if _, known := o.runs[run.ID]; !known {
-			o.runs[run.ID] = modelRun{decision: o.jobs[run.Title].decision, job: run.Title}
+			job := o.jobs[run.Title]
+			o.runs[run.ID] = modelRun{decision: job.decision, job: run.Title, restored: job.restored && !byHand}
 		}
 	}
+}
+
+func (o *operator) markJobs(restored bool) {
+	for name, job := range o.jobs {
+		job.restored = restored
+		o.jobs[name] = job
+	}
+}
+
+func (o *operator) review(t *rapid.T) {
+	kit.OK(t, o.Runs.ReviewRestore(o.ctx(), kit.Admin))
+	o.markJobs(false)
 }
 
 // dryRun lists some keys, and then more come to match.
@@ -255,6 +271,7 @@ func (o *operator) copyOrRestore(t *rapid.T) {
 		run.restored = true
 		o.runs[id] = run
 	}
+	o.markJobs(true)
 	o.restart(t)
 }
 
@@ -267,7 +284,7 @@ func (o *operator) work(t *rapid.T) {
 // execute gives a run to a worker, and checks each key that goes against the run's decision.
 func (o *operator) execute(t *rapid.T, stored store.Run) {
 	before := [2][]string{kit.Keys(t, o.servers[0], "*"), kit.Keys(t, o.servers[1], "*")}
-	o.Runs.Execute(o.ctx(), stored.ID)
+	o.Worker.Execute(o.ctx(), stored.ID)
 	run := o.runs[stored.ID]
 	job, deletedBefore := o.jobs[run.job], run.deleted
 	for server, keys := range before {
@@ -322,7 +339,7 @@ func TestNoKeyIsDeletedWithoutADecisionThatStillCoversIt(t *testing.T) {
 		o.save(rt)
 		rt.Repeat(map[string]func(*rapid.T){
 			"save or edit": o.save, "disable or delete": o.disableOrDelete, "trigger": o.trigger, "dry run": o.dryRun, "apply": o.apply,
-			"undo": o.undo, "decide": o.decide, "copy or restore": o.copyOrRestore, "work": o.work,
+			"undo": o.undo, "decide": o.decide, "copy or restore": o.copyOrRestore, "review": o.review, "work": o.work,
 			"trigger and work": func(t *rapid.T) {
 				o.write(t)
 				o.trigger(t)

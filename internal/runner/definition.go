@@ -4,20 +4,27 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
 	"steward/internal/access"
 	"steward/internal/problem"
 	"steward/internal/store"
+	"steward/internal/summary"
 )
 
-// Definition is a Kind with its parameter type put away, so that kinds fit in one list.
+// Definition is a Kind with its types put away, so that kinds fit in one list.
 // Where a method takes a target, that name replaces any in the parameters, unless it is empty.
 type Definition interface {
 	Traits() Traits
+	ParamsType() reflect.Type
+	ResultType() reflect.Type
+	facts(params store.Doc) ([]summary.Fact, error)
+	summarize(ctx context.Context, run store.Run, params store.Doc, owned bool) (summary.Summary, error)
+	announce(ctx context.Context, run store.Run, notice *Notice) error
 	plan(ctx context.Context, by access.Actor, params store.Doc, target string) (planned, error)
-	work(ctx context.Context, attempt *Attempt, params store.Doc) error
+	work(ctx context.Context, lease *Lease, params store.Doc) error
 	withTarget(params store.Doc, target string) (store.Doc, error)
 	placeholders(params store.Doc) ([]string, error)
 	planEach(ctx context.Context, job store.Job, each []Args) (plans []planned, faults []error, err error)
@@ -30,13 +37,16 @@ type planned struct {
 	params store.Doc
 }
 
-// Define makes a kind ready for Service.Register.
-func Define[P any](kind Kind[P]) Definition { return definition[P]{kind} }
+// Define makes a kind ready for a Registry.
+func Define[P, C, R any](kind Kind[P, C, R]) Definition { return definition[P, C, R]{kind} }
 
-type definition[P any] struct{ Kind[P] }
+type definition[P, C, R any] struct{ Kind[P, C, R] }
+
+func (definition[P, C, R]) ParamsType() reflect.Type { return reflect.TypeFor[P]() }
+func (definition[P, C, R]) ResultType() reflect.Type { return reflect.TypeFor[R]() }
 
 // decode refuses unknown fields: a misspelt "excludes" must not be ignored.
-func (definition[P]) decode(doc store.Doc, target string) (params P, err error) {
+func (definition[P, C, R]) decode(doc store.Doc, target string) (params P, err error) {
 	if doc != "" {
 		decoder := json.NewDecoder(strings.NewReader(string(doc)))
 		decoder.DisallowUnknownFields()
@@ -56,7 +66,7 @@ func setTarget(params any, target string) {
 	}
 }
 
-func (d definition[P]) plan(ctx context.Context, by access.Actor, doc store.Doc, target string) (planned, error) {
+func (d definition[P, C, R]) plan(ctx context.Context, by access.Actor, doc store.Doc, target string) (planned, error) {
 	params, err := d.decode(doc, target)
 	if err != nil {
 		return planned{}, err
@@ -64,7 +74,7 @@ func (d definition[P]) plan(ctx context.Context, by access.Actor, doc store.Doc,
 	return d.planParams(ctx, by, params)
 }
 
-func (d definition[P]) planParams(ctx context.Context, by access.Actor, params P) (planned, error) {
+func (d definition[P, C, R]) planParams(ctx context.Context, by access.Actor, params P) (planned, error) {
 	plan, err := d.Plan(ctx, by, &params)
 	if err != nil {
 		return planned{}, err
@@ -74,15 +84,19 @@ func (d definition[P]) planParams(ctx context.Context, by access.Actor, params P
 	return planned{plan, doc}, err
 }
 
-func (d definition[P]) work(ctx context.Context, attempt *Attempt, doc store.Doc) error {
-	params, err := d.decode(doc, attempt.Run.Target)
+func (d definition[P, C, R]) work(ctx context.Context, lease *Lease, doc store.Doc) error {
+	params, err := d.decode(doc, lease.Run.Target)
+	if err != nil {
+		return err
+	}
+	attempt, err := newAttempt[C, R](lease)
 	if err != nil {
 		return err
 	}
 	return d.Work(ctx, attempt, params)
 }
 
-func (d definition[P]) withTarget(doc store.Doc, target string) (store.Doc, error) {
+func (d definition[P, C, R]) withTarget(doc store.Doc, target string) (store.Doc, error) {
 	params, err := d.decode(doc, target)
 	if err != nil {
 		return "", err
@@ -90,7 +104,7 @@ func (d definition[P]) withTarget(doc store.Doc, target string) (store.Doc, erro
 	return store.NewDoc(params)
 }
 
-func (d definition[P]) placeholders(doc store.Doc) ([]string, error) {
+func (d definition[P, C, R]) placeholders(doc store.Doc) ([]string, error) {
 	params, err := d.decode(doc, "")
 	if err != nil {
 		return nil, err
@@ -98,7 +112,7 @@ func (d definition[P]) placeholders(doc store.Doc) ([]string, error) {
 	return d.placeholdersOf(params)
 }
 
-func (d definition[P]) placeholdersOf(params P) ([]string, error) {
+func (d definition[P, C, R]) placeholdersOf(params P) ([]string, error) {
 	if template, ok := d.Kind.(Template[P]); ok {
 		return template.Placeholders(params)
 	}
@@ -107,7 +121,7 @@ func (d definition[P]) placeholdersOf(params P) ([]string, error) {
 
 // planEach plans a job once for each set of arguments, in as few runs as the kind allows. It reads the
 // job's parameters once, however many sets there are. A set that is refused has its reason in faults.
-func (d definition[P]) planEach(ctx context.Context, job store.Job, each []Args) (plans []planned, faults []error, err error) {
+func (d definition[P, C, R]) planEach(ctx context.Context, job store.Job, each []Args) (plans []planned, faults []error, err error) {
 	saved, err := d.decode(job.Params, job.Target)
 	if err != nil {
 		return nil, nil, err
@@ -158,7 +172,7 @@ func checkArgs(job store.Job, names []string, args Args) error {
 }
 
 // fill puts arguments into saved parameters, and checks the result as for a run.
-func (d definition[P]) fill(ctx context.Context, params P, args Args) (_ P, err error) {
+func (d definition[P, C, R]) fill(ctx context.Context, params P, args Args) (_ P, err error) {
 	if template, ok := d.Kind.(Template[P]); ok {
 		if params, err = template.Fill(params, args); err != nil {
 			return params, err
@@ -168,12 +182,12 @@ func (d definition[P]) fill(ctx context.Context, params P, args Args) (_ P, err 
 	return params, err
 }
 
-func (d definition[P]) mergeParams(into *P, more P) bool {
+func (d definition[P, C, R]) mergeParams(into *P, more P) bool {
 	merger, ok := d.Kind.(Merger[P])
 	return ok && merger.Merge(into, more)
 }
 
-func (d definition[P]) merge(ctx context.Context, intoDoc, moreDoc store.Doc, target string) (planned, bool, error) {
+func (d definition[P, C, R]) merge(ctx context.Context, intoDoc, moreDoc store.Doc, target string) (planned, bool, error) {
 	into, err := d.decode(intoDoc, target)
 	if err != nil {
 		return planned{}, false, err

@@ -37,7 +37,7 @@ type Queue interface {
 const redeliver = 2 * time.Second
 
 // obstacle says what a run must wait for, if anything.
-func (s *Service) obstacle(run store.Turn, occupants []store.Turn) string {
+func (c *Client) obstacle(run store.Turn, occupants []store.Turn) string {
 	rivals := 0
 	for _, other := range occupants {
 		sameJob := run.JobID != "" && run.JobID == other.JobID
@@ -54,7 +54,7 @@ func (s *Service) obstacle(run store.Turn, occupants []store.Turn) string {
 			rivals++
 		}
 	}
-	if run.Heavy && rivals >= s.HeavyLimit {
+	if run.Heavy && rivals >= c.HeavyLimit {
 		return "Waiting for other heavy runs on this Redis."
 	}
 	return ""
@@ -66,14 +66,14 @@ func started(occupants []store.Turn) []store.Turn {
 }
 
 // fullAddresses returns the targets that have no place for another heavy run.
-func (s *Service) fullAddresses(occupants []store.Turn) (full []string) {
+func (c *Client) fullAddresses(occupants []store.Turn) (full []string) {
 	heavy := map[string]int{}
 	for _, t := range occupants {
 		if !t.Heavy || t.State == store.Paused {
 			continue
 		}
 		heavy[t.Address]++
-		if heavy[t.Address] == s.HeavyLimit {
+		if heavy[t.Address] == c.HeavyLimit {
 			full = append(full, t.Address)
 		}
 	}
@@ -81,64 +81,55 @@ func (s *Service) fullAddresses(occupants []store.Turn) (full []string) {
 }
 
 // requeue prepares a locked run to be taken after a delay. If it could start now, it goes on the queue with the commit.
-func (s *Service) requeue(ctx context.Context, run *store.Run, now time.Time, delay time.Duration) error {
+func (c *Client) requeue(ctx context.Context, run *store.Run, now time.Time, delay time.Duration) error {
 	run.NotBefore = store.At(now.Add(delay))
-	run.LeaseUntil = store.At(now.Add(delay + s.Lease))
+	run.LeaseUntil = store.At(now.Add(delay + c.Lease))
 	run.DeliverAt = store.Time{}
 	if delay > 0 || run.Foreground {
 		return nil
 	}
-	occupants, err := s.Store.Occupants(ctx)
-	if err != nil || s.obstacle(run.Turn(), occupants) != "" {
+	occupants, err := c.store.Occupants(ctx)
+	if err != nil || c.obstacle(run.Turn(), occupants) != "" {
 		return err
 	}
 	run.DeliverAt = store.At(now.Add(redeliver))
 	store.AfterCommit(ctx, func(ctx context.Context) {
-		if err := s.enqueue(ctx, s.traitsOf(*run).Lane, run.ID); err != nil { // the sweep delivers it again
+		if err := c.enqueue(ctx, c.Kinds.Traits(run.Kind).Lane, run.ID); err != nil { // the sweep delivers it again
 			slog.Warn("cannot queue a run yet", "run", run.ID, "error", err)
 		}
 	})
 	return nil
 }
 
-func (s *Service) enqueue(ctx context.Context, lane Lane, runID string) error {
+func (c *Client) enqueue(ctx context.Context, lane Lane, runID string) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	return s.Queue.Enqueue(ctx, lane, runID)
-}
-
-// traitsOf returns the zero Traits for a kind that this process lacks.
-func (s *Service) traitsOf(run store.Run) Traits {
-	kind, err := s.kind(system, run.Kind)
-	if err != nil {
-		return Traits{}
-	}
-	return kind.Traits()
+	return c.queue.Enqueue(ctx, lane, runID)
 }
 
 // startable returns the ids of a lane's waiting runs that could all start now, oldest first.
-func (s *Service) startable(ctx context.Context, lane Lane, overdue bool) ([]string, error) {
+func (w *Worker) startable(ctx context.Context, lane Lane, overdue bool) ([]string, error) {
 	const pageSize, most = 20, 200
-	filter := store.WaitingFilter{Bindings: s.Targets.Bindings(), Overdue: overdue}
-	for _, kind := range s.kinds {
+	filter := store.WaitingFilter{Bindings: w.Targets.Bindings(), Overdue: overdue}
+	for _, kind := range w.Kinds.All() {
 		if traits := kind.Traits(); traits.Lane == lane {
 			filter.Kinds = append(filter.Kinds, traits.Name)
 		}
 	}
-	occupants, err := s.Store.Occupants(ctx)
+	occupants, err := w.store.Occupants(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var ids []string
 	for page := (store.Page{Limit: pageSize}); len(ids) < most; {
-		filter.Full = s.fullAddresses(occupants)
-		waiting, err := s.Store.WaitingRuns(ctx, filter, page)
+		filter.Full = w.fullAddresses(occupants)
+		waiting, err := w.store.WaitingRuns(ctx, filter, page)
 		if err != nil {
 			return nil, err
 		}
 		for _, run := range waiting {
 			page.After = run.ID
-			if s.obstacle(run, occupants) == "" {
+			if w.obstacle(run, occupants) == "" {
 				ids = append(ids, run.ID)
 				occupants = append(occupants, run)
 			}
@@ -151,17 +142,17 @@ func (s *Service) startable(ctx context.Context, lane Lane, overdue bool) ([]str
 }
 
 // deliver puts runs on the queue, unless another process has just done so.
-func (s *Service) deliver(ctx context.Context, lane Lane, ids []string) error {
+func (w *Worker) deliver(ctx context.Context, lane Lane, ids []string) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	ids, err := s.Store.MarkDelivered(ctx, ids, redeliver)
+	ids, err := w.store.MarkDelivered(ctx, ids, redeliver)
 	if err != nil {
 		return err
 	}
 	slices.Sort(ids)
 	for _, id := range ids {
-		if err := s.enqueue(ctx, lane, id); err != nil {
+		if err := w.enqueue(ctx, lane, id); err != nil {
 			return err
 		}
 	}
@@ -170,10 +161,10 @@ func (s *Service) deliver(ctx context.Context, lane Lane, ids []string) error {
 
 // Work is what a worker does with a delivered run: it gives it an attempt, and then goes on
 // with a run that waited for its place, which saves that one a trip through the queue.
-func (s *Service) Work(ctx context.Context, lane Lane, runID string) {
-	for s.Execute(ctx, runID) && ctx.Err() == nil {
-		next, err := s.startable(ctx, lane, false)
-		if err != nil || len(next) == 0 || s.deliver(ctx, lane, next[1:]) != nil {
+func (w *Worker) Work(ctx context.Context, lane Lane, runID string) {
+	for w.Execute(ctx, runID) && ctx.Err() == nil {
+		next, err := w.startable(ctx, lane, false)
+		if err != nil || len(next) == 0 || w.deliver(ctx, lane, next[1:]) != nil {
 			return // the sweep finds whatever is left
 		}
 		runID = next[0]
@@ -181,14 +172,14 @@ func (s *Service) Work(ctx context.Context, lane Lane, runID string) {
 }
 
 // explainWaits sets the status of each queued run to what it is waiting for.
-func (s *Service) explainWaits(ctx context.Context, runs []store.Run) error {
+func (c *Client) explainWaits(ctx context.Context, runs []store.Run) error {
 	if !slices.ContainsFunc(runs, func(run store.Run) bool { return run.State == store.Queued }) {
 		return nil
 	}
-	occupants, err := s.Store.Occupants(ctx)
+	occupants, err := c.store.Occupants(ctx)
 	occupants = started(occupants)
 	for i, run := range runs {
-		if reason := s.obstacle(run.Turn(), occupants); run.State == store.Queued && reason != "" {
+		if reason := c.obstacle(run.Turn(), occupants); run.State == store.Queued && reason != "" {
 			runs[i].Status = reason
 		}
 	}

@@ -30,7 +30,7 @@ func purging(params purge.Params) scenario {
 		params.Patterns = []keyname.Name{"tmp:*"}
 		return purge.Name, params, func(run store.Run) any {
 			var report strings.Builder
-			kit.OK(t, purge.WriteReport(t.Context(), s.Store, run.ID, &report))
+			kit.OK(t, s.Purge.WriteReport(t.Context(), run.ID, &report))
 			return []any{kit.Result[purge.Result](t, run), kit.Keys(t, r, "*"), slices.Sorted(strings.Lines(report.String()))}
 		}
 	}
@@ -99,7 +99,7 @@ func TestEveryKindInterruptedAtEachCheckpointEndsTheSame(t *testing.T) {
 			for how, interrupt := range interruptions {
 				for n, more := 1, true; more; n++ {
 					r.Run("FLUSHALL")
-					s.Runs.Saved = nil
+					s.Worker.Saved = nil
 					kind, params, outcome := setUp(t, s, r)
 					reached := s.AtCheckpoint(n, func(run store.Run) error { return interrupt(s, run) })
 					run := s.Try(kind, params)
@@ -131,7 +131,7 @@ func TestWritesThatARestartLosesAreMadeAgain(t *testing.T) {
 			r.Run("SAVE")
 			saved := contents()
 			restarted := false
-			s.Runs.Saved = func(store.Run) error {
+			s.Worker.Saved = func(store.Run) error {
 				if !restarted && !reflect.DeepEqual(contents(), saved) {
 					restarted = true
 					r.Restart()

@@ -4,26 +4,35 @@
 package runner
 
 import (
+	"cmp"
 	"context"
+	"time"
 
 	"steward/internal/access"
+	"steward/internal/loop"
 	"steward/internal/redisops"
 	"steward/internal/store"
 )
 
-// Kind is a sort of job whose parameters are a P.
-type Kind[P any] interface {
+// Kind is a sort of job. Its parameters are a P, its checkpoint a C and its result an R, all stored as JSON.
+// A viewer sees only the fields of R that are tagged `public:"true"`.
+type Kind[P, C, R any] interface {
+	Planner[P]
+	// Work does the job from the attempt's checkpoint. It may be stopped and called again at any
+	// point, so it must be safe to repeat whatever it did after the last Save.
+	Work(ctx context.Context, attempt *Attempt[C, R], params P) error
+}
+
+// Planner is the part of a Kind that is used before there is a run.
+type Planner[P any] interface {
 	Traits() Traits
 	// Plan checks the parameters, fills in their defaults, and says what a run of them would be.
 	Plan(ctx context.Context, by access.Actor, params *P) (Plan, error)
-	// Work does the job from the attempt's checkpoint. It may be stopped and called again at any
-	// point, so it must be safe to repeat whatever it did after the last Save.
-	Work(ctx context.Context, attempt *Attempt, params P) error
 }
 
 // Previewer is a Kind that can tell what a run would do, quickly and without changing anything.
 type Previewer[P, V any] interface {
-	Kind[P]
+	Planner[P]
 	Preview(ctx context.Context, params P) (V, error)
 }
 
@@ -48,18 +57,43 @@ type Merger[P any] interface {
 // binding of the job or the run, and is put back whenever the parameters are read.
 type Targeted interface{ TargetName() *string }
 
+// OnTarget makes the parameters that embed it Targeted. A form shows it as the picker, and a command as --on.
+type OnTarget struct {
+	Target string `json:"target,omitempty" name:"on" placeholder:"NAME" doc:"The target to use, if there are several."`
+}
+
+// TargetName implements Targeted.
+func (o *OnTarget) TargetName() *string { return &o.Target }
+
 // Traits are the facts about a kind that do not depend on parameters.
 type Traits struct {
 	Name  string
 	Right access.Right // who may start, stop and fully see its runs
 	Heavy bool         // its runs are limited in number on each target
 	Lane  Lane
-	// Tries is how many attempts in a row may fail without progress. Zero is about five minutes' worth.
-	Tries int
+	Retry Retry
+	// Help says in a sentence what it does. A kind that has one is given a command and a form, made from its parameters.
+	Help string
+	// Harmless is set if a run too many does no harm, so that a page need not ask before it starts one.
+	Harmless bool
 	// StartsOver is set if every attempt does all the work afresh, so that more can join a run between its attempts.
 	StartsOver bool
 	// Uses are all the commands that it sends to a target. The Status page checks them.
 	Uses []redisops.Use
+}
+
+// Retry says how a kind's runs are tried again after a failure that may pass. The zero Retry tries for about five minutes.
+type Retry struct {
+	// Tries is how many attempts in a row may fail without progress.
+	Tries int
+	// LongestWait bounds the pause between attempts, which doubles each time.
+	LongestWait time.Duration
+}
+
+func (r Retry) tries() int { return cmp.Or(r.Tries, 15) }
+
+func (r Retry) wait(failures int) time.Duration {
+	return loop.Backoff(failures, cmp.Or(r.LongestWait, 30*time.Second))
 }
 
 // Plan describes a run before it exists. The fields are those of store.Run.

@@ -2,100 +2,77 @@ package runner
 
 import (
 	"context"
-	"encoding/json"
-	"maps"
 	"slices"
 
 	"steward/internal/access"
-	"steward/internal/redisops"
 	"steward/internal/store"
 )
 
-// Owns reports whether the actor may steer a run and see all of it.
-func (s *Service) Owns(by access.Actor, run store.Run) bool {
-	_, err := s.kind(by, run.Kind)
-	return err == nil
+// Timeline returns what has happened to a run, or nothing to someone who does not own it.
+func (c *Client) Timeline(ctx context.Context, by access.Actor, run store.Run) ([]store.LogLine, error) {
+	if !c.Kinds.Owns(by, run) {
+		return nil, nil
+	}
+	return c.store.Timeline(ctx, run.ID)
+}
+
+// Workers returns the workers that have lately shown that they are alive.
+func (c *Client) Workers(ctx context.Context) ([]store.Worker, error) { return c.store.Workers(ctx) }
+
+// NoWorker reports whether there is none.
+func (c *Client) NoWorker(ctx context.Context) (bool, error) {
+	workers, err := c.Workers(ctx)
+	return len(workers) == 0, err
+}
+
+// StrayBindings returns the targets that saved or unfinished work is bound to, and this process lacks.
+func (c *Client) StrayBindings(ctx context.Context) ([]store.Binding, error) {
+	return c.store.StrayBindings(ctx, c.Targets.Bindings())
 }
 
 // Get returns as much of a run as the actor may see.
-func (s *Service) Get(ctx context.Context, by access.Actor, id string) (store.Run, error) {
-	run, err := s.Store.Run(ctx, id)
+func (c *Client) Get(ctx context.Context, by access.Actor, id string) (store.Run, error) {
+	run, err := c.store.Run(ctx, id)
 	if err != nil {
 		return run, err
 	}
-	if !s.Owns(by, run) {
+	if !c.Kinds.Owns(by, run) {
 		if err := by.Need(access.Watch); err != nil {
 			return store.Run{}, err
 		}
-		run = countsOnly(run)
+		run = c.publicPart(run)
 	}
 	runs := []store.Run{run}
-	err = s.explainWaits(ctx, runs)
+	err = c.explainWaits(ctx, runs)
 	return runs[0], err
 }
 
-// Kinds returns the names of the kinds whose runs the actor may see.
-func (s *Service) Kinds(by access.Actor) []string {
-	var names []string
-	for _, kind := range s.kinds {
-		if traits := kind.Traits(); by.Can(access.Watch) || by.Can(traits.Right) {
-			names = append(names, traits.Name)
-		}
-	}
-	return names
-}
-
 // visible narrows a filter to the kinds that the actor may see.
-func (s *Service) visible(by access.Actor, f store.RunFilter) store.RunFilter {
-	if kinds := s.Kinds(by); !by.Can(access.Watch) && (len(f.Kinds) != 1 || !slices.Contains(kinds, f.Kinds[0])) {
+func (c *Client) visible(by access.Actor, f store.RunFilter) store.RunFilter {
+	if kinds := c.Kinds.Visible(by); !by.Can(access.Watch) && (len(f.Kinds) != 1 || !slices.Contains(kinds, f.Kinds[0])) {
 		f.Kinds = slices.Concat(kinds, []string{""}) // never empty, which would select all
 	}
 	return f
 }
 
 // List returns runs, newest first, as Get does but without their results.
-func (s *Service) List(ctx context.Context, by access.Actor, f store.RunFilter, page store.Page) ([]store.Run, error) {
-	runs, err := s.Store.Runs(ctx, s.visible(by, f), page)
+func (c *Client) List(ctx context.Context, by access.Actor, f store.RunFilter, page store.Page) ([]store.Run, error) {
+	runs, err := c.store.Runs(ctx, c.visible(by, f), page)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.explainWaits(ctx, runs); err != nil {
+	if err := c.explainWaits(ctx, runs); err != nil {
 		return nil, err
 	}
 	for i, run := range runs {
-		if !s.Owns(by, run) {
-			runs[i] = countsOnly(run)
+		if !c.Kinds.Owns(by, run) {
+			runs[i] = c.publicPart(run)
 		}
 	}
 	return runs, nil
 }
 
 // Count counts the runs that List would return, as far as most.
-func (s *Service) Count(ctx context.Context, by access.Actor, f store.RunFilter, most int) (int, error) {
-	return s.Store.CountRuns(ctx, s.visible(by, f), most)
-}
-
-// countsOnly takes from a run whatever could name a key or an entrant. Of a
-// result it keeps only the numbers, so a new kind or field is hidden by default.
-func countsOnly(run store.Run) store.Run {
-	run.Detail, run.Scope, run.Checkpoint, run.Protect = "", "", "", nil
-	if run.Error != "" {
-		run.Error = "An admin can see the reason."
-	}
-	var fields map[string]json.RawMessage
-	if err := run.Result.Decode(&fields); err != nil || fields == nil {
-		run.Result = ""
-		return run
-	}
-	maps.DeleteFunc(fields, func(_ string, value json.RawMessage) bool { return value[0] < '0' || value[0] > '9' })
-	run.Result, _ = store.NewDoc(fields) // it was decoded a moment ago
-	return run
-}
-
-// Uses returns what the kinds do on a target.
-func (s *Service) Uses() (uses []redisops.Use) {
-	for _, kind := range s.kinds {
-		uses = append(uses, kind.Traits().Uses...)
-	}
-	return uses
+func (c *Client) Count(ctx context.Context, by access.Actor, f store.RunFilter, most int) (int, error) {
+	return c.store.CountRuns(ctx, c.visible(by, f), most)
 }

@@ -21,62 +21,77 @@ const restoredReason = "Steward's database was restored from a copy, which canno
 	"It may have finished, or been cancelled or undone. Resume it only if it should still run."
 
 // NoticeRestore pauses the active runs if the database has been restored from a copy. Every process calls it as it starts.
-func (s *Service) NoticeRestore(ctx context.Context) error {
-	return s.checkHome(ctx, store.OnAnotherTimeline)
+func (c *Client) NoticeRestore(ctx context.Context) error {
+	return c.checkHome(ctx, store.OnAnotherTimeline)
 }
 
 // RecheckHome is NoticeRestore for a process that has been running, and so knows a failover for what it is.
-func (s *Service) RecheckHome(ctx context.Context) error { return s.checkHome(ctx, store.Restored) }
+func (c *Client) RecheckHome(ctx context.Context) error { return c.checkHome(ctx, store.Restored) }
 
 // checkHome takes a standing from restoredFrom on for a restore.
-func (s *Service) checkHome(ctx context.Context, restoredFrom store.Standing) error {
-	home, err := s.Store.Home(ctx)
+func (c *Client) checkHome(ctx context.Context, restoredFrom store.Standing) error {
+	home, err := c.store.Home(ctx)
 	if err != nil {
 		return err
 	}
-	standing, err := s.Store.Standing(ctx, home)
+	standing, err := c.store.Standing(ctx, home)
 	if err != nil || standing == store.AtHome {
 		return err
 	}
-	return s.Store.Tx(ctx, func(ctx context.Context) error {
-		if err := s.Store.Lock(ctx, "home"); err != nil {
+	return c.store.Tx(ctx, func(ctx context.Context) error {
+		if err := c.store.Lock(ctx, "home"); err != nil {
 			return err
 		}
-		standing, err := s.Store.Standing(ctx, home) // another process may have been quicker
+		standing, err := c.store.Standing(ctx, home) // another process may have been quicker
 		if err != nil || standing == store.AtHome {
 			return err
 		}
-		if err := s.Store.RecordHome(ctx, home); err != nil || standing < restoredFrom {
+		if err := c.store.RecordHome(ctx, home); err != nil || standing < restoredFrom {
 			return err
 		}
-		return s.holdRestored(ctx)
+		return c.holdRestored(ctx)
 	})
 }
 
-func (s *Service) holdRestored(ctx context.Context) error {
+func (c *Client) holdRestored(ctx context.Context) error {
 	slog.Warn("the database was restored from a copy: unfinished runs are paused, and overdue draws wait for a person")
-	if err := s.Store.SetMeta(ctx, restoredMeta, time.Now().UTC().Format(time.RFC3339Nano)); err != nil {
+	if err := c.store.SetMeta(ctx, restoredMeta, time.Now().UTC().Format(time.RFC3339Nano)); err != nil {
 		return err
 	}
-	runs, err := s.Store.UnfinishedRuns(ctx, store.RunFilter{})
+	runs, err := c.store.UnfinishedRuns(ctx, store.RunFilter{})
 	if err != nil {
 		return err
 	}
 	for _, listed := range runs {
-		_, err := s.change(ctx, listed.ID, func(ctx context.Context, run *store.Run, _ time.Time) error {
+		_, err := c.change(ctx, listed.ID, func(ctx context.Context, run *store.Run, _ time.Time) error {
 			switch {
 			case run.Request == store.Cancelled:
-				return s.grant(ctx, run)
+				return c.grant(ctx, run)
 			case Active(run.State):
-				return s.halt(ctx, run, &Halt{By: store.ByRestore, Reason: restoredReason})
+				return c.halt(ctx, run, &Halt{By: store.ByRestore, Reason: restoredReason})
 			}
-			return s.Store.Log(ctx, run.ID, restoredReason)
+			return c.store.Log(ctx, run.ID, restoredReason)
 		})
 		if err != nil {
 			return err
 		}
 	}
-	return s.Store.Audit(ctx, System(access.Schedule), "", "Found that the database was restored from a copy")
+	return c.store.Audit(ctx, System(access.Schedule), "", "Found that the database was restored from a copy")
+}
+
+// holdIfRestored returns why a run that nobody asked for must wait: its job came back with a
+// copy, and may have been changed or deleted since. That lasts until an admin has checked the copy.
+func (c *Client) holdIfRestored(ctx context.Context, d Draft) (*Halt, error) {
+	unattended := d.by.Origin == access.Schedule || d.by.Origin == access.Event
+	if d.request.Job.ID == "" || !unattended || d.traits.Harmless {
+		return nil, nil
+	}
+	restore, err := c.recordedRestore(ctx)
+	if err != nil || restore.Reviewed || !d.request.Job.CreatedAt.Before(restore.At.Time) {
+		return nil, err
+	}
+	return &Halt{By: store.ByRestore, Reason: "Steward's database was restored from a copy, and this job may have been changed or deleted since that was made. " +
+		"Resume the run only if the job is still wanted. Its next runs wait too, until an admin says on Home that they have checked."}, nil
 }
 
 // Restore is the latest time that the database was found to have been restored.
@@ -87,11 +102,15 @@ type Restore struct {
 }
 
 // LatestRestore also looks whether there has just been one.
-func (s *Service) LatestRestore(ctx context.Context) (Restore, error) {
-	if err := s.RecheckHome(ctx); err != nil {
+func (c *Client) LatestRestore(ctx context.Context) (Restore, error) {
+	if err := c.RecheckHome(ctx); err != nil {
 		return Restore{}, err
 	}
-	text, err := s.Store.Meta(ctx, restoredMeta)
+	return c.recordedRestore(ctx)
+}
+
+func (c *Client) recordedRestore(ctx context.Context) (Restore, error) {
+	text, err := c.store.Meta(ctx, restoredMeta)
 	if err != nil || text == "" {
 		return Restore{}, err
 	}
@@ -99,17 +118,17 @@ func (s *Service) LatestRestore(ctx context.Context) (Restore, error) {
 	if err != nil {
 		return Restore{}, err
 	}
-	reviewed, err := s.Store.Meta(ctx, reviewedMeta)
+	reviewed, err := c.store.Meta(ctx, reviewedMeta)
 	return Restore{At: store.At(at), Reviewed: reviewed == text}, err
 }
 
 // ReviewRestore records that an admin has checked what the latest restore brought back.
-func (s *Service) ReviewRestore(ctx context.Context, by access.Actor) error {
-	return s.Store.Audited(ctx, by, "", "Checked the restored database", func(ctx context.Context) error {
-		text, err := s.Store.Meta(ctx, restoredMeta)
+func (c *Client) ReviewRestore(ctx context.Context, by access.Actor) error {
+	return c.store.Audited(ctx, by, "", "Checked the restored database", func(ctx context.Context) error {
+		text, err := c.store.Meta(ctx, restoredMeta)
 		if err != nil {
 			return err
 		}
-		return s.Store.SetMeta(ctx, reviewedMeta, text)
+		return c.store.SetMeta(ctx, reviewedMeta, text)
 	})
 }

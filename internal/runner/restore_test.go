@@ -25,7 +25,7 @@ func leaveUnfinished(t *testing.T, settings app.Settings) (purgeID string) {
 	params := purge.Params{Patterns: []keyname.Name{"tmp:*"}}
 	l := kit.Must(s.Lotteries.Create(ctx, kit.Admin, lottery.Rules{Name: "overdue", Prizes: []store.Prize{{Name: "Mug", Quantity: 1}}}))(t)
 	kit.OK(t, s.Lotteries.Join(ctx, l.ID, store.Join{Entrant: "ana"}))
-	job := kit.Must(s.Jobs.Save(ctx, kit.Admin, "", schedule.Spec{Name: "yearly", Kind: purge.Name, Cron: "@yearly", Params: kit.Doc(params)}))(t)
+	job := kit.Must(s.Schedule.Save(ctx, kit.Admin, "", schedule.Spec{Name: "yearly", Kind: purge.Name, Cron: "@yearly", Params: kit.Doc(params)}))(t)
 	kit.OK(t, s.Store.Tx(ctx, func(ctx context.Context) error {
 		l = kit.Must(s.Store.LockLottery(ctx, l.ID))(t)
 		l.DrawAt = store.At(time.Now().Add(-time.Hour))
@@ -95,12 +95,12 @@ func TestARestoredDatabaseWaitsForAPerson(t *testing.T) {
 			r.Populate("tmp", 10)
 			settings, purgeID := restore(t, kit.Settings(t, r.URL))
 			s := kit.Open(t, settings)
-			kit.Must(schedule.Clock{Service: s.Jobs, Lotteries: s.Lotteries}.Tick(ctx, time.Now()))(t)
+			kit.Must(s.Clock.Tick(ctx, time.Now()))(t)
 
 			runs := kit.Must(s.Store.Runs(ctx, store.RunFilter{}, store.Page{Limit: 9}))(t)
 			kit.Equal(t, "runs: the purge and the draw", len(runs), 2)
 			for _, run := range runs {
-				s.Runs.Execute(ctx, run.ID)
+				s.Worker.Execute(ctx, run.ID)
 				kit.Equal(t, "why the "+run.Kind+" is paused", s.Await(run.ID, store.Paused).Halt, store.ByRestore)
 			}
 			kit.Equal(t, "keys", r.Run("DBSIZE"), "10")
@@ -124,4 +124,25 @@ func TestAFailoverThatStewardRunsThroughIsNotARestore(t *testing.T) {
 	postgres.NewTimeline()
 	kit.Eventually(t, "it is connected again", func() bool { return running.Runs.RecheckHome(t.Context()) == nil })
 	kit.Open(t, settings).Await(id, store.Queued)
+}
+
+func TestARestoredJobDeletesNothingUntilAnAdminHasChecked(t *testing.T) {
+	t.Parallel()
+	settings, ctx := kit.Settings(t, kit.StartRedis(t).URL), t.Context()
+	original := kit.Open(t, settings)
+	params := kit.Doc(purge.Params{Patterns: []keyname.Name{"tmp:*"}})
+	job := kit.Must(original.Schedule.Save(ctx, kit.Admin, "", schedule.Spec{Name: "sweep", Kind: purge.Name, Cron: "@hourly", Params: params}))(t)
+	settings.Data = kit.ShortDir(t)
+	kit.OK(t, original.Store.Backup(ctx, sqliteFile(settings)))
+	s := kit.Open(t, settings)
+	runAt := func(hours time.Duration) store.Run {
+		kit.Must(s.Clock.Tick(ctx, time.Now().Add(hours*time.Hour)))(t)
+		return kit.Must(s.Schedule.Unfinished(ctx, job))(t)[0]
+	}
+
+	held := runAt(2)
+	kit.Equal(t, "why the first run is paused", held.Halt, store.ByRestore)
+	kit.Must(s.Runs.Stop(ctx, kit.Admin, held.ID, runner.Cancel))(t)
+	kit.OK(t, s.Runs.ReviewRestore(ctx, kit.Admin))
+	kit.Equal(t, "the state of the next", runAt(4).State, store.Queued)
 }

@@ -23,11 +23,16 @@ func TestMain(m *testing.M) { kit.Seeded(m) }
 type puppet struct {
 	name  string
 	heavy bool
-	runs  *runner.Service
-	work  func(context.Context, *runner.Attempt) error
+	runs  *runner.Client
+	work  func(context.Context, *attempt) error
 }
 
 type puppetParams struct{ Scope string }
+
+type (
+	attempt = runner.Attempt[string, string]
+	step    = runner.Step[string, string]
+)
 
 func (p puppet) Traits() runner.Traits {
 	traits := runner.Traits{Name: p.name, Right: access.Manage, Heavy: p.heavy}
@@ -42,23 +47,23 @@ func (p puppet) Plan(_ context.Context, _ access.Actor, params *puppetParams) (r
 	return runner.Plan{Title: p.name, Binding: binding, Scope: params.Scope}, nil
 }
 
-func (p puppet) Work(ctx context.Context, a *runner.Attempt, _ puppetParams) error {
+func (p puppet) Work(ctx context.Context, a *attempt, _ puppetParams) error {
 	return p.work(ctx, a)
 }
 
-func define(s *kit.Steward, name string, work func(context.Context, *runner.Attempt) error) {
-	s.Runs.Register(runner.Define(puppet{name, name == "heavy", s.Runs, work}))
+func define(s *kit.Steward, name string, work func(context.Context, *attempt) error) {
+	s.Runs.Kinds.Add(runner.Define(puppet{name, name == "heavy", s.Runs, work}))
 }
 
-func finish(context.Context, *runner.Attempt) error { return nil }
+func finish(context.Context, *attempt) error { return nil }
 
 // linger saves a checkpoint when it is stopped, and finishes only if it finds one.
-func linger(ctx context.Context, a *runner.Attempt) error {
-	if a.Run.Checkpoint == `"saved"` {
+func linger(ctx context.Context, a *attempt) error {
+	if a.Checkpoint == "saved" {
 		return nil
 	}
 	<-ctx.Done()
-	return errors.Join(a.Save(ctx, runner.Step{Checkpoint: "saved"}), context.Cause(ctx))
+	return errors.Join(a.Save(ctx, step{Checkpoint: new("saved")}), context.Cause(ctx))
 }
 
 func TestPauseResumeAndCancel(t *testing.T) {
@@ -77,7 +82,7 @@ func TestPauseResumeAndCancel(t *testing.T) {
 
 		kit.Must(s.Runs.Stop(ctx, kit.Admin, cancelled, runner.Cancel))(t)
 		s.Await(cancelled, store.Cancelled)
-		s.Runs.Execute(ctx, cancelled)
+		s.Worker.Execute(ctx, cancelled)
 		_, err := s.Runs.Resume(ctx, kit.Admin, cancelled, runner.Resumption{})
 		kit.Contains(t, err, "cancelled")
 		kit.Equal(t, "attempts", s.Await(cancelled, store.Cancelled).Attempt, 1)
@@ -88,7 +93,7 @@ func TestAStoppingWorkerHandsItsRunOn(t *testing.T) {
 	kit.OnEachEngine(t, func(t *testing.T, settings app.Settings) {
 		first, second := kit.Open(t, settings), kit.Open(t, settings)
 		var begun atomic.Bool // a run is Running a moment before its kind is called
-		define(first, "slow", func(ctx context.Context, a *runner.Attempt) error {
+		define(first, "slow", func(ctx context.Context, a *attempt) error {
 			begun.Store(true)
 			return linger(ctx, a)
 		})
@@ -111,7 +116,7 @@ func abandon(t *testing.T, s *kit.Steward, id string, request store.State) {
 		if err := s.Store.SaveRun(ctx, run); err != nil {
 			return err
 		}
-		return s.Runs.Reap(ctx)
+		return s.Worker.Reap(ctx)
 	}))
 }
 
@@ -119,12 +124,12 @@ func TestAnOldAttemptIsFencedOut(t *testing.T) {
 	kit.OnEachEngine(t, func(t *testing.T, settings app.Settings) {
 		s := kit.Open(t, settings)
 		thaw, late := make(chan struct{}), make(chan error, 1)
-		define(s, "frozen", func(ctx context.Context, a *runner.Attempt) error {
+		define(s, "frozen", func(ctx context.Context, a *attempt) error {
 			if a.Run.Attempt > 1 {
-				return a.Save(ctx, runner.Step{Result: "second"})
+				return a.Save(ctx, step{Result: new("second")})
 			}
 			<-thaw
-			late <- a.Save(ctx, runner.Step{Result: "first"})
+			late <- a.Save(ctx, step{Result: new("first")})
 			return nil
 		})
 		stop := s.Work()
@@ -149,8 +154,8 @@ func TestLeasesHoldWhenClocksDiffer(t *testing.T) {
 		settings.DB = postgres.URL + "&search_path=public,pg_catalog"
 		s := kit.Open(t, settings)
 		kit.Equal(t, "the skew", time.Until(kit.Must(s.Store.Now(t.Context()))(t)).Abs() > 4*time.Minute, true)
-		define(s, "swept", func(ctx context.Context, a *runner.Attempt) error {
-			err := errors.Join(s.Runs.Reap(ctx), a.Save(ctx, runner.Step{}), s.Runs.Reap(ctx), a.Held())
+		define(s, "swept", func(ctx context.Context, a *attempt) error {
+			err := errors.Join(s.Worker.Reap(ctx), a.Save(ctx, step{}), s.Worker.Reap(ctx), a.CheckLease())
 			if a.Run.Attempt == 1 && err == nil {
 				return errors.New("the line dropped") // its back-off is on that clock too
 			}
@@ -179,14 +184,14 @@ func TestWhatBecomesOfADeadProcessesRun(t *testing.T) {
 func TestOnlyPassingFailuresAreRetried(t *testing.T) {
 	t.Parallel()
 	s := kit.New(t)
-	define(s, "flaky", func(_ context.Context, a *runner.Attempt) error {
+	define(s, "flaky", func(_ context.Context, a *attempt) error {
 		if a.Run.Attempt < 3 {
 			return errors.New("the line dropped")
 		}
 		return nil
 	})
-	define(s, "wrong", func(context.Context, *runner.Attempt) error { return problem.New(problem.Conflict, "It cannot work.") })
-	define(s, "buggy", func(context.Context, *runner.Attempt) error { panic("oh no") })
+	define(s, "wrong", func(context.Context, *attempt) error { return problem.New(problem.Conflict, "It cannot work.") })
+	define(s, "buggy", func(context.Context, *attempt) error { panic("oh no") })
 	kit.Equal(t, "attempts", s.Do("flaky", nil).Attempt, 3)
 	for kind, reason := range map[string]string{"wrong": "It cannot work.", "buggy": "oh no"} {
 		run := s.Try(kind, nil)
@@ -204,12 +209,12 @@ func TestOnlyPassingFailuresAreRetried(t *testing.T) {
 func TestAFinalStepCannotBeTakenBack(t *testing.T) {
 	t.Parallel()
 	s := kit.New(t)
-	define(s, "cancelled first", func(ctx context.Context, a *runner.Attempt) error {
+	define(s, "cancelled first", func(ctx context.Context, a *attempt) error {
 		kit.Must(s.Runs.Stop(ctx, kit.Admin, a.Run.ID, runner.Cancel))(t)
-		return a.Save(ctx, runner.Step{Result: 1, Final: true})
+		return a.Save(ctx, step{Result: new("final"), Final: true})
 	})
-	define(s, "committed first", func(ctx context.Context, a *runner.Attempt) error {
-		kit.OK(t, a.Save(ctx, runner.Step{Final: true}))
+	define(s, "committed first", func(ctx context.Context, a *attempt) error {
+		kit.OK(t, a.Save(ctx, step{Final: true}))
 		_, err := s.Runs.Stop(ctx, kit.Admin, a.Run.ID, runner.Cancel)
 		kit.Contains(t, err, "final")
 		return nil
@@ -227,7 +232,7 @@ func TestHeavyRunsAreLimitedAcrossWorkersAndOthersDoNotWait(t *testing.T) {
 		for range 2 {
 			s = kit.Open(t, settings)
 			define(s, "quick", finish)
-			define(s, "heavy", func(_ context.Context, a *runner.Attempt) error {
+			define(s, "heavy", func(_ context.Context, a *attempt) error {
 				started <- a.Run.ID
 				<-release
 				return nil
@@ -259,7 +264,7 @@ func TestOverlappingScopesTakeTurns(t *testing.T) {
 	s.Await(s.Submit("slow", puppetParams{"tag:"}).ID, store.Running)
 	inner := s.Submit("slow", puppetParams{"tag:en:"}).ID
 	s.Await(s.Submit("slow", puppetParams{"other:"}).ID, store.Running)
-	s.Runs.Execute(t.Context(), inner)
+	s.Worker.Execute(t.Context(), inner)
 	kit.Contains(t, kit.Must(s.Runs.Get(t.Context(), kit.Admin, inner))(t).Status, "another run on the same data")
 }
 
@@ -287,12 +292,12 @@ func TestWorkForAnotherAddressIsLeftAloneUntilRepointed(t *testing.T) {
 	define(before, "quick", finish)
 	define(after, "quick", finish)
 	run := before.Submit("quick", nil)
-	after.Runs.Execute(t.Context(), run.ID)
+	after.Worker.Execute(t.Context(), run.ID)
 	kit.Equal(t, "attempts", after.Await(run.ID, store.Queued).Attempt, 0)
 	kit.Equal(t, "strays", kit.Must(after.Store.StrayBindings(t.Context(), after.Runs.Targets.Bindings()))(t), []store.Binding{run.Binding})
 
 	kit.OK(t, after.Runs.Repoint(t.Context(), kit.Admin, run.Binding, "default"))
-	after.Runs.Execute(t.Context(), run.ID)
+	after.Worker.Execute(t.Context(), run.ID)
 	kit.Contains(t, after.Await(run.ID, store.Succeeded).Address, kit.Must(url.Parse(production.Target[0]))(t).Host)
 }
 
@@ -337,7 +342,7 @@ func TestWaitingRunsCostAboutOneMessageEach(t *testing.T) {
 	settings.Queue = queue.URL
 	s := kit.Open(t, settings)
 	release := make(chan struct{})
-	define(s, "heavy", func(context.Context, *runner.Attempt) error {
+	define(s, "heavy", func(context.Context, *attempt) error {
 		<-release
 		return nil
 	})
@@ -348,7 +353,7 @@ func TestWaitingRunsCostAboutOneMessageEach(t *testing.T) {
 	s.Work()
 	s.Await(ids[1], store.Running)
 	for range 5 {
-		kit.OK(t, s.Runs.Sweep(t.Context()))
+		kit.OK(t, s.Worker.Sweep(t.Context()))
 	}
 	close(release)
 	for _, id := range ids {

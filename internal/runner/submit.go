@@ -44,52 +44,43 @@ type Draft struct {
 }
 
 // Start is Submit for parameters in their own type.
-func Start[P any](ctx context.Context, s *Service, by access.Actor, r Request, params P) (run store.Run, err error) {
+func Start[P any](ctx context.Context, c *Client, by access.Actor, r Request, params P) (run store.Run, err error) {
 	if r.Params, err = store.NewDoc(params); err != nil {
 		return run, err
 	}
-	return s.Submit(ctx, by, r)
+	return c.Submit(ctx, by, r)
 }
 
 // Check returns the plan of a run and its parameters as they are stored, or why there can be no such run.
-func (s *Service) Check(ctx context.Context, by access.Actor, kindName string, params store.Doc) (Plan, store.Doc, error) {
-	draft, err := s.Prepare(ctx, by, Request{Kind: kindName, Params: params})
+func (c *Client) Check(ctx context.Context, by access.Actor, kindName string, params store.Doc) (Plan, store.Doc, error) {
+	draft, err := c.Prepare(ctx, by, Request{Kind: kindName, Params: params})
 	return draft.Plan, draft.params, err
 }
 
-// WithTarget returns stored parameters as people give them, with the name of their target.
-func (s *Service) WithTarget(kindName string, params store.Doc, target string) (store.Doc, error) {
-	kind, err := s.kind(system, kindName)
-	if err != nil || params == "" {
-		return "", err
-	}
-	return kind.withTarget(params, target)
-}
-
 // Submit records a run and has it delivered. Once it returns, the run cannot be lost.
-func (s *Service) Submit(ctx context.Context, by access.Actor, r Request) (store.Run, error) {
-	if _, err := s.kind(by, r.Kind); err != nil {
+func (c *Client) Submit(ctx context.Context, by access.Actor, r Request) (store.Run, error) {
+	if _, err := c.Kinds.find(by, r.Kind); err != nil {
 		return store.Run{}, err
 	}
 	if r.Key != "" {
-		if first, err := s.firstWithKey(ctx, r); !problem.Is(err, problem.NotFound) {
+		if first, err := c.firstWithKey(ctx, r); !problem.Is(err, problem.NotFound) {
 			return first, err
 		}
 	}
-	draft, err := s.Prepare(ctx, by, r)
+	draft, err := c.Prepare(ctx, by, r)
 	if err != nil {
 		return store.Run{}, err
 	}
-	return s.Create(ctx, draft)
+	return c.Create(ctx, draft)
 }
 
 // Prepare plans a run, and writes nothing.
-func (s *Service) Prepare(ctx context.Context, by access.Actor, r Request) (Draft, error) {
-	kind, err := s.kind(by, r.Kind)
+func (c *Client) Prepare(ctx context.Context, by access.Actor, r Request) (Draft, error) {
+	kind, err := c.Kinds.find(by, r.Kind)
 	if err != nil {
 		return Draft{}, err
 	}
-	if err := s.Targets.Serve(r.Job.Binding); err != nil {
+	if err := c.Targets.CheckBinding(r.Job.Binding); err != nil {
 		return Draft{}, err
 	}
 	plan, err := kind.plan(ctx, by, r.Params, r.Job.Target)
@@ -97,25 +88,25 @@ func (s *Service) Prepare(ctx context.Context, by access.Actor, r Request) (Draf
 }
 
 // Create stores a draft's run, if what it was planned from still holds. It joins the caller's transaction.
-func (s *Service) Create(ctx context.Context, d Draft) (run store.Run, err error) {
-	err = s.Store.Tx(ctx, func(ctx context.Context) (err error) {
-		if err := s.recheck(ctx, d); err != nil {
+func (c *Client) Create(ctx context.Context, d Draft) (run store.Run, err error) {
+	err = c.store.Tx(ctx, func(ctx context.Context) (err error) {
+		if err := c.recheck(ctx, d); err != nil {
 			return err
 		}
 		var joined bool
-		if run, joined, err = s.join(ctx, d); err != nil || joined {
+		if run, joined, err = c.join(ctx, d); err != nil || joined {
 			return err
 		}
-		run, err = s.insert(ctx, d)
+		run, err = c.insert(ctx, d)
 		return err
 	})
 	return run, err
 }
 
 // recheck refuses a draft whose job has been edited, disabled, re-pointed or deleted since it was read.
-func (s *Service) recheck(ctx context.Context, d Draft) error {
+func (c *Client) recheck(ctx context.Context, d Draft) error {
 	if read := d.request.Job; read.ID != "" {
-		job, err := s.Store.LockJob(ctx, read.ID)
+		job, err := c.store.LockJob(ctx, read.ID)
 		if err != nil {
 			return err
 		}
@@ -129,47 +120,52 @@ func (s *Service) recheck(ctx context.Context, d Draft) error {
 	return d.Guard(ctx)
 }
 
-func (s *Service) insert(ctx context.Context, d Draft) (store.Run, error) {
+func (c *Client) insert(ctx context.Context, d Draft) (store.Run, error) {
 	r := d.request
 	run := store.Run{
 		ID: store.NewID(), Kind: r.Kind, State: store.Queued, Title: cmp.Or(r.Job.Name, d.Title), Detail: store.Text(d.Detail),
-		Binding: d.Binding, Protect: s.protecting(r.Job.Protect), Subject: d.Subject, Scope: d.Scope,
+		Binding: d.Binding, Protect: c.protecting(r.Job.Protect), Subject: d.Subject, Scope: d.Scope,
 		Origin: d.by.Origin, Actor: d.by.Name, IdempotencyKey: r.Key, RequestHash: r.hash(), JobID: r.Job.ID,
 		Heavy: d.traits.Heavy, Foreground: r.Foreground, Late: r.Late, CreatedAt: store.Now(),
 	}
-	now, err := s.Store.Now(ctx)
+	now, err := c.store.Now(ctx)
 	if err != nil {
 		return run, err
 	}
-	if err := s.requeue(ctx, &run, now, 0); err != nil {
+	if err := c.requeue(ctx, &run, now, 0); err != nil {
 		return run, err
 	}
-	created, err := s.Store.CreateRun(ctx, run, d.params)
+	created, err := c.store.CreateRun(ctx, run, d.params)
 	if err != nil {
 		return run, err
 	}
 	if !created { // a request with the same key came first
-		return s.firstWithKey(ctx, r)
+		return c.firstWithKey(ctx, r)
 	}
-	if r.Halt != nil {
-		if err := s.halt(ctx, &run, r.Halt); err != nil {
+	if r.Halt == nil {
+		if r.Halt, err = c.holdIfRestored(ctx, d); err != nil {
 			return run, err
 		}
 	}
-	return run, s.audit(ctx, d, run, "Started")
+	if r.Halt != nil {
+		if err := c.halt(ctx, &run, r.Halt); err != nil {
+			return run, err
+		}
+	}
+	return run, c.audit(ctx, d, run, "Started")
 }
 
 // audit records what a person or a token asked for. Schedules and events were audited when they were set up.
-func (s *Service) audit(ctx context.Context, d Draft, run store.Run, action string) error {
+func (c *Client) audit(ctx context.Context, d Draft, run store.Run, action string) error {
 	if d.by.Origin == access.Schedule || d.by.Origin == access.Event {
 		return nil
 	}
-	return s.Store.Audit(ctx, d.by, cmp.Or(run.Subject, run.ID), "%s %s run %s: %s", action, run.Kind, run.ID, cmp.Or(d.Detail, run.Title))
+	return c.store.Audit(ctx, d.by, cmp.Or(run.Subject, run.ID), "%s %s run %s: %s", action, run.Kind, run.ID, cmp.Or(d.Detail, run.Title))
 }
 
 // protecting adds this process's --protect globs to others.
-func (s *Service) protecting(others ...[]keyname.Name) []keyname.Name {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(append(others, s.Protect)...))))
+func (c *Client) protecting(others ...[]keyname.Name) []keyname.Name {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(append(others, c.Protect)...))))
 }
 
 // hash sums up a request that has a key, whatever its spacing.
@@ -183,8 +179,8 @@ func (r Request) hash() string {
 }
 
 // firstWithKey refuses a key that comes again with other work, which would otherwise seem to have been accepted.
-func (s *Service) firstWithKey(ctx context.Context, r Request) (store.Run, error) {
-	first, err := s.Store.RunByKey(ctx, r.Key)
+func (c *Client) firstWithKey(ctx context.Context, r Request) (store.Run, error) {
+	first, err := c.store.RunByKey(ctx, r.Key)
 	if err == nil && first.RequestHash != r.hash() {
 		return first, problem.New(problem.Conflict, "That idempotency key was used for a different request, which became run %s.", first.ID)
 	}
@@ -192,8 +188,8 @@ func (s *Service) firstWithKey(ctx context.Context, r Request) (store.Run, error
 }
 
 // LiveParams returns the parameters of a kind's saved jobs, and of its runs that have not finished.
-func LiveParams[P any](ctx context.Context, s *Service, kind string) ([]P, error) {
-	docs, err := s.Store.LiveParams(ctx, kind)
+func LiveParams[P any](ctx context.Context, c *Client, kind string) ([]P, error) {
+	docs, err := c.store.LiveParams(ctx, kind)
 	if err != nil {
 		return nil, err
 	}
@@ -207,8 +203,8 @@ func LiveParams[P any](ctx context.Context, s *Service, kind string) ([]P, error
 }
 
 // ParamsOf returns a run's parameters, with the name of its target.
-func ParamsOf[P any](ctx context.Context, s *Service, run store.Run) (params P, err error) {
-	doc, err := s.Store.Params(ctx, run.ID)
+func ParamsOf[P any](ctx context.Context, c *Client, run store.Run) (params P, err error) {
+	doc, err := c.store.Params(ctx, run.ID)
 	if err != nil {
 		return params, err
 	}

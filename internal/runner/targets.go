@@ -54,8 +54,8 @@ func (targets Targets) Find(b store.Binding) (*redisops.Target, error) {
 		"This was set up for target %q at %s, but here that target %s. Use the same --target, or re-point the work on the Status page.", b.Target, b.Address, here)
 }
 
-// Serve is Find for work that may need no Redis at all.
-func (targets Targets) Serve(b store.Binding) error {
+// CheckBinding fails if work is bound to a target that this process lacks. Work that needs no Redis passes.
+func (targets Targets) CheckBinding(b store.Binding) error {
 	if b.Target == "" {
 		return nil
 	}

@@ -34,7 +34,7 @@ type View struct {
 	StartedAt  time.Time `json:"started_at,omitzero"`
 	FinishedAt time.Time `json:"finished_at,omitzero"`
 
-	Result json.RawMessage `json:"result,omitempty" doc:"Its fields depend on the kind."`
+	Result json.RawMessage `json:"result,omitempty" doc:"Its fields depend on the kind: see KindResult."`
 }
 
 // NewView returns the public form of a run.
@@ -49,11 +49,11 @@ func NewView(run store.Run) View {
 }
 
 // Views lists runs, newest first, with their results.
-func (s *Service) Views(ctx context.Context, by access.Actor, f store.RunFilter, page store.Page) ([]View, error) {
-	runs, err := s.List(ctx, by, f, page)
+func (c *Client) Views(ctx context.Context, by access.Actor, f store.RunFilter, page store.Page) ([]View, error) {
+	runs, err := c.List(ctx, by, f, page)
 	views := make([]View, len(runs))
 	for i, listed := range runs {
-		run, err := s.Get(ctx, by, listed.ID)
+		run, err := c.Get(ctx, by, listed.ID)
 		if err != nil {
 			return nil, err
 		}

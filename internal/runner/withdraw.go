@@ -19,8 +19,8 @@ type Withdrawal struct {
 }
 
 // Withdraw stops the unfinished runs that the filter selects, in the caller's transaction. One whose result is final goes on.
-func (s *Service) Withdraw(ctx context.Context, by access.Actor, filter store.RunFilter, w Withdrawal) error {
-	runs, err := s.Store.UnfinishedRuns(ctx, filter)
+func (c *Client) Withdraw(ctx context.Context, by access.Actor, filter store.RunFilter, w Withdrawal) error {
+	runs, err := c.store.UnfinishedRuns(ctx, filter)
 	if err != nil {
 		return err
 	}
@@ -29,12 +29,12 @@ func (s *Service) Withdraw(ctx context.Context, by access.Actor, filter store.Ru
 		action, halt = Pause, store.ByJob
 	}
 	for _, listed := range runs {
-		_, err := s.change(ctx, listed.ID, func(ctx context.Context, run *store.Run, now time.Time) error {
+		_, err := c.change(ctx, listed.ID, func(ctx context.Context, run *store.Run, now time.Time) error {
 			if !Allows(*run, action) || w.LetFinish && run.State == store.Running {
 				return nil
 			}
 			run.Halt, run.Needs, run.Error = halt, nil, w.Reason
-			return s.stop(ctx, by, run, now, action)
+			return c.stop(ctx, by, run, now, action)
 		})
 		if err != nil {
 			return err

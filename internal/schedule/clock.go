@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"steward/internal/access"
 	"steward/internal/calendar"
-	"steward/internal/jobs/lottery"
 	"steward/internal/problem"
 	"steward/internal/runner"
 	"steward/internal/store"
@@ -18,7 +18,23 @@ import (
 // Clock fires what is due. Any number of processes may run one: SQL lets each tick be claimed once.
 type Clock struct {
 	*Service
-	Lotteries *lottery.Service
+	timers []Timer
+}
+
+// A Timer returns the next few things that a feature does at set times, soonest first.
+type Timer func(ctx context.Context, most int) ([]Due, error)
+
+// Due is something to be done at a time. Several processes may call Fire, and it must act once.
+type Due struct {
+	At   time.Time
+	Fire func(ctx context.Context, now time.Time) error
+}
+
+// NewClock returns a clock that fires the timers, in this order, and then the saved jobs.
+func NewClock(jobs *Service, timers ...Timer) *Clock {
+	c := &Clock{Service: jobs}
+	c.timers = append(slices.Clone(timers), c.dueJobs)
+	return c
 }
 
 // lookAgain is how soon work that another process has just saved is noticed. It is
@@ -26,31 +42,36 @@ type Clock struct {
 const lookAgain = 500 * time.Millisecond
 
 // Tick fires everything that is due at a moment, and returns how long to wait before the next call.
-// Its cost does not depend on how many schedules are not due.
-func (c Clock) Tick(ctx context.Context, now time.Time) (wait time.Duration, err error) {
+// Its cost does not depend on how many schedules are not due. One failure holds up nothing else.
+func (c Clock) Tick(ctx context.Context, now time.Time) (time.Duration, error) {
 	const atOnce = 8
-	bindings, next := c.Runs.Targets.Bindings(), now.Add(lookAgain)
-	// fire calls start if the time has come, and notes how soon there is more to do.
-	fire := func(due store.Time, start func() error) {
-		if !due.After(now) {
-			failure := start()
-			if err = errors.Join(err, failure); failure != nil {
-				return
+	next := now.Add(lookAgain)
+	var failures []error
+	for _, timer := range c.timers {
+		upcoming, err := timer(ctx, atOnce)
+		failures = append(failures, err)
+		for _, due := range upcoming {
+			if !due.At.After(now) {
+				if err := due.Fire(ctx, now); err != nil {
+					failures = append(failures, err)
+					continue
+				}
+			}
+			if due.At.Before(next) { // after one that was due, there may be more at once
+				next = due.At
 			}
 		}
-		if due.Before(next) {
-			next = due.Time
-		}
 	}
-	lotteries, lotteriesErr := c.Store.NextLotteries(ctx, bindings, atOnce)
-	for _, l := range lotteries {
-		fire(l.DrawAt, func() error { return c.Lotteries.Fire(ctx, l, now) })
+	return time.Until(next), errors.Join(failures...)
+}
+
+func (c Clock) dueJobs(ctx context.Context, most int) ([]Due, error) {
+	jobs, err := c.Next(ctx, most)
+	due := make([]Due, len(jobs))
+	for i, job := range jobs {
+		due[i] = Due{At: job.NextAt.Time, Fire: func(ctx context.Context, now time.Time) error { return c.tick(ctx, job.ID, now) }}
 	}
-	due, jobsErr := c.Store.NextJobs(ctx, bindings, atOnce)
-	for _, job := range due {
-		fire(job.NextAt, func() error { return c.tick(ctx, job.ID, now) })
-	}
-	return time.Until(next), errors.Join(err, lotteriesErr, jobsErr)
+	return due, err
 }
 
 // A firing is one due time of a job, worked out before the transaction that claims it.

@@ -20,7 +20,7 @@ import (
 // Service is all that can be done with saved jobs.
 type Service struct {
 	Store *store.Store
-	Runs  *runner.Service
+	Runs  *runner.Client
 
 	// merging makes calls of Run take turns, so that each finds the run that the last one left.
 	merging sync.Mutex
@@ -48,11 +48,22 @@ type Spec struct {
 	NotifySuccess bool
 
 	Running Running
+	// Revision, if set, is that of the job on the form. A change is refused if there has been another since.
+	Revision *int
+}
+
+// ErrChanged refuses a decision that was made on an earlier revision of a job.
+var ErrChanged = problem.New(problem.Conflict, "Nothing was done, because the job has been changed since this page was shown. Open it again, and check what it does now.")
+
+// namesTarget reports whether the parameters choose a target, and do not merely fall back on the default one.
+func (spec Spec) namesTarget() bool {
+	var named struct{ Target string }
+	return spec.Params.Decode(&named) == nil && named.Target != ""
 }
 
 // SpecOf returns what Save was given for a job.
 func (s *Service) SpecOf(job store.Job) (Spec, error) {
-	params, err := s.Runs.WithTarget(job.Kind, job.Params, job.Target)
+	params, err := s.Runs.Kinds.WithTarget(job.Kind, job.Params, job.Target)
 	return Spec{
 		Name: job.Name, Kind: job.Kind, Params: params, Cron: job.Cron, Zone: job.Zone,
 		Disabled: !job.Enabled, Events: job.Events, SkipMissed: job.SkipMissed, NotifySuccess: job.NotifySuccess,
@@ -67,7 +78,7 @@ func (s *Service) Save(ctx context.Context, by access.Actor, ref string, spec Sp
 	}
 	err = s.Store.Tx(ctx, func(ctx context.Context) error {
 		if ref != "" {
-			if err := s.replace(ctx, by, ref, &job, spec.Running); err != nil {
+			if err := s.replace(ctx, by, ref, &job, spec); err != nil {
 				return err
 			}
 		}
@@ -78,13 +89,20 @@ func (s *Service) Save(ctx context.Context, by access.Actor, ref string, spec Sp
 }
 
 // replace makes a checked job the next revision of a stored one, in a transaction.
-func (s *Service) replace(ctx context.Context, by access.Actor, ref string, job *store.Job, running Running) error {
+func (s *Service) replace(ctx context.Context, by access.Actor, ref string, job *store.Job, spec Spec) error {
+	running := spec.Running
 	old, err := s.Store.LockJob(ctx, ref)
 	if err != nil {
 		return err
 	}
-	if err := s.Runs.Targets.Serve(old.Binding); err != nil {
+	if err := s.Runs.Targets.CheckBinding(old.Binding); err != nil {
 		return err
+	}
+	if spec.Revision != nil && *spec.Revision != old.Revision {
+		return ErrChanged
+	}
+	if job.Target != old.Target && job.Subject == "" && !spec.namesTarget() {
+		return problem.Field("target", "The job is on %q. Name its target, to keep it there or to move it.", old.Target)
 	}
 	job.ID, job.CreatedAt, job.Revision = old.ID, old.CreatedAt, old.Revision+1
 	if job.Cron == old.Cron && job.Zone == old.Zone && job.Enabled == old.Enabled {
@@ -96,7 +114,7 @@ func (s *Service) replace(ctx context.Context, by access.Actor, ref string, job 
 	if job.Kind == old.Kind && job.Binding == old.Binding && job.Params.Equal(old.Params) {
 		return nil
 	}
-	if placeholders, err := s.Runs.Placeholders(old); err == nil && len(placeholders) == 0 {
+	if placeholders, err := s.Runs.Kinds.Placeholders(old); err == nil && len(placeholders) == 0 {
 		return s.withdraw(ctx, by, old, running, runner.Withdrawal{Reason: "Its job was changed to do something else."})
 	}
 	return s.withdraw(ctx, by, old, running, runner.Withdrawal{
@@ -136,7 +154,7 @@ func (s *Service) Check(ctx context.Context, by access.Actor, spec Spec) (store.
 		Cron: strings.Join(strings.Fields(spec.Cron), " "), Zone: cmp.Or(strings.TrimSpace(spec.Zone), "UTC"),
 		Enabled: !spec.Disabled, Events: spec.Events, SkipMissed: spec.SkipMissed, NotifySuccess: spec.NotifySuccess,
 	}
-	placeholders, err := s.Runs.Placeholders(job)
+	placeholders, err := s.Runs.Kinds.Placeholders(job)
 	if err != nil {
 		return job, err
 	}
@@ -224,12 +242,17 @@ func (s *Service) Delete(ctx context.Context, by access.Actor, ref string, runni
 
 // Run starts a job now, with values for its placeholders. Like an event, it joins a run of the job that has not started.
 func (s *Service) Run(ctx context.Context, by access.Actor, ref string, args runner.Args) (store.Run, error) {
-	s.merging.Lock()
-	defer s.merging.Unlock()
-	job, err := s.Store.Job(ctx, ref)
+	job, err := s.Get(ctx, ref)
 	if err != nil {
 		return store.Run{}, err
 	}
+	return s.RunAsRead(ctx, by, job, args)
+}
+
+// RunAsRead is Run for a job that the caller has read. It fails if the job has been changed since.
+func (s *Service) RunAsRead(ctx context.Context, by access.Actor, job store.Job, args runner.Args) (store.Run, error) {
+	s.merging.Lock()
+	defer s.merging.Unlock()
 	drafts, faults, err := s.Runs.PrepareEach(ctx, by, job, []runner.Args{args})
 	if err != nil {
 		return store.Run{}, err

@@ -37,11 +37,11 @@ func hourly() schedule.Spec {
 }
 
 func (r rig) save(ref string, spec schedule.Spec) store.Job {
-	return kit.Must(r.Jobs.Save(r.t.Context(), kit.Admin, ref, spec))(r.t)
+	return kit.Must(r.Schedule.Save(r.t.Context(), kit.Admin, ref, spec))(r.t)
 }
 
 func (r rig) tick(now time.Time) {
-	if _, err := (schedule.Clock{Service: r.Jobs, Lotteries: r.Lotteries}).Tick(r.t.Context(), now); err != nil {
+	if _, err := r.Clock.Tick(r.t.Context(), now); err != nil {
 		r.t.Error(err)
 	}
 }
@@ -94,11 +94,11 @@ func TestACapHoldsTheJobUntilAnAdminActs(t *testing.T) {
 	kit.Contains(t, r.skipped(job), "was still queued")
 
 	first := r.runs()[0].ID
-	r.Runs.Execute(ctx, first)
+	r.Worker.Execute(ctx, first)
 	r.tick(job.NextAt.Add(2 * time.Hour))
 	kit.Contains(t, r.skipped(job), "stopped by its cap")
-	later := kit.Must(r.Jobs.Run(ctx, kit.Admin, job.ID, nil))(t)
-	r.Runs.Execute(ctx, later.ID)
+	later := kit.Must(r.Schedule.Run(ctx, kit.Admin, job.ID, nil))(t)
+	r.Worker.Execute(ctx, later.ID)
 	kit.Contains(t, kit.Must(r.Runs.Get(ctx, kit.Admin, later.ID))(t).Status, "Waiting for an admin")
 	kit.Equal(t, "keys", r.redis.Run("DBSIZE"), "4")
 
@@ -114,7 +114,7 @@ func TestAnEditPausesTheRunsThatCarryValues(t *testing.T) {
 	r := newRig(t, kit.Settings(t))
 	spec := schedule.Spec{Name: "forget", Kind: purge.Name, Params: kit.Doc(purge.Params{Patterns: []keyname.Name{"user:${id}:*"}})}
 	job := r.save("", spec)
-	run := kit.Must(r.Jobs.Run(t.Context(), kit.Admin, job.ID, runner.Args{"id": "1"}))(t)
+	run := kit.Must(r.Schedule.Run(t.Context(), kit.Admin, job.ID, runner.Args{"id": "1"}))(t)
 	spec.Name = "renamed"
 	r.save(job.ID, spec)
 	r.Await(run.ID, store.Queued)
@@ -128,7 +128,7 @@ func TestARunIsNotMadeFromAJobThatChangedWhileItWasPlanned(t *testing.T) {
 	r, ctx := newRig(t, kit.Settings(t)), t.Context()
 	job := r.save("", hourly())
 	draft := kit.Must(r.Runs.Prepare(ctx, kit.Admin, runner.Request{Kind: job.Kind, Params: job.Params, Job: job}))(t)
-	kit.Must(r.Jobs.Disable(ctx, kit.Admin, job.ID, schedule.StopRunning))(t)
+	kit.Must(r.Schedule.Disable(ctx, kit.Admin, job.ID, schedule.StopRunning))(t)
 	_, err := r.Runs.Create(ctx, draft)
 	kit.Equal(t, "the refusal", problem.As(err).Code, problem.Unavailable)
 }
@@ -137,17 +137,17 @@ func TestEditingKeepsTheHistoryAndDisablingStopsTheTicks(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, kit.Settings(t))
 	job := r.save("", hourly())
-	kit.Must(r.Jobs.Run(t.Context(), kit.Admin, "job", nil))(t)
+	kit.Must(r.Schedule.Run(t.Context(), kit.Admin, "job", nil))(t)
 	edit := hourly()
 	edit.Name, edit.Cron, edit.Zone = "renamed", "0 3 * * *", "Asia/Taipei"
 	edited := r.save(job.ID, edit)
 	kit.Equal(t, "the job", []any{r.runs()[0].JobID, edited.NextAt.Hour()}, []any{edited.ID, 19})
-	kit.Must(r.Jobs.Disable(t.Context(), kit.Admin, job.ID, schedule.StopRunning))(t)
+	kit.Must(r.Schedule.Disable(t.Context(), kit.Admin, job.ID, schedule.StopRunning))(t)
 	r.tick(edited.NextAt.Time)
 	kit.Equal(t, "runs and skips", []int{len(r.runs()), len(r.skipped(job))}, []int{1, 0})
 
 	edit.Params = kit.Doc(purge.Params{Patterns: []keyname.Name{"user:${id}:*"}})
-	_, err := r.Jobs.Save(t.Context(), kit.Admin, job.ID, edit)
+	_, err := r.Schedule.Save(t.Context(), kit.Admin, job.ID, edit)
 	kit.Contains(t, err, "cannot have a schedule")
 }
 

@@ -1,19 +1,21 @@
 package server
 
 import (
-	"cmp"
 	"net/url"
 	"strings"
 
 	"steward/internal/access"
+	"steward/internal/account"
 	"steward/internal/store"
 )
 
-func (s *Server) signInForm(r *request) error { return r.show("signin", nil, nil) }
+type accountPages struct{ Accounts *account.Service }
 
-func (s *Server) signIn(r *request) error {
-	session, err := s.Accounts.SignIn(r.ctx, r.form.Get("name"), r.form.Get("password"), r.RealIP())
-	return r.enter(session, err, s.signInForm, localPath(r.form.Get("next")), "")
+func (p accountPages) signInForm(r *request) error { return r.show("signin", nil, nil) }
+
+func (p accountPages) signIn(r *request) error {
+	session, err := p.Accounts.SignIn(r.ctx, r.form.Get("name"), r.form.Get("password"), r.RealIP())
+	return r.enter(session, err, p.signInForm, localPath(r.form.Get("next")), "")
 }
 
 // enter is submit for a form that yields a session.
@@ -32,33 +34,33 @@ func localPath(next string) string {
 	return next
 }
 
-func (s *Server) setUpForm(r *request) error {
-	return r.show("setup", nil, s.Accounts.CheckSetupLink(r.ctx, r.ref()))
+func (p accountPages) setUpForm(r *request) error {
+	return r.show("setup", nil, p.Accounts.CheckSetupLink(r.ctx, r.ref()))
 }
 
-func (s *Server) setUp(r *request) error {
-	session, err := s.Accounts.SetUp(r.ctx, r.ref(), r.form.Get("name"), r.form.Get("password"))
-	return r.enter(session, err, s.setUpForm, "/", "Welcome. You can add your colleagues under People.")
+func (p accountPages) setUp(r *request) error {
+	session, err := p.Accounts.SetUp(r.ctx, r.ref(), r.form.Get("name"), r.form.Get("password"))
+	return r.enter(session, err, p.setUpForm, "/", "Welcome. You can add your colleagues under People.")
 }
 
-func (s *Server) followLink(r *request) error {
-	if _, err := s.Accounts.Session(r.ctx, r.cookie(sessionCookie)); err == nil {
+func (p accountPages) followLink(r *request) error {
+	if _, err := p.Accounts.Session(r.ctx, r.cookie(sessionCookie)); err == nil {
 		return r.done(nil, "/", "")
 	}
-	session, err := s.Accounts.FollowLink(r.ctx, r.ref())
-	return r.enter(session, err, s.signInForm, "/", "")
+	session, err := p.Accounts.FollowLink(r.ctx, r.ref())
+	return r.enter(session, err, p.signInForm, "/", "")
 }
 
-func (s *Server) signOut(r *request) error {
+func (p accountPages) signOut(r *request) error {
 	r.setCookie(sessionCookie, "")
-	return r.done(s.Accounts.SignOut(r.ctx, r.cookie(sessionCookie)), "/signin", "You are signed out.")
+	return r.done(p.Accounts.SignOut(r.ctx, r.cookie(sessionCookie)), "/signin", "You are signed out.")
 }
 
-func (s *Server) account(r *request) error { return r.show("account", nil, nil) }
+func (p accountPages) account(r *request) error { return r.show("account", nil, nil) }
 
-func (s *Server) changePassword(r *request) error {
-	session, err := s.Accounts.ChangePassword(r.ctx, r.by, r.form.Get("current"), r.form.Get("password"), r.RealIP())
-	return r.enter(session, err, s.account, "/account", "Your password is changed, and your other sessions have ended.")
+func (p accountPages) changePassword(r *request) error {
+	session, err := p.Accounts.ChangePassword(r.ctx, r.by, r.form.Get("current"), r.form.Get("password"), r.RealIP())
+	return r.enter(session, err, p.account, "/account", "Your password is changed, and your other sessions have ended.")
 }
 
 type peoplePage struct {
@@ -67,45 +69,48 @@ type peoplePage struct {
 	NewToken string
 }
 
-func (s *Server) people(r *request) error { return s.showPeople(r, "") }
+func (p accountPages) people(r *request) error { return p.showPeople(r, "") }
 
-func (s *Server) showPeople(r *request, newToken string) error {
-	users, usersErr := s.Store.Users(r.ctx)
-	tokens, tokensErr := s.Store.Tokens(r.ctx)
-	return r.show("people", peoplePage{users, tokens, newToken}, cmp.Or(usersErr, tokensErr))
-}
-
-func (s *Server) addUser(r *request) error {
-	user, err := s.Accounts.AddUser(r.ctx, r.by, r.form.Get("name"), access.Role(r.form.Get("role")), r.form.Get("password"))
-	return r.submit(err, s.people, "/people", "Added "+user.Name+".")
-}
-
-func (s *Server) setRole(r *request) error {
-	return r.done(s.Accounts.SetRole(r.ctx, r.by, r.form.Get("user"), access.Role(r.form.Get("role"))), "/people", "The role is changed.")
-}
-
-func (s *Server) setPassword(r *request) error {
-	return r.done(s.Accounts.SetPassword(r.ctx, r.by, r.form.Get("user"), r.form.Get("password")), "/people", "The password is changed.")
-}
-
-func (s *Server) deleteUser(r *request) error {
-	return r.done(s.Accounts.DeleteUser(r.ctx, r.by, r.form.Get("user")), "/people", "The user is deleted.")
-}
-
-func (s *Server) addToken(r *request) error {
-	secret, err := s.Accounts.AddToken(r.ctx, r.by, r.form.Get("token"), access.Role(r.form.Get("token_role")))
+func (p accountPages) showPeople(r *request, newToken string) error {
+	users, err := p.Accounts.Users(r.ctx)
 	if err != nil {
-		return r.retry(atField("token", err), s.people)
+		return err
+	}
+	tokens, err := p.Accounts.Tokens(r.ctx)
+	return r.show("people", peoplePage{users, tokens, newToken}, err)
+}
+
+func (p accountPages) addUser(r *request) error {
+	user, err := p.Accounts.AddUser(r.ctx, r.by, r.form.Get("name"), access.Role(r.form.Get("role")), r.form.Get("password"))
+	return r.submit(err, p.people, "/people", "Added "+user.Name+".")
+}
+
+func (p accountPages) setRole(r *request) error {
+	return r.done(p.Accounts.SetRole(r.ctx, r.by, r.form.Get("user"), access.Role(r.form.Get("role"))), "/people", "The role is changed.")
+}
+
+func (p accountPages) setPassword(r *request) error {
+	return r.done(p.Accounts.SetPassword(r.ctx, r.by, r.form.Get("user"), r.form.Get("password")), "/people", "The password is changed.")
+}
+
+func (p accountPages) deleteUser(r *request) error {
+	return r.done(p.Accounts.DeleteUser(r.ctx, r.by, r.form.Get("user")), "/people", "The user is deleted.")
+}
+
+func (p accountPages) addToken(r *request) error {
+	secret, err := p.Accounts.AddToken(r.ctx, r.by, r.form.Get("token"), access.Role(r.form.Get("token_role")))
+	if err != nil {
+		return r.retry(atField("token", err), p.people)
 	}
 	r.form.Del("token")
-	return s.showPeople(r, secret)
+	return p.showPeople(r, secret)
 }
 
-func (s *Server) revokeToken(r *request) error {
-	return r.done(s.Accounts.RevokeToken(r.ctx, r.by, r.form.Get("token")), "/people", "The token is revoked.")
+func (p accountPages) revokeToken(r *request) error {
+	return r.done(p.Accounts.RevokeToken(r.ctx, r.by, r.form.Get("token")), "/people", "The token is revoked.")
 }
 
-func (s *Server) audit(r *request) error {
-	entries, err := s.Store.AuditLog(r.ctx, "", r.page())
+func (p accountPages) audit(r *request) error {
+	entries, err := p.Accounts.AuditLog(r.ctx, r.page())
 	return r.show("audit", paged(r, entries, func(e store.AuditEntry) string { return e.ID }), err)
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -13,6 +14,7 @@ import (
 	"steward/internal/access"
 	"steward/internal/jobs/purge"
 	"steward/internal/keyname"
+	"steward/internal/problem"
 	"steward/internal/schedule"
 	"steward/internal/server"
 	"steward/internal/store"
@@ -77,9 +79,9 @@ func TestStoppingAJobAsksAboutItsRunInProgress(t *testing.T) {
 	admin := s.client(access.Admin)
 	s.redis.Populate("tmp", 100_000)
 	s.Work()
-	job := kit.Must(s.Jobs.Save(ctx, kit.Admin, "", schedule.Spec{Name: "slow", Kind: purge.Name, Params: kit.Doc(purge.Params{Patterns: []keyname.Name{"tmp:*"}, Rate: 20})}))(t)
-	running := s.Await(kit.Must(s.Jobs.Run(ctx, kit.Admin, job.ID, nil))(t).ID, store.Running)
-	waiting := kit.Must(s.Jobs.Run(ctx, kit.Admin, job.ID, nil))(t)
+	job := kit.Must(s.Schedule.Save(ctx, kit.Admin, "", schedule.Spec{Name: "slow", Kind: purge.Name, Params: kit.Doc(purge.Params{Patterns: []keyname.Name{"tmp:*"}, Rate: 20})}))(t)
+	running := s.Await(kit.Must(s.Schedule.Run(ctx, kit.Admin, job.ID, nil))(t).ID, store.Running)
+	waiting := kit.Must(s.Schedule.Run(ctx, kit.Admin, job.ID, nil))(t)
 
 	kit.Contains(t, admin.Send("POST /jobs/slow/delete", url.Values{}), "Nothing was changed", "Let it finish", "1 waiting run")
 	admin.Want("POST /jobs/slow/enable", url.Values{"enabled": {"false"}, "running": {"finish"}})
@@ -87,6 +89,44 @@ func TestStoppingAJobAsksAboutItsRunInProgress(t *testing.T) {
 	kit.Equal(t, "what the other is asked", s.Await(running.ID, store.Running).Request, "")
 	admin.Want("DELETE /api/v1/jobs/slow", nil)
 	kit.Contains(t, s.Await(running.ID, store.Cancelled).Error, "job was deleted")
+}
+
+func TestAPageThatShowedAnotherJobActsOnNone(t *testing.T) {
+	t.Parallel()
+	r, ctx := kit.StartRedis(t), t.Context()
+	s := serve(t, kit.New(t, r.URL, "staging="+r.URL+"/1"), r, server.Options{})
+	admin := s.client(access.Admin)
+	spec := func(target string, excludes ...keyname.Name) schedule.Spec {
+		return schedule.Spec{Name: "sweep", Kind: purge.Name, Params: kit.Doc(purge.Params{Target: target, Patterns: []keyname.Name{"tmp:*"}, Excludes: excludes})}
+	}
+	kit.Must(s.Schedule.Save(ctx, kit.Admin, "", spec("staging")))(t)
+	kit.Contains(t, admin.Want("GET /jobs/sweep", nil), "/run?revision=0")
+	kit.Contains(t, admin.Want("GET /jobs/sweep/edit", nil), `name="revision" value="0"`)
+	changed := kit.Must(s.Schedule.Save(ctx, kit.Admin, "sweep", spec("staging", "tmp:keep")))(t)
+
+	form := url.Values{"revision": {"0"}, "name": {"sweep"}, "target": {"staging"}, "patterns": {"tmp:*"}, "repeat": {"never"}}
+	kit.Equal(t, "the status of Save", admin.Send("POST /jobs/sweep/edit", form).Status, http.StatusConflict)
+	kit.Equal(t, "the status of Run now", admin.Send("POST /jobs/sweep/run?revision=0", url.Values{}).Status, http.StatusConflict)
+	_, err := s.Schedule.Save(ctx, kit.Admin, "sweep", spec(""))
+	kit.Equal(t, "what a change without a target is asked for", problem.As(err).Field, "target")
+	kit.Equal(t, "the revision", kit.Must(s.Schedule.Get(ctx, "sweep"))(t).Revision, changed.Revision)
+	kit.Equal(t, "runs", len(kit.Must(s.Schedule.Unfinished(ctx, changed))(t)), 0)
+
+	form.Set("revision", "1")
+	form.Set("preview", "on")
+	kit.Contains(t, admin.Want("POST /jobs/sweep/edit", form), `name="max" aria-describedby="max-help" value=""`)
+	form.Del("preview")
+	form.Set("previewed", "something else")
+	kit.Contains(t, admin.Send("POST /jobs/sweep/edit", form), "Not saved yet")
+}
+
+func TestStatusKnowsAReplica(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	s.redis.Run("REPLICAOF", "127.0.0.1", strings.TrimPrefix(kit.StartRedis(t).Addr, "127.0.0.1:"))
+	page := s.client(access.Admin).Want("GET /status", nil)
+	kit.Contains(t, page, "read-only replica")
+	kit.Equal(t, "it is called unreachable", strings.Contains(page.Body, "Unreachable"), false)
 }
 
 func TestAProxyMayAddThePortToTheClientsAddress(t *testing.T) {

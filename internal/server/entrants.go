@@ -15,19 +15,19 @@ import (
 	"steward/internal/table"
 )
 
-func (s *Server) paste(r *request) error {
-	l, err := s.Store.Lottery(r.ctx, r.ref())
+func (p lotteryPages) paste(r *request) error {
+	l, err := p.Lotteries.Get(r.ctx, r.ref())
 	if err != nil {
 		return err
 	}
-	list, err := s.Lotteries.Add(r.ctx, r.by, l, "Pasted list", lottery.Pasted(r.form.Get("entrants")))
-	return r.submit(err, s.lottery, "/lotteries/"+l.ID+"/lists/"+list.ID, "")
+	list, err := p.Lotteries.Add(r.ctx, r.by, l, "Pasted list", lottery.Pasted(r.form.Get("entrants")))
+	return r.submit(err, p.lottery, "/lotteries/"+l.ID+"/lists/"+list.ID, "")
 }
 
-func (s *Server) upload(r *request) error {
+func (p lotteryPages) upload(r *request) error {
 	filename, content := r.file()
-	upload, err := s.Lotteries.Upload(r.ctx, r.ref(), filename, content)
-	return r.submit(err, s.lottery, "/lotteries/"+upload.Subject+"/uploads/"+upload.ID, "")
+	upload, err := p.Lotteries.Upload(r.ctx, r.ref(), filename, content)
+	return r.submit(err, p.lottery, "/lotteries/"+upload.Subject+"/uploads/"+upload.ID, "")
 }
 
 func (f *form) tableOptions() table.Options {
@@ -47,20 +47,20 @@ type uploadPage struct {
 }
 
 // previewUpload reads the first rows as the import will, and suggests columns where none fit.
-func (s *Server) previewUpload(r *request) (err error) {
+func (p lotteryPages) previewUpload(r *request) (err error) {
 	var page uploadPage
-	if page.Lottery, err = s.Store.Lottery(r.ctx, r.ref()); err != nil {
+	if page.Lottery, err = p.Lotteries.Get(r.ctx, r.ref()); err != nil {
 		return err
 	}
-	if page.Upload, err = s.Store.Upload(r.ctx, page.Lottery.ID, r.Param("upload")); err != nil {
+	if page.Upload, err = p.Lotteries.Uploaded(r.ctx, page.Lottery, r.Param("upload")); err != nil {
 		return err
 	}
-	release, err := s.Lotteries.ReservePage(r.ctx, store.Lottery{}, page.Upload.Size) // a workbook is opened whole
+	release, err := p.Lotteries.ReservePage(r.ctx, store.Lottery{}, page.Upload.Size) // a workbook is opened whole
 	if err != nil {
 		return err
 	}
 	defer release()
-	content := s.Store.ReadBlob(r.ctx, page.Upload.Content())
+	content := p.Lotteries.ReadUpload(r.ctx, page.Upload)
 	defer content.Close()
 	t, err := table.Open(content, r.form.tableOptions(), "")
 	if err == nil {
@@ -112,10 +112,10 @@ func addressColumn(t *table.Table) string {
 	return ""
 }
 
-func (s *Server) importUpload(r *request) error {
+func (p lotteryPages) importUpload(r *request) error {
 	params := lottery.ImportParams{Lottery: r.ref(), Upload: r.Param("upload"), Columns: r.form.columns()}
-	run, err := runner.Start(r.ctx, s.Runs, r.by, runner.Request{Kind: lottery.ImportKind}, params)
-	return r.submit(err, s.previewUpload, "/runs/"+run.ID, "")
+	run, err := runner.Start(r.ctx, p.Runs, r.by, runner.Request{Kind: lottery.ImportKind}, params)
+	return r.submit(err, p.previewUpload, "/runs/"+run.ID, "")
 }
 
 type receiptPage struct {
@@ -125,13 +125,13 @@ type receiptPage struct {
 	More    bool
 }
 
-func (s *Server) receipt(r *request) error {
-	l, list, err := s.Lotteries.List(r.ctx, r.ref(), r.Param("list"))
+func (p lotteryPages) receipt(r *request) error {
+	l, list, err := p.Lotteries.List(r.ctx, r.ref(), r.Param("list"))
 	if err != nil {
 		return err
 	}
 	page := receiptPage{Lottery: l, List: list}
-	for remark, err := range s.Lotteries.Receipt(r.ctx, list) {
+	for remark, err := range p.Lotteries.Receipt(r.ctx, list) {
 		if page.More = len(page.Remarks) == 100; err != nil || page.More {
 			return r.show("receipt", page, err)
 		}
@@ -140,19 +140,19 @@ func (s *Server) receipt(r *request) error {
 	return r.show("receipt", page, nil)
 }
 
-func (s *Server) exportReceipt(r *request) error {
-	l, list, err := s.Lotteries.List(r.ctx, r.ref(), r.Param("list"))
-	return r.download(l.Name+" receipt.csv", err, func(w io.Writer) error { return s.Lotteries.WriteReceipt(r.ctx, list, w) })
+func (p lotteryPages) exportReceipt(r *request) error {
+	l, list, err := p.Lotteries.List(r.ctx, r.ref(), r.Param("list"))
+	return r.download(l.Name+" receipt.csv", err, func(w io.Writer) error { return p.Lotteries.WriteReceipt(r.ctx, list, w) })
 }
 
-func (s *Server) exportEntrants(r *request) error {
-	l, err := s.Store.Lottery(r.ctx, r.ref())
+func (p lotteryPages) exportEntrants(r *request) error {
+	l, err := p.Lotteries.Get(r.ctx, r.ref())
 	if err == nil && l.State == store.Drawn {
 		err = lottery.HasRecord(l)
 	}
-	return r.download(l.Name+" entrants.csv", err, func(w io.Writer) error { return s.Lotteries.WriteEntrants(r.ctx, l, w) })
+	return r.download(l.Name+" entrants.csv", err, func(w io.Writer) error { return p.Lotteries.WriteEntrants(r.ctx, l, w) })
 }
 
-func (s *Server) removeList(r *request) error {
-	return s.toLottery(r, s.Lotteries.RemoveList(r.ctx, r.by, r.ref(), r.Param("list")), "The list is removed.")
+func (p lotteryPages) removeList(r *request) error {
+	return p.toLottery(r, p.Lotteries.RemoveList(r.ctx, r.by, r.ref(), r.Param("list")), "The list is removed.")
 }

@@ -56,13 +56,13 @@ func (s *shop) addPurges(title string) {
 	s.pages["run-dry"] = "/runs/" + s.Do(purge.Name, purge.Params{Patterns: pattern, DryRun: true}).ID
 	s.pages["run-failed"] = "/runs/" + s.Try(purge.Name, purge.Params{Patterns: pattern, MembersOf: "secret:session:7"}).ID
 	s.pages["run-capped"] = "/runs/" + s.Try(purge.Name, purge.Params{Patterns: pattern, Max: new(int64(100))}).ID
-	job := kit.Must(s.Jobs.Save(t.Context(), kit.Admin, "", schedule.Spec{
+	job := kit.Must(s.Schedule.Save(t.Context(), kit.Admin, "", schedule.Spec{
 		Name: title + " clean-up", Kind: purge.Name, Cron: "30 2 * * *", Zone: "Asia/Taipei", Params: kit.Doc(purge.Params{Patterns: []keyname.Name{"secret:old:*"}, Max: new(int64(5000))}),
 	}))(t)
 	run := kit.Must(s.Runs.Submit(t.Context(), kit.Admin, runner.Request{Kind: job.Kind, Params: job.Params, Job: job, Foreground: true}))(t)
-	kit.Must(s.Runs.Attend(t.Context(), run.ID))(t)
+	kit.Must(s.Worker.Attend(t.Context(), run.ID))(t)
 	s.pages["job"], s.pages["job-edit"] = "/jobs/"+job.ID, "/jobs/"+job.ID+"/edit"
-	s.pages["job-template"] = "/jobs/" + kit.Must(s.Jobs.Save(t.Context(), kit.Admin, "", schedule.Spec{
+	s.pages["job-template"] = "/jobs/" + kit.Must(s.Schedule.Save(t.Context(), kit.Admin, "", schedule.Spec{
 		Name: "forget-user", Kind: purge.Name, Events: true, Params: kit.Doc(purge.Params{Patterns: []keyname.Name{"secret:user:${id}:*"}}),
 	}))(t).ID
 }

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"maps"
@@ -52,7 +51,8 @@ func (f field) Hint(help string) field {
 
 // As sets the input's type. A password is never sent back.
 func (f field) As(inputType string) field {
-	if f.Type = inputType; strings.HasSuffix(inputType, "password") {
+	f.Type = inputType
+	if strings.HasSuffix(inputType, "password") {
 		f.Value = ""
 	}
 	return f
@@ -98,7 +98,12 @@ func (f *form) Except(names ...string) []option {
 	return carried
 }
 
-func (f *form) refuse(err error) { f.unreadable = cmp.Or(f.unreadable, err) }
+// refuse keeps the first fault.
+func (f *form) refuse(err error) {
+	if f.unreadable == nil {
+		f.unreadable = err
+	}
+}
 
 // target returns the name picked. Where there are several, a form never falls back on the default one.
 func (f *form) target() string {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"html/template"
 	"reflect"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -13,8 +12,10 @@ import (
 	"steward/internal/fair"
 	"steward/internal/jobs/lottery"
 	"steward/internal/keyname"
+	"steward/internal/keyspace"
 	"steward/internal/runner"
 	"steward/internal/store"
+	"steward/internal/summary"
 	"steward/internal/words"
 )
 
@@ -27,6 +28,17 @@ type button struct {
 	Hidden                        []option
 	// Pending, if set, are the runs that the action would stop.
 	Pending *pendingRuns
+}
+
+func actionButton(action summary.Action) button {
+	b := button{Action: action.Path, Text: action.Text, Question: action.Question}
+	switch {
+	case action.Danger:
+		return b.Style("danger")
+	case action.Primary:
+		return b.Style("primary")
+	}
+	return b
 }
 
 // Stopping makes the button say what becomes of a job's unfinished runs, and ask about one in progress.
@@ -59,7 +71,10 @@ var functions = template.FuncMap{
 	"capped":   capped,
 	"bytes":    func(n int64) string { return humanize.Bytes(uint64(max(n, 0))) },
 	"percent":  func(fraction float64) int { return int(100 * fraction) },
-	"title":    func(s any) string { text := fmt.Sprint(s); return strings.ToUpper(text[:1]) + text[1:] },
+	"title":    func(s any) string { return words.Capital(fmt.Sprint(s)) },
+	"action":   actionButton,
+	"figures":  lottery.Figures,
+	"keyTypes": func() []string { return keyspace.Types },
 	"button":   func(text string, path ...any) button { return button{Text: text, Action: fmt.Sprint(path...)} },
 	"zoned":    zoned,
 	"until":    func(t store.Time) string { return roughly(time.Until(t.Time)) },

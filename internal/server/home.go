@@ -1,16 +1,26 @@
 package server
 
 import (
-	"context"
-	"errors"
 	"slices"
 	"time"
 
 	"steward/internal/access"
 	"steward/internal/calendar"
+	"steward/internal/inbox"
+	"steward/internal/jobs/lottery"
+	"steward/internal/notify"
 	"steward/internal/runner"
+	"steward/internal/schedule"
 	"steward/internal/store"
 )
+
+type homePages struct {
+	Runs      *runner.Client
+	Schedule  *schedule.Service
+	Lotteries *lottery.Service
+	Inboxes   *inbox.Service
+	Hooks     *notify.Service
+}
 
 type homePage struct {
 	NoWorker  bool
@@ -18,15 +28,70 @@ type homePage struct {
 	Restore   runner.Restore
 	Waiting   []store.Lottery // whose draws are waiting for entries
 	Attention []store.Run
-	Stuck     []inboxState
+	Stuck     []inbox.State
+	GoneHooks []string
+	Strays    []store.Binding
 	Active    []store.Run
 	Next      []upcoming
 	Recent    []store.Run
 }
 
-type inboxState struct {
-	store.Inbox
-	Dead int
+// few is the length of Home's lists.
+const few = 5
+
+func (p homePages) home(r *request) (err error) {
+	page := homePage{NoTarget: len(p.Runs.Targets) == 0}
+	if page.Restore, err = p.Runs.LatestRestore(r.ctx); err != nil {
+		return err
+	}
+	if err := p.addRuns(r, &page); err != nil {
+		return err
+	}
+	if page.NoWorker, err = p.Runs.NoWorker(r.ctx); err != nil {
+		return err
+	}
+	if page.Next, err = p.upcoming(r, few); err != nil {
+		return err
+	}
+	if r.by.Can(access.Lotteries) {
+		if page.Waiting, err = p.Lotteries.Waiting(r.ctx); err != nil {
+			return err
+		}
+	}
+	if r.by.Can(access.Manage) {
+		err = p.addTroubles(r, &page)
+	}
+	return r.show("home", page, err)
+}
+
+func (p homePages) addRuns(r *request, page *homePage) error {
+	latest := map[store.State][]store.Run{}
+	for _, state := range []store.State{store.Failed, store.Paused, store.Running, store.Queued, store.Succeeded} {
+		runs, err := p.Runs.List(r.ctx, r.by, store.RunFilter{State: state}, store.Page{Limit: few})
+		if err != nil {
+			return err
+		}
+		latest[state] = runs
+	}
+	failedRecently := slices.DeleteFunc(latest[store.Failed], func(run store.Run) bool { return time.Since(run.FinishedAt.Time) > 48*time.Hour })
+	page.Attention = slices.Concat(latest[store.Paused], failedRecently)
+	page.Active = slices.Concat(latest[store.Running], latest[store.Queued])
+	page.Recent = latest[store.Succeeded]
+	return nil
+}
+
+// addTroubles adds what only an admin can put right.
+func (p homePages) addTroubles(r *request, page *homePage) error {
+	inboxes, err := p.Inboxes.States(r.ctx, mostCounted)
+	if err != nil {
+		return err
+	}
+	page.Stuck = slices.DeleteFunc(inboxes, func(in inbox.State) bool { return in.Dead == 0 && (in.Trouble == "" || !in.Enabled) })
+	if page.GoneHooks, err = p.Hooks.Gone(r.ctx); err != nil {
+		return err
+	}
+	page.Strays, err = p.Runs.StrayBindings(r.ctx)
+	return err
 }
 
 type upcoming struct {
@@ -34,39 +99,7 @@ type upcoming struct {
 	At               store.Time
 }
 
-func (s *Server) noWorker(ctx context.Context) (bool, error) {
-	workers, err := s.Store.Workers(ctx)
-	return len(workers) == 0, err
-}
-
-func (s *Server) home(r *request) error {
-	const few = 5
-	page := homePage{NoTarget: len(s.Runs.Targets) == 0}
-	var failures []error
-	list := func(state store.State) []store.Run {
-		runs, err := s.Runs.List(r.ctx, r.by, store.RunFilter{State: state}, store.Page{Limit: few})
-		failures = append(failures, err)
-		return runs
-	}
-	failedLately := slices.DeleteFunc(list(store.Failed), func(run store.Run) bool { return time.Since(run.FinishedAt.Time) > 48*time.Hour })
-	page.Attention = append(list(store.Paused), failedLately...)
-	page.Active, page.Recent = append(list(store.Running), list(store.Queued)...), list(store.Succeeded)
-
-	var waitingErr, restoreErr, workerErr, nextErr, stuckErr error
-	page.Restore, restoreErr = s.Runs.LatestRestore(r.ctx)
-	if r.by.Can(access.Lotteries) {
-		page.Waiting, waitingErr = s.Store.WaitingLotteries(r.ctx)
-	}
-	page.NoWorker, workerErr = s.noWorker(r.ctx)
-	page.Next, nextErr = s.upcoming(r, few)
-	if r.by.Can(access.Manage) {
-		page.Stuck, stuckErr = s.inboxStates(r.ctx)
-		page.Stuck = slices.DeleteFunc(page.Stuck, func(in inboxState) bool { return in.Dead == 0 && (in.Trouble == "" || !in.Enabled) })
-	}
-	return r.show("home", page, errors.Join(append(failures, waitingErr, restoreErr, workerErr, nextErr, stuckErr)...))
-}
-
-func (s *Server) upcoming(r *request, most int) ([]upcoming, error) {
+func (p homePages) upcoming(r *request, most int) ([]upcoming, error) {
 	var next []upcoming
 	add := func(u upcoming, right access.Right) {
 		if !r.by.Can(right) {
@@ -74,13 +107,13 @@ func (s *Server) upcoming(r *request, most int) ([]upcoming, error) {
 		}
 		next = append(next, u)
 	}
-	lotteries, err := s.Store.NextLotteries(r.ctx, s.Runs.Targets.Bindings(), most)
+	lotteries, err := p.Lotteries.Next(r.ctx, most)
 	for _, l := range lotteries {
 		add(upcoming{l.Name, "/lotteries/" + l.ID, "Prize draw", l.DrawAt}, access.Lotteries)
 	}
 	if err == nil && r.by.Can(access.Watch) {
 		var saved []store.Job
-		saved, err = s.Store.NextJobs(r.ctx, s.Runs.Targets.Bindings(), most)
+		saved, err = p.Schedule.Next(r.ctx, most)
 		for _, job := range saved {
 			add(upcoming{job.Name, "/jobs/" + job.ID, calendar.Describe(job.Cron, job.Zone), job.NextAt}, access.Manage)
 		}

@@ -1,8 +1,6 @@
 package server
 
 import (
-	"context"
-	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -10,24 +8,21 @@ import (
 	"strings"
 
 	"steward/internal/inbox"
+	"steward/internal/notify"
 	"steward/internal/problem"
 	"steward/internal/runner"
 	"steward/internal/store"
 	"steward/internal/words"
 )
 
-func (s *Server) inboxStates(ctx context.Context) ([]inboxState, error) {
-	saved, err := s.Store.Inboxes(ctx)
-	states := make([]inboxState, len(saved))
-	for i, in := range saved {
-		dead, countErr := s.Store.CountDeadLetters(ctx, in.ID, mostCounted)
-		states[i], err = inboxState{in, dead}, errors.Join(err, countErr)
-	}
-	return states, err
+type inboxPages struct {
+	Inboxes *inbox.Service
+	Runs    *runner.Client
+	Hooks   *notify.Service
 }
 
-func (s *Server) inboxes(r *request) error {
-	states, err := s.inboxStates(r.ctx)
+func (p inboxPages) inboxes(r *request) error {
+	states, err := p.Inboxes.States(r.ctx, mostCounted)
 	return r.show("inboxes", states, err)
 }
 
@@ -35,28 +30,51 @@ type inboxPage struct {
 	store.Inbox
 	Flows     []inbox.Flow
 	Letters   listing[store.DeadLetter]
+	Dead      int
 	Newest    string // the id of the newest dead letter
 	NoWorker  bool
 	Elsewhere error
 }
 
-func (s *Server) inbox(r *request) error {
-	in, err := s.Store.Inbox(r.ctx, r.ref())
+// mostLettersCounted bounds what counting costs the page.
+const mostLettersCounted = 10_000
+
+// DeadCount says how many dead letters there are.
+func (p inboxPage) DeadCount() string {
+	if p.Dead >= mostLettersCounted {
+		return words.Number(p.Dead) + " or more"
+	}
+	return words.Number(p.Dead)
+}
+
+// Unreachable reports whether its Redis did not answer.
+func (p inboxPage) Unreachable() bool { return len(p.Flows) > 0 && p.Flows[0].Waiting < 0 }
+
+func (p inboxPages) inbox(r *request) error {
+	in, err := p.Inboxes.Get(r.ctx, r.ref())
 	if err != nil {
 		return err
 	}
-	flows, flowsErr := s.Inboxes.Flows(r.ctx, in)
-	letters, lettersErr := s.Store.DeadLetters(r.ctx, in.ID, r.page())
-	newest, newestErr := s.Store.DeadLetters(r.ctx, in.ID, store.Page{Limit: 1})
-	noWorker, err := s.noWorker(r.ctx)
-	page := inboxPage{
-		Inbox: in, Flows: flows, Letters: paged(r, letters, func(l store.DeadLetter) string { return l.ID }),
-		NoWorker: noWorker, Elsewhere: s.Runs.Targets.Serve(in.Binding),
+	letters, err := p.Inboxes.DeadLetters(r.ctx, in, r.page())
+	if err != nil {
+		return err
+	}
+	page := inboxPage{Inbox: in, Letters: paged(r, letters, func(l store.DeadLetter) string { return l.ID }), Elsewhere: p.Runs.Targets.CheckBinding(in.Binding)}
+	newest, err := p.Inboxes.DeadLetters(r.ctx, in, store.Page{Limit: 1})
+	if err != nil {
+		return err
 	}
 	if len(newest) > 0 {
 		page.Newest = newest[0].ID
 	}
-	return r.show("inbox", page, errors.Join(err, flowsErr, lettersErr, newestErr))
+	if page.Dead, err = p.Inboxes.CountLetters(r.ctx, in, mostLettersCounted); err != nil {
+		return err
+	}
+	if page.Flows, err = p.Inboxes.Flows(r.ctx, in); err != nil {
+		return err
+	}
+	page.NoWorker, err = p.Runs.NoWorker(r.ctx)
+	return r.show("inbox", page, err)
 }
 
 type inboxFormPage struct {
@@ -65,13 +83,13 @@ type inboxFormPage struct {
 	Hooks []string
 }
 
-func (s *Server) inboxForm(r *request) (err error) {
-	page := inboxFormPage{choices: s.choices()}
-	for _, hook := range s.Hooks.Hooks {
+func (p inboxPages) inboxForm(r *request) (err error) {
+	page := inboxFormPage{choices: choicesOf(p.Runs)}
+	for _, hook := range p.Hooks.Hooks {
 		page.Hooks = append(page.Hooks, hook.Name)
 	}
 	if r.ref() != "" {
-		page.Inbox, err = s.Store.Inbox(r.ctx, r.ref())
+		page.Inbox, err = p.Inboxes.Get(r.ctx, r.ref())
 	}
 	if f, in := r.form, page.Inbox; r.Request().Method == http.MethodGet {
 		for name, value := range map[string]string{"name": in.Name, "target": in.Target, "lists": strings.Join(in.Lists, "\n"), "pop_from": in.PopFrom, "hook": in.Hook} {
@@ -87,7 +105,7 @@ func (s *Server) inboxForm(r *request) (err error) {
 	return r.show("inbox_form", page, err)
 }
 
-func (s *Server) saveInbox(r *request) error {
+func (p inboxPages) saveInbox(r *request) error {
 	f := r.form
 	spec := inbox.Spec{Name: f.Get("name"), Target: f.target(), PopFrom: f.Get("pop_from"), Batch: f.number("batch"), Hook: f.Get("hook"), Disabled: f.on("disabled")}
 	spec.LongestWait = f.Get("longest_wait")
@@ -95,50 +113,56 @@ func (s *Server) saveInbox(r *request) error {
 		spec.Lists = append(spec.Lists, strings.TrimSpace(line))
 	}
 	if f.unreadable != nil {
-		return r.retry(f.unreadable, s.inboxForm)
+		return r.retry(f.unreadable, p.inboxForm)
 	}
-	in, err := s.Inboxes.Save(r.ctx, r.by, r.ref(), spec)
-	return r.submit(err, s.inboxForm, "/inboxes/"+in.ID, "The inbox is saved.")
+	in, err := p.Inboxes.Save(r.ctx, r.by, r.ref(), spec)
+	return r.submit(err, p.inboxForm, "/inboxes/"+in.ID, "The inbox is saved.")
 }
 
 // toInbox ends an action on the inbox in the path.
-func (s *Server) toInbox(r *request, err error, notice string) error {
-	return r.submit(err, s.inbox, "/inboxes/"+url.PathEscape(r.ref()), notice)
+func (p inboxPages) toInbox(r *request, err error, notice string) error {
+	return r.submit(err, p.inbox, "/inboxes/"+url.PathEscape(r.ref()), notice)
 }
 
-func (s *Server) enableInbox(r *request) error {
-	in, err := s.Store.Inbox(r.ctx, r.ref())
-	if in.Enabled = r.form.Get("enabled") == "true"; err == nil {
-		_, err = s.Inboxes.Save(r.ctx, r.by, in.ID, inbox.SpecOf(in))
+func (p inboxPages) enableInbox(r *request) error {
+	in, err := p.Inboxes.Get(r.ctx, r.ref())
+	if err != nil {
+		return err
 	}
-	return s.toInbox(r, err, "")
+	in.Enabled = r.form.Get("enabled") == "true"
+	_, err = p.Inboxes.Save(r.ctx, r.by, in.ID, inbox.SpecOf(in))
+	return p.toInbox(r, err, "")
 }
 
-func (s *Server) deleteInbox(r *request) error {
-	return r.submit(s.Inboxes.Delete(r.ctx, r.by, r.ref()), s.inbox, "/inboxes", "The inbox is deleted.")
+func (p inboxPages) deleteInbox(r *request) error {
+	remove := p.Inboxes.Delete
+	if r.form.on("abandon") {
+		remove = p.Inboxes.Abandon
+	}
+	return r.submit(remove(r.ctx, r.by, r.ref()), p.inbox, "/inboxes", "The inbox is deleted.")
 }
 
 // allLetters replays or drops the dead letters, up to the newest that the page showed.
-func (s *Server) allLetters(r *request) error {
+func (p inboxPages) allLetters(r *request) error {
 	params := inbox.LettersParams{Inbox: r.ref(), Drop: r.form.on("drop"), UpTo: r.form.Get("up_to")}
-	run, err := runner.Start(r.ctx, s.Runs, r.by, runner.Request{Kind: inbox.LettersKind}, params)
-	return r.submit(err, s.inbox, "/runs/"+run.ID, "")
+	run, err := runner.Start(r.ctx, p.Runs, r.by, runner.Request{Kind: inbox.LettersKind}, params)
+	return r.submit(err, p.inbox, "/runs/"+run.ID, "")
 }
 
-func (s *Server) replayLetter(r *request) error {
-	worked, err := s.Inboxes.Replay(r.ctx, r.by, r.ref(), r.Param("letter"))
+func (p inboxPages) replayLetter(r *request) error {
+	worked, err := p.Inboxes.Replay(r.ctx, r.by, r.ref(), r.Param("letter"))
 	if err == nil && !worked {
 		err = problem.New(problem.Conflict, "The item failed again. It is listed below with the new reason.")
 	}
-	return s.toInbox(r, err, "The item was replayed.")
+	return p.toInbox(r, err, "The item was replayed.")
 }
 
-func (s *Server) dropLetter(r *request) error {
-	return s.toInbox(r, s.Inboxes.Drop(r.ctx, r.by, r.ref(), r.Param("letter")), "Dropped.")
+func (p inboxPages) dropLetter(r *request) error {
+	return p.toInbox(r, p.Inboxes.Drop(r.ctx, r.by, r.ref(), r.Param("letter")), "Dropped.")
 }
 
-func (s *Server) downloadLetter(r *request) error {
-	_, letter, err := s.Inboxes.Letter(r.ctx, r.ref(), r.Param("letter"))
+func (p inboxPages) downloadLetter(r *request) error {
+	_, letter, err := p.Inboxes.Letter(r.ctx, r.ref(), r.Param("letter"))
 	return r.download(letter.ID+".bin", err, func(w io.Writer) error {
 		_, err := w.Write(letter.Item)
 		return err

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -10,9 +9,22 @@ import (
 	"strings"
 
 	"steward/internal/jobs/tagindex"
+	"steward/internal/runner"
 	"steward/internal/store"
 	"steward/internal/words"
 )
+
+type indexPages struct {
+	Indexes *tagindex.Service
+	Runs    *runner.Client
+	runs    runPages
+}
+
+// indexJobForm has no fields: a rebuild's parameters belong to its index.
+type indexJobForm struct{}
+
+func (indexJobForm) fill(*form, store.Doc) error                      { return nil }
+func (indexJobForm) read(_ *form, saved store.Doc) (store.Doc, error) { return saved, nil }
 
 type indexPage struct {
 	store.Index
@@ -25,33 +37,33 @@ type indexPage struct {
 }
 
 // describeIndex returns an index with its latest runs.
-func (s *Server) describeIndex(r *request, x store.Index, runs int) (indexPage, error) {
-	page := indexPage{Index: x, Elsewhere: s.Runs.Targets.Serve(x.Binding)}
+func (p indexPages) describeIndex(r *request, x store.Index, runs int) (indexPage, error) {
+	page := indexPage{Index: x, Elsewhere: p.Runs.Targets.CheckBinding(x.Binding)}
 	var layoutErr, jobErr, runsErr error
 	page.Layout, layoutErr = tagindex.LayoutOf(x)
-	page.Job, jobErr = s.Indexes.Job(r.ctx, x)
-	page.Runs, runsErr = s.Runs.List(r.ctx, r.by, store.RunFilter{Subject: x.ID, Kinds: []string{tagindex.Kind}}, store.Page{Limit: runs})
+	page.Job, jobErr = p.Indexes.Job(r.ctx, x)
+	page.Runs, runsErr = p.Runs.List(r.ctx, r.by, store.RunFilter{Subject: x.ID, Kinds: []string{tagindex.Kind}}, store.Page{Limit: runs})
 	return page, errors.Join(layoutErr, jobErr, runsErr)
 }
 
-func (s *Server) indexes(r *request) error {
-	saved, err := s.Store.Indexes(r.ctx)
+func (p indexPages) indexes(r *request) error {
+	saved, err := p.Indexes.All(r.ctx)
 	rows := make([]indexPage, len(saved))
 	for i, x := range saved {
 		var rowErr error
-		rows[i], rowErr = s.describeIndex(r, x, 1)
+		rows[i], rowErr = p.describeIndex(r, x, 1)
 		err = errors.Join(err, rowErr)
 	}
 	return r.show("indexes", rows, err)
 }
 
-func (s *Server) index(r *request) error {
-	x, err := s.Store.Index(r.ctx, r.ref())
+func (p indexPages) index(r *request) error {
+	x, err := p.Indexes.Get(r.ctx, r.ref())
 	if err != nil {
 		return err
 	}
-	page, err := s.describeIndex(r, x, 10)
-	finished, resultsErr := s.Store.Results(r.ctx, x.ID, tagindex.Kind, chartBars)
+	page, err := p.describeIndex(r, x, 10)
+	finished, resultsErr := p.Indexes.Rebuilt(r.ctx, x, chartBars)
 	for _, run := range slices.Backward(finished) {
 		var drift struct {
 			Added, Removed int64
@@ -68,10 +80,10 @@ func (s *Server) index(r *request) error {
 }
 
 // sourceFields pairs the form's names with a source's text fields.
-func sourceFields(s *tagindex.Source) map[string]*string {
+func sourceFields(source *tagindex.Source) map[string]*string {
 	return map[string]*string{
-		"type": &s.Type, "hashes": &s.Hashes, "field": &s.Field, "database": &s.Database, "query": &s.Query,
-		"id_column": &s.IDColumn, "tags_column": &s.TagsColumn, "items": &s.Items, "separator": &s.Separator,
+		"type": &source.Type, "hashes": &source.Hashes, "field": &source.Field, "database": &source.Database, "query": &source.Query,
+		"id_column": &source.IDColumn, "tags_column": &source.TagsColumn, "items": &source.Items, "separator": &source.Separator,
 	}
 }
 
@@ -81,12 +93,12 @@ type indexFormPage struct {
 	Databases []string
 }
 
-func (s *Server) indexForm(r *request) (err error) {
-	page := indexFormPage{choices: s.choices(), Databases: s.Indexes.Databases.Names()}
+func (p indexPages) indexForm(r *request) (err error) {
+	page := indexFormPage{choices: choicesOf(p.Runs), Databases: p.Indexes.Databases.Names()}
 	d := tagindex.Definition{Cron: "0 3 * * *", Layout: tagindex.Layout{Prefix: new(tagindex.DefaultPrefix), Source: tagindex.Source{Type: tagindex.Hashes, Separator: ","}}}
 	if r.ref() != "" {
-		if page.Index, err = s.Store.Index(r.ctx, r.ref()); err == nil {
-			d, err = s.Indexes.DefinitionOf(r.ctx, page.Index)
+		if page.Index, err = p.Indexes.Get(r.ctx, r.ref()); err == nil {
+			d, err = p.Indexes.DefinitionOf(r.ctx, page.Index)
 		}
 	}
 	if f := r.form; err == nil && r.Request().Method == http.MethodGet {
@@ -103,7 +115,7 @@ func (s *Server) indexForm(r *request) (err error) {
 	return r.show("index_form", page, err)
 }
 
-func (s *Server) saveIndex(r *request) (err error) {
+func (p indexPages) saveIndex(r *request) error {
 	f := r.form
 	d := tagindex.Definition{Name: f.Get("name"), Zone: f.Get("zone"), Layout: tagindex.Layout{Target: f.target(), Prefix: new(f.Get("prefix"))}}
 	d.JSON, d.FoldCase = f.on("json"), f.on("fold_case")
@@ -113,29 +125,36 @@ func (s *Server) saveIndex(r *request) (err error) {
 		}
 	}
 	if d.Type != tagindex.File { // for which the picker is hidden
-		d.Cron, err = f.cron()
+		d.Cron = f.cron()
 	}
-	var x store.Index
-	if err = cmp.Or(f.unreadable, err); err == nil {
-		x, err = s.Indexes.Save(r.ctx, r.by, r.ref(), d)
+	if f.unreadable != nil {
+		return r.retry(f.unreadable, p.indexForm)
 	}
-	return r.submit(err, s.indexForm, "/indexes/"+x.ID, "The index is saved.")
+	x, err := p.Indexes.Save(r.ctx, r.by, r.ref(), d)
+	return r.submit(err, p.indexForm, "/indexes/"+x.ID, "The index is saved.")
 }
 
-func (s *Server) deleteIndex(r *request) error {
-	return r.done(s.Indexes.Delete(r.ctx, r.by, r.ref()), "/indexes", "The index is deleted. Its sets are still in Redis.")
+func (p indexPages) deleteIndex(r *request) error {
+	return r.done(p.Indexes.Delete(r.ctx, r.by, r.ref()), "/indexes", "The index is deleted. Its sets are still in Redis.")
 }
 
-func (s *Server) rebuild(r *request) error {
+func (p indexPages) rebuild(r *request) error {
 	filename, content := r.file()
-	run, err := s.Indexes.Rebuild(r.ctx, r.by, r.ref(), tagindex.Params{Options: r.form.tableOptions(), DryRun: r.form.on("dry_run")}, filename, content)
-	return r.submit(err, s.index, "/runs/"+run.ID, "")
+	run, err := p.Indexes.Rebuild(r.ctx, r.by, r.ref(), tagindex.Params{Options: r.form.tableOptions(), DryRun: r.form.on("dry_run")}, filename, content)
+	return r.submit(err, p.index, "/runs/"+run.ID, "")
 }
 
-func (s *Server) refreshItem(r *request) error {
-	changes, err := s.Indexes.Refresh(r.ctx, r.ref(), strings.TrimSpace(r.form.Get("item")))
+// applyRebuild makes the changes that a dry run found.
+func (p indexPages) applyRebuild(r *request) error {
+	request := runner.Request{Kind: tagindex.Kind, Key: "apply " + store.Text(r.ref())}
+	run, err := runner.Start(r.ctx, p.Runs, r.by, request, tagindex.Params{FromRun: r.ref()})
+	return r.submit(err, p.runs.run, "/runs/"+run.ID, "")
+}
+
+func (p indexPages) refreshItem(r *request) error {
+	changes, err := p.Indexes.Refresh(r.ctx, r.ref(), strings.TrimSpace(r.form.Get("item")))
 	total := changes.Total()
-	return r.submit(err, s.index, "/indexes/"+url.PathEscape(r.ref()),
+	return r.submit(err, p.index, "/indexes/"+url.PathEscape(r.ref()),
 		fmt.Sprintf("The item is refreshed: added to %s and removed from %d.", words.Count(total.Added, "set"), total.Removed))
 }
 
@@ -145,22 +164,22 @@ type searchPage struct {
 	Next  string
 }
 
-func (s *Server) search(r *request) (err error) {
+func (p indexPages) search(r *request) (err error) {
 	var page searchPage
-	if page.Index, err = s.Store.Index(r.ctx, r.ref()); err != nil {
+	if page.Index, err = p.Indexes.Get(r.ctx, r.ref()); err != nil {
 		return err
 	}
 	q := tagindex.Query{All: tagindex.Typed(r.form.Get("all")), Any: tagindex.Typed(r.form.Get("any")), None: tagindex.Typed(r.form.Get("none")), Limit: 50, Cursor: r.form.Get("cursor")}
 	if r.form.Fault != nil || len(q.All)+len(q.Any)+len(q.None) == 0 {
 		return r.show("search", page, nil)
 	}
-	index, err := s.Indexes.Connect(r.ctx, r.ref())
+	index, err := p.Indexes.Connect(r.ctx, r.ref())
 	var found tagindex.Found
 	if err == nil {
 		found, err = index.Search(r.ctx, q)
 	}
 	if err != nil {
-		return r.retry(err, s.search)
+		return r.retry(err, p.search)
 	}
 	if page.Found = &found; found.Next != "" {
 		r.form.Set("cursor", found.Next)

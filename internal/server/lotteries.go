@@ -1,8 +1,6 @@
 package server
 
 import (
-	"cmp"
-	"errors"
 	"io"
 	"net/url"
 	"path"
@@ -16,8 +14,14 @@ import (
 	"steward/internal/table"
 )
 
-func (s *Server) lotteries(r *request) error {
-	list, err := s.Store.Lotteries(r.ctx, r.page())
+type lotteryPages struct {
+	Lotteries *lottery.Service
+	Runs      *runner.Client
+	URL       string // begins the addresses of public pages
+}
+
+func (p lotteryPages) lotteries(r *request) error {
+	list, err := p.Lotteries.All(r.ctx, r.page())
 	return r.show("lotteries", paged(r, list, func(l store.Lottery) string { return l.ID }), err)
 }
 
@@ -38,12 +42,12 @@ func (p resultPage) BestLast() []lottery.Tier {
 	return tiers
 }
 
-func (s *Server) result(r *request, l store.Lottery, err error) (resultPage, error) {
+func (p lotteryPages) result(r *request, l store.Lottery, err error) (resultPage, error) {
 	if err != nil {
 		return resultPage{}, err
 	}
-	places, err := s.Store.Places(r.ctx, l.ID)
-	return resultPage{l, lottery.NewStanding(l, places), s.url + lottery.PublicPath(l)}, err
+	places, err := p.Lotteries.Places(r.ctx, l)
+	return resultPage{l, lottery.NewStanding(l, places), p.URL + lottery.PublicPath(l)}, err
 }
 
 type lotteryPage struct {
@@ -54,6 +58,7 @@ type lotteryPage struct {
 	Left     int64
 	SetFault string
 	Draw     store.Run
+	Imports  []store.Run // whose files are not in
 	NoWorker bool
 	Erasing  bool
 	History  []store.AuditEntry
@@ -64,67 +69,94 @@ func (p lotteryPage) Short() bool {
 	return p.SetFault == "" && p.Tally.Entrants < int64(fair.Awards(p.Prizes))
 }
 
-func (s *Server) lottery(r *request) error {
-	l, err := s.Store.Lottery(r.ctx, r.ref())
-	result, err := s.result(r, l, err)
+func (p lotteryPages) lottery(r *request) error {
+	l, err := p.Lotteries.Get(r.ctx, r.ref())
+	result, err := p.result(r, l, err)
 	if err != nil {
 		return err
 	}
 	page := lotteryPage{resultPage: result, Open: lottery.TakesEntries(l) == nil}
-	var setErr, listsErr, drawErr, workerErr, erasingErr error
-	page.Erasing, erasingErr = s.Lotteries.Erasing(r.ctx, l)
-	if l.State != store.Drawn {
-		page.Tally, setErr = s.Lotteries.Tally(r.ctx, l)
-		page.NoWorker, workerErr = s.noWorker(r.ctx)
-	} else if l.SetKey != "" {
-		page.Left, setErr = s.Lotteries.SetSize(r.ctx, l)
+	if err := p.count(r, &page); err != nil {
+		page.SetFault = api.Problem(err).Message
 	}
-	if setErr != nil {
-		page.SetFault = api.Problem(setErr).Message
+	if page.Lists, err = p.Lotteries.Lists(r.ctx, l); err != nil {
+		return err
 	}
-	page.Lists, listsErr = s.Store.Lists(r.ctx, l.ID)
-	if page.Draw, drawErr = s.Lotteries.LatestDraw(r.ctx, l); page.Draw.Committed && l.State != store.Drawn {
-		return s.lottery(r) // it was drawn while this page was being read, which would show it open and stop updating
+	if page.History, err = p.Lotteries.History(r.ctx, l, store.Page{Limit: pageSize}); err != nil {
+		return err
 	}
-	page.History, err = s.Store.AuditLog(r.ctx, l.ID, store.Page{Limit: pageSize})
-	name := "lottery"
+	if page.Draw, err = p.Lotteries.LatestDraw(r.ctx, l); err != nil {
+		return err
+	}
 	if l.State == store.Drawn {
-		name = "lottery_drawn"
+		page.Erasing, err = p.Lotteries.Erasing(r.ctx, l)
+		return r.show("lottery_drawn", page, err)
 	}
-	return r.show(name, page, errors.Join(err, listsErr, drawErr, workerErr, erasingErr))
+	if page.Draw.Committed {
+		return p.lottery(r) // it was drawn while this page was being read, which would show it open and stop updating
+	}
+	if page.Imports, err = p.Lotteries.MissingImports(r.ctx, l, page.Draw); err != nil {
+		return err
+	}
+	page.NoWorker, err = p.Runs.NoWorker(r.ctx)
+	return r.show("lottery", page, err)
+}
+
+// count adds the figures that may need the linked set's Redis.
+func (p lotteryPages) count(r *request, page *lotteryPage) (err error) {
+	switch l := page.Lottery; {
+	case l.State != store.Drawn:
+		page.Tally, err = p.Lotteries.Tally(r.ctx, l)
+	case l.SetKey != "":
+		page.Left, err = p.Lotteries.SetSize(r.ctx, l)
+	}
+	return err
+}
+
+func (p lotteryPages) exportWinners(r *request) error {
+	l, err := p.Lotteries.Recorded(r.ctx, r.ref())
+	if err != nil {
+		return err
+	}
+	places, err := p.Lotteries.Places(r.ctx, l)
+	write, extension := table.WriteCSV, path.Ext(r.Path())
+	if extension == ".xlsx" {
+		write = table.WriteXLSX
+	}
+	return r.download(l.Name+" winners"+extension, err, func(w io.Writer) error { return write(w, slices.Values(lottery.Rows(l, places))) })
 }
 
 // toLottery ends an action on the lottery in the path.
-func (s *Server) toLottery(r *request, err error, notice string) error {
-	return r.submit(err, s.lottery, "/lotteries/"+url.PathEscape(r.ref()), notice)
+func (p lotteryPages) toLottery(r *request, err error, notice string) error {
+	return r.submit(err, p.lottery, "/lotteries/"+url.PathEscape(r.ref()), notice)
 }
 
-func (s *Server) deleteLottery(r *request) error {
-	return r.done(s.Lotteries.Delete(r.ctx, r.by, r.ref()), "/lotteries", "The lottery is deleted.")
+func (p lotteryPages) deleteLottery(r *request) error {
+	return r.done(p.Lotteries.Delete(r.ctx, r.by, r.ref()), "/lotteries", "The lottery is deleted.")
 }
 
-func (s *Server) publishLottery(r *request) error {
-	_, err := s.Lotteries.Publish(r.ctx, r.by, r.ref(), r.form.Get("public") == "true")
-	return s.toLottery(r, err, "")
+func (p lotteryPages) publishLottery(r *request) error {
+	_, err := p.Lotteries.Publish(r.ctx, r.by, r.ref(), r.form.Get("public") == "true")
+	return p.toLottery(r, err, "")
 }
 
-func (s *Server) drawNow(r *request) error {
-	_, err := s.Lotteries.StartDraw(r.ctx, r.by, r.ref(), runner.Request{})
-	return s.toLottery(r, err, "")
+func (p lotteryPages) drawNow(r *request) error {
+	_, err := p.Lotteries.StartDraw(r.ctx, r.by, r.ref(), runner.Request{})
+	return p.toLottery(r, err, "")
 }
 
-func (s *Server) forfeit(r *request) error {
-	return s.toLottery(r, s.Lotteries.Forfeit(r.ctx, r.by, r.ref(), r.form.number("position"), r.form.Get("reason")), "The forfeit is on record.")
+func (p lotteryPages) forfeit(r *request) error {
+	return p.toLottery(r, p.Lotteries.Forfeit(r.ctx, r.by, r.ref(), r.form.number("position"), r.form.Get("reason")), "The forfeit is on record.")
 }
 
-func (s *Server) stopWaiting(r *request) error {
-	_, err := s.Lotteries.StopWaiting(r.ctx, r.by, r.ref())
-	return s.toLottery(r, err, "")
+func (p lotteryPages) stopWaiting(r *request) error {
+	_, err := p.Lotteries.StopWaiting(r.ctx, r.by, r.ref())
+	return p.toLottery(r, err, "")
 }
 
-func (s *Server) eraseLottery(r *request) error {
-	_, err := s.Lotteries.Erase(r.ctx, r.by, r.ref())
-	return s.toLottery(r, err, "") // the page says whether it is complete
+func (p lotteryPages) eraseLottery(r *request) error {
+	_, err := p.Lotteries.Erase(r.ctx, r.by, r.ref())
+	return p.toLottery(r, err, "") // the page says whether it is complete
 }
 
 type rehearsalPage struct {
@@ -132,50 +164,34 @@ type rehearsalPage struct {
 	lottery.Rehearsal
 }
 
-func (s *Server) rehearse(r *request) error {
-	l, err := s.Store.Lottery(r.ctx, r.ref())
+func (p lotteryPages) rehearse(r *request) error {
+	l, err := p.Lotteries.Get(r.ctx, r.ref())
 	if err != nil {
 		return err
 	}
-	rehearsal, err := s.Lotteries.Rehearse(r.ctx, l)
+	rehearsal, err := p.Lotteries.Rehearse(r.ctx, l)
 	if err != nil {
-		return r.retry(err, s.lottery)
+		return r.retry(err, p.lottery)
 	}
 	return r.show("rehearsal", rehearsalPage{l, rehearsal}, nil)
 }
 
-// drawn returns the lottery in the path, if it has a result to show.
-func (s *Server) drawn(r *request) (store.Lottery, error) {
-	l, err := s.Store.Lottery(r.ctx, r.ref())
-	return l, cmp.Or(err, lottery.HasRecord(l))
-}
-
-func (s *Server) showResult(page string) func(*request) error {
+func (p lotteryPages) showResult(page string) func(*request) error {
 	return func(r *request) error {
-		l, err := s.drawn(r)
-		result, err := s.result(r, l, err)
+		l, err := p.Lotteries.Recorded(r.ctx, r.ref())
+		result, err := p.result(r, l, err)
 		return r.show(page, result, err)
 	}
 }
 
-func (s *Server) publicLottery(r *request) error {
+func (p lotteryPages) publicLottery(r *request) error {
 	r.Response().Header().Set("X-Robots-Tag", "noindex")
-	l, err := s.Store.PublicLottery(r.ctx, r.ref())
-	result, err := s.result(r, l, err)
+	l, err := p.Lotteries.Public(r.ctx, r.ref())
+	result, err := p.result(r, l, err)
 	return r.show("public", result, err)
 }
 
-func (s *Server) exportWinners(r *request) error {
-	l, err := s.drawn(r)
-	places, placesErr := s.Store.Places(r.ctx, l.ID)
-	write, extension := table.WriteCSV, path.Ext(r.Path())
-	if extension == ".xlsx" {
-		write = table.WriteXLSX
-	}
-	return r.download(l.Name+" winners"+extension, cmp.Or(err, placesErr), func(w io.Writer) error { return write(w, slices.Values(lottery.Rows(l, places))) })
-}
-
-func (s *Server) exportRecord(r *request) error {
-	l, err := s.drawn(r)
-	return r.download(l.Name+" record.json", err, func(w io.Writer) error { return s.Lotteries.WriteRecord(r.ctx, l, w) })
+func (p lotteryPages) exportRecord(r *request) error {
+	l, err := p.Lotteries.Recorded(r.ctx, r.ref())
+	return r.download(l.Name+" record.json", err, func(w io.Writer) error { return p.Lotteries.WriteRecord(r.ctx, l, w) })
 }

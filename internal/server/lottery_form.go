@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"net/http"
 	"slices"
 	"strconv"
@@ -93,6 +92,7 @@ func (f *form) drawAt() (time.Time, error) {
 
 func (f *form) rules() (lottery.Rules, error) {
 	drawAt, err := f.drawAt()
+	f.refuse(err)
 	rules := lottery.Rules{
 		Name: f.Get("name"), Prizes: f.prizes(), Reserves: f.number("reserves"), DrawAt: drawAt, Zone: f.Get("zone"),
 		Set:     keyname.Name(strings.TrimSpace(f.Get("set"))),
@@ -101,7 +101,7 @@ func (f *form) rules() (lottery.Rules, error) {
 	if rules.Set != "" {
 		rules.Target = f.target()
 	}
-	return rules, cmp.Or(f.unreadable, err)
+	return rules, f.unreadable
 }
 
 func (f *form) setRules(rules lottery.Rules) error {
@@ -127,24 +127,21 @@ type lotteryFormPage struct {
 	SetPrefix string
 }
 
-func (s *Server) lotteryForm(r *request) (err error) {
-	page := lotteryFormPage{choices: s.choices(), SetPrefix: s.Settings.LotteryPrefix}
+func (p lotteryPages) lotteryForm(r *request) (err error) {
+	page := lotteryFormPage{choices: choicesOf(p.Runs), SetPrefix: p.Lotteries.SetPrefix}
 	if r.ref() != "" {
-		if page.Lottery, err = s.Store.Lottery(r.ctx, r.ref()); err != nil || page.Lottery.State == store.Drawn {
-			return cmp.Or(err, lottery.Undrawn(page.Lottery))
+		if page.Lottery, err = p.Lotteries.Get(r.ctx, r.ref()); err != nil {
+			return err
 		}
-		if r.Request().Method == http.MethodGet {
-			rules, err := s.Lotteries.Rules(r.ctx, page.Lottery)
-			if err := cmp.Or(err, r.form.setRules(rules)); err != nil {
-				return err
-			}
+		if err := p.fill(r, page.Lottery); err != nil {
+			return err
 		}
 	}
-	page.Earlier, err = s.Store.Lotteries(r.ctx, store.Page{Limit: 50})
+	page.Earlier, err = p.Lotteries.All(r.ctx, store.Page{Limit: 50})
 	for _, id := range page.Lottery.ExcludeWinnersOf { // however old, or saving would drop it
 		if err == nil && !slices.ContainsFunc(page.Earlier, func(l store.Lottery) bool { return l.ID == id }) {
 			var old store.Lottery
-			old, err = s.Store.Lottery(r.ctx, id)
+			old, err = p.Lotteries.Get(r.ctx, id)
 			page.Earlier = append(page.Earlier, old)
 		}
 	}
@@ -152,13 +149,43 @@ func (s *Server) lotteryForm(r *request) (err error) {
 	return r.show("lottery_form", page, err)
 }
 
-func (s *Server) saveLottery(r *request) error {
+func (p lotteryPages) saveLottery(r *request) error {
 	var l store.Lottery
 	rules, err := r.form.rules()
 	if err == nil && r.ref() == "" {
-		l, err = s.Lotteries.Create(r.ctx, r.by, rules)
+		l, err = p.Lotteries.Create(r.ctx, r.by, rules)
 	} else if err == nil {
-		l, err = s.Lotteries.Update(r.ctx, r.by, r.ref(), rules)
+		l, err = p.Lotteries.Update(r.ctx, r.by, r.ref(), rules)
 	}
-	return r.submit(err, s.lotteryForm, "/lotteries/"+l.ID, "The lottery is saved.")
+	return r.submit(err, p.lotteryForm, "/lotteries/"+l.ID, "The lottery is saved.")
+}
+
+// fill puts a lottery that can still be edited into a form that has not been sent.
+func (p lotteryPages) fill(r *request, l store.Lottery) error {
+	if err := lottery.Undrawn(l); err != nil || r.Request().Method != http.MethodGet {
+		return err
+	}
+	rules, err := p.Lotteries.Rules(r.ctx, l)
+	if err != nil {
+		return err
+	}
+	return r.form.setRules(rules)
+}
+
+// drawJobForm is the fields of a recurring draw.
+type drawJobForm struct{}
+
+func (drawJobForm) fill(f *form, params store.Doc) error {
+	var p lottery.DrawParams
+	if err := params.Decode(&p); err != nil {
+		return err
+	}
+	f.Set("set", string(p.Set))
+	f.Set("target", p.Target)
+	f.setPrizes(p.Prizes, p.Reserves)
+	return nil
+}
+
+func (drawJobForm) read(f *form, _ store.Doc) (store.Doc, error) {
+	return store.NewDoc(lottery.DrawParams{Set: keyname.Name(f.Get("set")), Target: f.target(), Prizes: f.prizes(), Reserves: f.number("reserves")})
 }

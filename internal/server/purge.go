@@ -64,13 +64,11 @@ func (f *form) setPurge(p purge.Params) {
 	}
 }
 
-// choices are what the forms' pickers offer.
-type choices struct {
-	Targets []store.Binding
-	Types   []string
+type purgePages struct {
+	Purge purge.Kind
+	Runs  *runner.Client
+	runs  runPages
 }
-
-func (s *Server) choices() choices { return choices{s.Runs.Targets.Bindings(), purge.Types} }
 
 type purgePage struct {
 	choices
@@ -82,14 +80,14 @@ type purgePage struct {
 	Key       string // makes a second click start nothing more
 }
 
-func (s *Server) purgeForm(r *request) error {
-	return r.show("purge", purgePage{choices: s.choices()}, nil)
+func (p purgePages) purgeForm(r *request) error {
+	return r.show("purge", purgePage{choices: choicesOf(p.Runs)}, nil)
 }
 
 // changePurge goes back from a preview to the form.
-func (s *Server) changePurge(r *request) error {
+func (p purgePages) changePurge(r *request) error {
 	r.form.dropSuggestedCap()
-	return s.purgeForm(r)
+	return p.purgeForm(r)
 }
 
 // dropSuggestedCap keeps a cap that suited one preview from passing, unasked, for a choice about the next.
@@ -100,40 +98,44 @@ func (f *form) dropSuggestedCap() {
 }
 
 // preview returns the preview of the form's purge, and its cap: the one typed, or else the one suggested.
-func (s *Server) preview(r *request) (*purge.Preview, string, error) {
-	p, err := r.form.purge()
+func (p purgePages) preview(r *request) (*purge.Preview, string, error) {
+	params, err := r.form.purge()
 	if err != nil {
 		return nil, "", err
 	}
-	preview, err := runner.Preview(r.ctx, s.Purge, r.by, p)
-	if p.Max == nil {
-		p.Max = &preview.Cap
+	preview, err := runner.Preview(r.ctx, p.Purge, r.by, params)
+	if params.Max == nil {
+		params.Max = &preview.Cap
 	}
-	return &preview, strconv.FormatInt(*p.Max, 10), err
+	return &preview, strconv.FormatInt(*params.Max, 10), err
 }
 
-func (s *Server) previewPurge(r *request) error {
+func (p purgePages) previewPurge(r *request) error {
+	emptied := r.form.on("key") && !r.form.on("max") // on the preview, which means no cap
 	r.form.dropSuggestedCap()
-	preview, limit, err := s.preview(r)
+	preview, limit, err := p.preview(r)
 	if err != nil {
-		return r.retry(err, s.purgeForm)
+		return r.retry(err, p.purgeForm)
 	}
-	p, err := r.form.purge()
-	return r.show("purge", purgePage{choices: s.choices(), Params: p, Preview: preview, Cap: limit, Suggested: p.Max == nil, Key: store.NewID()}, err)
+	if emptied {
+		limit = ""
+	}
+	params, err := r.form.purge()
+	return r.show("purge", purgePage{choices: choicesOf(p.Runs), Params: params, Preview: preview, Cap: limit, Suggested: params.Max == nil, Key: store.NewID()}, err)
 }
 
-func (s *Server) startPurge(r *request) error {
-	p, err := r.form.purge()
+func (p purgePages) startPurge(r *request) error {
+	params, err := r.form.purge()
 	if err != nil {
-		return r.retry(err, s.purgeForm)
+		return r.retry(err, p.purgeForm)
 	}
-	if address := r.form.Get("address"); address != "" && s.Runs.Targets.Serve(store.Binding{Target: p.Target, Address: address}) != nil {
-		return r.retry(problem.New(problem.Conflict, "The preview was of %s, which is no longer the target %q. Preview it again.", address, p.Target), s.purgeForm)
+	if address := r.form.Get("address"); address != "" && p.Runs.Targets.CheckBinding(store.Binding{Target: params.Target, Address: address}) != nil {
+		return r.retry(problem.New(problem.Conflict, "The preview was of %s, which is no longer the target %q. Preview it again.", address, params.Target), p.purgeForm)
 	}
 	request := runner.Request{Kind: purge.Name}
-	if key := r.form.Get("key"); key != "" && !p.DryRun {
+	if key := r.form.Get("key"); key != "" && !params.DryRun {
 		request.Key = r.by.Name + " " + strconv.QuoteToASCII(key)
 	}
-	run, err := runner.Start(r.ctx, s.Runs, r.by, request, p)
-	return r.submit(err, s.purgeForm, "/runs/"+run.ID, "")
+	run, err := runner.Start(r.ctx, p.Runs, r.by, request, params)
+	return r.submit(err, p.purgeForm, "/runs/"+run.ID, "")
 }

@@ -45,7 +45,23 @@ func parseTemplates() (*templates, error) {
 		}
 		t.pages[strings.TrimSuffix(path.Base(file), ".html")] = page
 	}
-	return t, err
+	if err != nil {
+		return nil, err
+	}
+	return t, t.parseJobForms()
+}
+
+// parseJobForms makes the page "job_form/KIND" for each kind that has fields of its own.
+func (t *templates) parseJobForms() error {
+	files, err := fs.Glob(web.Templates, "templates/jobs/*.html")
+	for _, file := range files {
+		page, err := template.Must(t.pages["job_form"].Clone()).ParseFS(web.Templates, file)
+		if err != nil {
+			return err
+		}
+		t.pages["job_form/"+strings.TrimSuffix(path.Base(file), ".html")] = page
+	}
+	return err
 }
 
 // A view is what a template gets: the page's own data, and what every page has.
@@ -87,7 +103,8 @@ func (v view) Navigation() []link {
 		{Path: "/audit", Text: "Audit log", right: access.Manage},
 		{Path: "/status", Text: "Status", right: access.Manage},
 	} {
-		if l.Current = v.Path == l.Path || strings.HasPrefix(v.Path, l.Path+"/"); v.By.Can(l.right) {
+		l.Current = v.Path == l.Path || strings.HasPrefix(v.Path, l.Path+"/")
+		if v.By.Can(l.right) {
 			links = append(links, l)
 		}
 	}
@@ -100,7 +117,7 @@ func (r *request) render(status int, page string, data any) error {
 		r.setCookie(noticeCookie, "")
 	}
 	if r.by.Name != "" {
-		v.Outage = r.server.Store.CheckDisk(r.ctx)
+		v.Outage = r.server.checkDisk(r.ctx)
 	}
 	var html bytes.Buffer
 	if err := r.server.templates.pages[page].ExecuteTemplate(&html, "page", v); err != nil {
@@ -122,7 +139,8 @@ func (r *request) show(page string, data any, err error) error {
 
 // retry shows a form's page again with what was typed and what is wrong with it.
 func (r *request) retry(err error, page func(*request) error) error {
-	if r.form.Fault = api.Problem(err); r.form.Fault.Code == 0 {
+	r.form.Fault = api.Problem(err)
+	if r.form.Fault.Code == 0 {
 		return err
 	}
 	return page(r)

@@ -32,8 +32,10 @@ type Options struct {
 
 // Server is an http.Handler.
 type Server struct {
-	*app.App
 	*echo.Echo
+	accounts  *account.Service
+	targets   int // how many there are
+	checkDisk func(context.Context) error
 
 	url       string
 	templates *templates
@@ -52,7 +54,7 @@ const (
 
 // New builds the server.
 func New(a *app.App, options Options) (*Server, error) {
-	s := &Server{App: a, Echo: echo.New(), url: options.URL}
+	s := &Server{Echo: echo.New(), accounts: a.Accounts, targets: len(a.Runs.Targets), checkDisk: a.Store.CheckDisk, url: options.URL}
 	var err error
 	if s.templates, err = parseTemplates(); err != nil {
 		return nil, err
@@ -76,7 +78,7 @@ func New(a *app.App, options Options) (*Server, error) {
 		http.FileServerFS(web.Static).ServeHTTP(c.Response(), c.Request())
 		return nil
 	})
-	for _, r := range s.routes() {
+	for _, r := range newPages(a, options.URL).routes() {
 		method, path, _ := strings.Cut(r.route, " ")
 		s.Add(method, path, func(c echo.Context) error {
 			req := &request{Context: c, ctx: c.Request().Context(), server: s}
@@ -111,14 +113,15 @@ func (s *Server) secureHeaders(next echo.HandlerFunc) echo.HandlerFunc {
 func (s *Server) serve(r *request, route route) error {
 	limit := int64(maxStrangerBody)
 	if route.right != nil {
-		by, err := s.Accounts.Session(r.ctx, r.cookie(sessionCookie))
+		by, err := s.accounts.Session(r.ctx, r.cookie(sessionCookie))
 		if problem.Is(err, problem.Unauthorized) {
 			return r.toSignIn()
 		} else if err != nil {
 			return err
 		}
-		if r.by, limit = by, api.MaxBody; !by.Can(route.right) {
-			return by.Need(route.right)
+		r.by, limit = by, api.MaxBody
+		if err := by.Need(route.right); err != nil {
+			return err
 		}
 	}
 	incoming := r.Request()
@@ -135,7 +138,7 @@ func (s *Server) serve(r *request, route route) error {
 		}
 		return err
 	}
-	r.form = &form{Values: incoming.Form, targets: len(s.Runs.Targets)}
+	r.form = &form{Values: incoming.Form, targets: s.targets}
 	return route.handle(r)
 }
 

@@ -2,14 +2,20 @@ package store
 
 import "context"
 
-// BeginErasure removes what pages show of a lottery's entrants, and leaves the bulk for EraseBulk. The counts stay.
-func (s *Store) BeginErasure(ctx context.Context, lotteryID string) error {
+// BeginErasure removes what pages show of a lottery's entrants, in its places and in its runs
+// of the kind that reads files. It leaves the bulk for EraseBulk. The counts stay. It is safe to repeat.
+func (s *Store) BeginErasure(ctx context.Context, lotteryID, importKind string) error {
+	err := s.execEach(ctx, []string{
+		"DELETE FROM run_log WHERE run_id IN (SELECT id FROM runs WHERE subject = $1 AND kind = $2)",
+		"UPDATE run_params SET params = '{}' WHERE run_id IN (SELECT id FROM runs WHERE subject = $1 AND kind = $2)",
+		"UPDATE runs SET error = '' WHERE subject = $1 AND kind = $2",
+	}, lotteryID, importKind)
+	if err != nil {
+		return err
+	}
 	return s.execEach(ctx, []string{
 		"INSERT INTO erasures VALUES ($1) ON CONFLICT DO NOTHING",
-		"DELETE FROM run_log WHERE run_id IN (SELECT id FROM runs WHERE subject = $1 AND kind = 'import')",
-		"UPDATE run_params SET params = '{}' WHERE run_id IN (SELECT id FROM runs WHERE subject = $1 AND kind = 'import')",
-		"UPDATE runs SET error = '' WHERE subject = $1 AND kind = 'import'",
-		"UPDATE places SET entrant = substr(entrant, 1, 0), name = '', reason = '' WHERE lottery_id = $1",
+		"UPDATE places SET entrant = substr(entrant, 1, 0), name = '', reason = '' WHERE lottery_id = $1 AND length(entrant) > 0",
 	}, lotteryID)
 }
 

@@ -113,8 +113,8 @@ func (s *Store) SetWaitingFor(ctx context.Context, id, reason string) error {
 }
 
 // DeleteLottery removes a lottery, and begins the erasure of its entrants.
-func (s *Store) DeleteLottery(ctx context.Context, id string) error {
-	if err := s.BeginErasure(ctx, id); err != nil {
+func (s *Store) DeleteLottery(ctx context.Context, id, importKind string) error {
+	if err := s.BeginErasure(ctx, id, importKind); err != nil {
 		return err
 	}
 	return s.exec(ctx, "DELETE FROM lotteries WHERE id = $1", id)

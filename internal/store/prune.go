@@ -12,7 +12,7 @@ func (s *Store) Prune(ctx context.Context, now time.Time, keep time.Duration) er
 	const idle = "NOT EXISTS (SELECT 1 FROM runs AS other WHERE other.subject = runs.id AND other.finished_at = 0)"
 	const backedUp = "EXISTS (SELECT 1 FROM blobs WHERE owner = runs.id AND name = '" + BackupBlob + "')"
 
-	expired, err := all[string](ctx, s, "SELECT id FROM runs WHERE kind = 'purge' AND id < $1 AND finished_at BETWEEN 1 AND $2 AND "+backedUp+" AND "+idle,
+	expired, err := all[string](ctx, s, "SELECT id FROM runs WHERE id < $1 AND finished_at BETWEEN 1 AND $2 AND "+backedUp+" AND "+idle,
 		firstID(now.Add(-BackupLife)), At(now.Add(-BackupLife)))
 	if err != nil {
 		return err

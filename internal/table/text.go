@@ -3,7 +3,6 @@ package table
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"encoding/csv"
 	"errors"
 	"io"
@@ -165,7 +164,10 @@ func (t *tape) Read(p []byte) (int, error) {
 	}
 	n, err := t.source.Read(p)
 	t.endLines(p[:n])
-	t.held, t.err = append(t.held, p[:n]...), cmp.Or(t.err, err)
+	t.held = append(t.held, p[:n]...)
+	if t.err == nil {
+		t.err = err
+	}
 	return n, err
 }
 

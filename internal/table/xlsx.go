@@ -2,7 +2,6 @@ package table
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"io"
 	"regexp"
@@ -71,8 +70,10 @@ func (t *Table) chooseSheet(book *excelize.File, options Options, wanted string)
 	}
 	if len(fitting) > 1 {
 		t.Rivals = fitting[1:]
-		t.Doubt = cmp.Or(t.Doubt, problem.Field("sheet",
-			"The rows could be in any of these sheets: %s. Name one (--sheet in a terminal), or put them all in one sheet.", words.Some(fitting, 20)))
+	}
+	if len(fitting) > 1 && t.Doubt == nil {
+		t.Doubt = problem.Field("sheet",
+			"The rows could be in any of these sheets: %s. Name one (--sheet in a terminal), or put them all in one sheet.", words.Some(fitting, 20))
 	}
 	return err
 }

@@ -89,7 +89,7 @@ func (s *Steward) Submit(kind string, params any) store.Run {
 func (s *Steward) Try(kind string, params any) store.Run {
 	s.tb.Helper()
 	run := Must(s.Runs.Submit(s.tb.Context(), Admin, runner.Request{Kind: kind, Params: Doc(params), Foreground: true}))(s.tb)
-	return Must(s.Runs.Attend(s.tb.Context(), run.ID))(s.tb)
+	return Must(s.Worker.Attend(s.tb.Context(), run.ID))(s.tb)
 }
 
 // Do is Try for a run that must succeed.
@@ -103,8 +103,8 @@ func (s *Steward) Do(kind string, params any) store.Run {
 // Resume carries a run on in the foreground.
 func (s *Steward) Resume(id string, allow *int64) store.Run {
 	s.tb.Helper()
-	Must(s.Runs.Adopt(s.tb.Context(), Admin, id, allow))(s.tb)
-	return Must(s.Runs.Attend(s.tb.Context(), id))(s.tb)
+	Must(s.Worker.Adopt(s.tb.Context(), Admin, id, allow))(s.tb)
+	return Must(s.Worker.Attend(s.tb.Context(), id))(s.tb)
 }
 
 // Await waits until a run is in a state, and fails if it finishes in another.
@@ -121,7 +121,7 @@ func (s *Steward) Await(id string, state store.State) (run store.Run) {
 // AtCheckpoint calls do once, just after the nth checkpoint from now. An error from do ends that attempt.
 func (s *Steward) AtCheckpoint(n int, do func(store.Run) error) (reached func() bool) {
 	var mu sync.Mutex
-	s.Runs.Saved = func(run store.Run) error {
+	s.Worker.Saved = func(run store.Run) error {
 		mu.Lock()
 		defer mu.Unlock()
 		if n--; n == 0 {

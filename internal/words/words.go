@@ -62,3 +62,12 @@ func Lines(text string) []string {
 	}
 	return lines
 }
+
+// Capital returns text with its first letter in upper case, if that letter has one.
+func Capital(text string) string {
+	first, size := utf8.DecodeRuneInString(text)
+	if first == utf8.RuneError {
+		return text
+	}
+	return string(unicode.ToUpper(first)) + text[size:]
+}

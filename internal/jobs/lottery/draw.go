@@ -1,7 +1,6 @@
 package lottery
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -200,7 +199,10 @@ func (s *Service) Decide(ctx context.Context, l store.Lottery, giveUp, commit Co
 	record.Lottery, record.DrawnAt = l.Name, l.DrawnAt.Time
 	stored := s.Store.WriteBlob(ctx, recordOf(l))
 	recordHash, err := record.Write(stored)
-	if err = cmp.Or(err, stored.Flush()); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := stored.Flush(); err != nil {
 		return err
 	}
 	places := make([]store.Place, len(record.Places))

@@ -1,7 +1,6 @@
 package lottery
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -16,6 +15,11 @@ import (
 
 // Drawer draws a lottery.
 type Drawer struct{ Lotteries *Service }
+
+type (
+	drawAttempt = runner.Attempt[drawCheckpoint, Result]
+	drawStep    = runner.Step[drawCheckpoint, Result]
+)
 
 // Traits implements runner.Kind. A draw has places of its own, so it never waits behind other work.
 func (Drawer) Traits() runner.Traits {
@@ -32,11 +36,14 @@ func (k Drawer) Plan(ctx context.Context, by access.Actor, p *DrawParams) (runne
 			return runner.Plan{}, problem.Field("lottery", "A lottery has its own entrants and prizes. Give a lottery, or a set with prizes, but not both.")
 		}
 		l, err := k.Lotteries.Store.Lottery(ctx, p.Lottery)
+		if err != nil {
+			return runner.Plan{}, err
+		}
 		p.Lottery, p.Revision = l.ID, l.Revision
 		return runner.Plan{
 			Title: "Draw: " + l.Name, Binding: l.Binding, Subject: l.ID, Scope: "lottery " + l.ID,
 			Once: "A lottery is drawn once: give it a draw time instead. A saved draw takes a set and prizes.",
-		}, cmp.Or(err, Undrawn(l))
+		}, Undrawn(l)
 	}
 	if p.Set == "" {
 		return runner.Plan{}, problem.Field("set", "Give a lottery, or a set with prizes.")
@@ -66,7 +73,7 @@ func rulesFor(p DrawParams, title string) Rules {
 }
 
 // Work implements runner.Kind. Each stage leaves its mark on the lottery, from which the next attempt goes on.
-func (k Drawer) Work(ctx context.Context, a *runner.Attempt, p DrawParams) (err error) {
+func (k Drawer) Work(ctx context.Context, a *drawAttempt, p DrawParams) (err error) {
 	id := a.Run.Subject
 	if id == "" {
 		if id, err = k.create(ctx, a, p); err != nil {
@@ -78,48 +85,45 @@ func (k Drawer) Work(ctx context.Context, a *runner.Attempt, p DrawParams) (err 
 			return err
 		}
 	}
-	result, err := k.Lotteries.Settle(ctx, id, a.Held)
+	result, err := k.Lotteries.Settle(ctx, id, a.CheckLease)
 	if err != nil {
 		return err
 	}
 	a.Report(1, "Drew %s from %s; %s left.", words.Count(len(result.Winners), "winner"), words.Count(result.Entrants, "entrant"), words.Number(result.Left))
-	return a.Save(ctx, runner.Step{Result: result})
+	return a.SaveResult(ctx, result)
 }
 
 // decide closes the entries, waits for those that came in time, and commits the result.
-func (k Drawer) decide(ctx context.Context, a *runner.Attempt, id string, revision int) error {
+func (k Drawer) decide(ctx context.Context, a *drawAttempt, id string, revision int) error {
 	a.Report(0.1, "Closing the entries.")
 	l, err := k.Lotteries.Drawable(ctx, id, revision)
 	if err != nil {
 		return err
 	}
-	w := &waiter{lotteries: k.Lotteries, attempt: a, lottery: l}
-	if err := a.Run.Checkpoint.Decode(&w.state); err != nil {
-		return err
-	}
+	w := &waiter{lotteries: k.Lotteries, attempt: a, lottery: l, state: a.Checkpoint}
 	if l.State == store.Open && !l.OneOff { // nobody knows a one-off's name, to send it entries
-		if err := w.await(ctx, k.Lotteries.Intake.AdmitWaiting); err != nil {
+		if err := w.await(ctx, w.inboxes); err != nil {
 			return err
 		}
 	}
 	if l, err = k.Lotteries.Close(ctx, l, saving(a, false)); err != nil {
 		return err
 	}
-	if err := w.await(ctx, k.Lotteries.AwaitImports); err != nil {
+	if err := w.await(ctx, w.imports); err != nil {
 		return err
 	}
 	a.Report(0.6, "Drawing.")
 	return k.Lotteries.Decide(ctx, l, saving(a, false), saving(a, true))
 }
 
-func saving(a *runner.Attempt, final bool) Commit {
+func saving(a *drawAttempt, final bool) Commit {
 	return func(ctx context.Context, write func(context.Context) error) error {
-		return a.Save(ctx, runner.Step{Write: write, Final: final})
+		return a.Save(ctx, drawStep{Write: write, Final: final})
 	}
 }
 
 // create makes the lottery for a draw from a set. An empty set makes none, which would stand in the way of the next draw.
-func (k Drawer) create(ctx context.Context, a *runner.Attempt, p DrawParams) (id string, err error) {
+func (k Drawer) create(ctx context.Context, a *drawAttempt, p DrawParams) (id string, err error) {
 	linked := store.Lottery{SetKey: p.Set, Binding: a.Run.Binding}
 	if err := k.Lotteries.CheckSet(ctx, linked); err != nil {
 		return "", err
@@ -131,7 +135,7 @@ func (k Drawer) create(ctx context.Context, a *runner.Attempt, p DrawParams) (id
 	if size == 0 {
 		return "", problem.New(problem.Conflict, "There are no entrants: the set %s is empty or does not exist. Nothing was drawn.", p.Set)
 	}
-	err = a.Save(ctx, runner.Step{Write: func(ctx context.Context) error {
+	err = a.Save(ctx, drawStep{Write: func(ctx context.Context) error {
 		l, err := k.Lotteries.Create(ctx, a.Starter(), rulesFor(p, a.Run.Title))
 		if id = l.ID; err != nil {
 			return err

@@ -3,6 +3,7 @@ package lottery
 import (
 	"cmp"
 	"context"
+	"errors"
 	"iter"
 	"slices"
 
@@ -90,7 +91,7 @@ func merged(first, second roll) roll {
 			if len(b) == 0 {
 				b, errB, _ = nextB()
 			}
-			fromA, fromB, err := len(a), len(b), cmp.Or(errA, errB)
+			fromA, fromB, err := len(a), len(b), errors.Join(errA, errB)
 			if fromA > 0 && fromB > 0 { // past the earlier of their ends, one of them has more to be read
 				last := min(a[fromA-1].ID, b[fromB-1].ID)
 				fromA, fromB = countUpTo(a, last), countUpTo(b, last)
@@ -181,9 +182,12 @@ func (s *Service) entered(ctx context.Context, l store.Lottery) (roll, error) {
 		return members, nil
 	}
 	// A set's spelling of an id need not sort where a list's does, so these two are compared whole.
-	others, othersErr := gather(entrants)
-	inSet, setErr := gather(members)
-	return func(yield func([]fair.Entrant, error) bool) { yield(withMembers(others, inSet), nil) }, cmp.Or(othersErr, setErr)
+	others, err := gather(entrants)
+	if err != nil {
+		return nil, err
+	}
+	inSet, err := gather(members)
+	return func(yield func([]fair.Entrant, error) bool) { yield(withMembers(others, inSet), nil) }, err
 }
 
 // canonical is the form in which a list would hold an id. A member of a set is exact bytes, but Ana@example.com there is still Ana.

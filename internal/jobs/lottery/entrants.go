@@ -1,7 +1,6 @@
 package lottery
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -74,7 +73,10 @@ func (s *Service) readSet(ctx context.Context, l store.Lottery) ([]fair.Entrant,
 		return nil, nil
 	}
 	size, err := s.SetSize(ctx, l)
-	if err = cmp.Or(err, withinLimits(size, size)); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	if err := withinLimits(size, size); err != nil {
 		return nil, err
 	}
 	client, err := s.Runs.Targets.Client(ctx, l.Binding)

@@ -8,6 +8,7 @@ import (
 
 	"steward/internal/access"
 	"steward/internal/fair"
+	"steward/internal/inbox"
 	"steward/internal/keyname"
 	"steward/internal/loop"
 	"steward/internal/problem"
@@ -74,12 +75,13 @@ func (s *Service) eraseLetters(ctx context.Context, l store.Lottery) error {
 		}
 		return s.Entered(ctx, l)
 	})
-	return s.Intake.EraseLetters(ctx, l, func(id string) (bool, error) {
+	entered := func(id string) (bool, error) {
 		all, err := entrants()
 		_, asTyped := find(all, keyname.Name(id))
 		_, cleaned := find(all, canonical(keyname.Name(id)))
 		return asTyped || cleaned, err
-	})
+	}
+	return s.Inboxes.EraseLetters(ctx, func(raw string, e inbox.Event) (bool, error) { return namesEntrant(raw, e, l, entered) })
 }
 
 // beginErasure works on a locked lottery.
@@ -90,7 +92,7 @@ func (s *Service) beginErasure(ctx context.Context, by access.Actor, l *store.Lo
 	if err := s.eraseResults(ctx, *l); err != nil {
 		return err
 	}
-	if err := s.Store.BeginErasure(ctx, l.ID); err != nil {
+	if err := s.Store.BeginErasure(ctx, l.ID, ImportKind); err != nil {
 		return err
 	}
 	if l.ErasedAt.IsZero() {

@@ -1,8 +1,8 @@
 package lottery
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"io"
 	"strconv"
 
@@ -16,7 +16,10 @@ func PublicPath(l store.Lottery) string { return "/p/" + l.PublicToken }
 // Upload stores a file for a lottery that takes entries, to be previewed and imported.
 func (s *Service) Upload(ctx context.Context, ref, filename string, content io.Reader) (store.Upload, error) {
 	l, err := s.Store.Lottery(ctx, ref)
-	if err := cmp.Or(err, TakesEntries(l)); err != nil {
+	if err != nil {
+		return store.Upload{}, err
+	}
+	if err := TakesEntries(l); err != nil {
 		return store.Upload{}, err
 	}
 	return s.Store.SaveUpload(ctx, l.ID, cleanName(filename), content)
@@ -45,7 +48,7 @@ func (s *Service) WriteReceipt(ctx context.Context, list store.EntrantList, w io
 			}
 		}
 	})
-	return cmp.Or(failure, err)
+	return errors.Join(failure, err)
 }
 
 // Outcome is "Rejected" or "Repeated".
@@ -82,5 +85,5 @@ func (s *Service) WriteEntrants(ctx context.Context, l store.Lottery, w io.Write
 			}
 		}
 	})
-	return cmp.Or(failure, err)
+	return errors.Join(failure, err)
 }

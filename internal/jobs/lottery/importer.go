@@ -1,7 +1,6 @@
 package lottery
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"iter"
@@ -22,9 +21,9 @@ type ImportParams struct {
 // ImportResult is the head of the receipt.
 type ImportResult struct {
 	List     string `json:"list"`
-	Added    int64  `json:"added"`
-	Repeated int64  `json:"repeated"`
-	Rejected int64  `json:"rejected"`
+	Added    int64  `json:"added" public:"true"`
+	Repeated int64  `json:"repeated" public:"true"`
+	Rejected int64  `json:"rejected" public:"true"`
 }
 
 // Importer adds an uploaded file's entrants to a lottery.
@@ -64,12 +63,11 @@ func (k Importer) Plan(ctx context.Context, _ access.Actor, p *ImportParams) (ru
 }
 
 // Work implements runner.Kind. An import that is stopped has added nobody, and starts again.
-func (k Importer) Work(ctx context.Context, a *runner.Attempt, p ImportParams) error {
+func (k Importer) Work(ctx context.Context, a *runner.Attempt[runner.None, ImportResult], p ImportParams) error {
 	if a.Run.Committed {
-		var r ImportResult
-		err := a.Run.Result.Decode(&r)
+		r := a.Result
 		a.Report(0.99, "%s", Summary(store.EntrantList{Added: r.Added, Repeated: r.Repeated, Rejected: r.Rejected}))
-		return err
+		return nil
 	}
 	l, upload, err := k.find(ctx, p, Undrawn)
 	if err != nil {
@@ -86,9 +84,9 @@ func (k Importer) Work(ctx context.Context, a *runner.Attempt, p ImportParams) e
 	return p.ReadFile(file, func(entries iter.Seq2[Entry, error]) error {
 		watched := func(yield func(Entry, error) bool) {
 			for e, err := range entries {
-				if e.Row%4096 == 0 {
+				if err == nil && e.Row%4096 == 0 {
 					a.Report(0.7*float64(file.bytes)/float64(upload.Size), "Read %s.", words.Count(e.Row, "row"))
-					err = cmp.Or(err, context.Cause(ctx))
+					err = context.Cause(ctx)
 				}
 				if !yield(e, err) {
 					return
@@ -98,7 +96,7 @@ func (k Importer) Work(ctx context.Context, a *runner.Attempt, p ImportParams) e
 		list, err := k.Lotteries.Import(ctx, a.Starter(), l, upload.Filename, watched,
 			func(ctx context.Context, list store.EntrantList, write func(context.Context) error) error {
 				result := ImportResult{List: list.ID, Added: list.Added, Repeated: list.Repeated, Rejected: list.Rejected}
-				return a.Save(ctx, runner.Step{Result: result, Write: write, Final: true})
+				return a.Save(ctx, runner.Step[runner.None, ImportResult]{Result: &result, Write: write, Final: true})
 			})
 		if err != nil {
 			return err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"sync"
 
-	"steward/internal/keyname"
 	"steward/internal/problem"
 	"steward/internal/store"
 )
@@ -16,29 +15,6 @@ func NewJoin(entrant, name string) (store.Join, error) {
 		return store.Join{}, problem.Field("entrant", "The entrant cannot be used: %s.", fault)
 	}
 	return store.Join{Entrant: id, Name: cleanName(name)}, nil
-}
-
-// Admit stores entries that have waited in an inbox, which count until the draw closes the entries. After
-// that it returns a refusal for each, except those who are in already: the draw read them from the inbox itself.
-func (s *Service) Admit(ctx context.Context, ref string, joins []store.Join) (refusals []error, err error) {
-	_, err = s.edit(ctx, ref, func(ctx context.Context, l *store.Lottery) error {
-		if l.State == store.Open {
-			return s.addJoins(ctx, *l, joins)
-		}
-		entrants := make([]keyname.Name, len(joins))
-		for i, join := range joins {
-			entrants[i] = join.Entrant
-		}
-		joined, err := s.Store.HaveJoined(ctx, l.ID, entrants)
-		refusals = make([]error, len(joins))
-		for i, entrant := range entrants {
-			if !joined[entrant] {
-				refusals[i] = TakesEntries(*l)
-			}
-		}
-		return err
-	})
-	return refusals, err
 }
 
 // addJoins stores entries, all or none, in a locked lottery. Joining twice is one entry.

@@ -137,7 +137,10 @@ func sift(list *store.EntrantList, entries iter.Seq2[Entry, error], before []fai
 	var rows []row
 	var remarks []Remark
 	for e, err := range entries {
-		if err = cmp.Or(err, withinLimits(int64(len(rows)+len(remarks)+1), 0)); err != nil {
+		if err != nil {
+			return nil, nil, err
+		}
+		if err := withinLimits(int64(len(rows)+len(remarks)+1), 0); err != nil {
 			return nil, nil, err
 		}
 		if e.Fault == "" {

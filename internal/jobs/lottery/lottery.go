@@ -12,11 +12,13 @@ import (
 
 	"steward/internal/access"
 	"steward/internal/fair"
+	"steward/internal/inbox"
 	"steward/internal/keyname"
 	"steward/internal/pack"
 	"steward/internal/problem"
 	"steward/internal/redisops"
 	"steward/internal/runner"
+	"steward/internal/schedule"
 	"steward/internal/store"
 )
 
@@ -29,25 +31,17 @@ const (
 // Service is all that can be done with lotteries.
 type Service struct {
 	Store *store.Store
-	Runs  *runner.Service
+	Runs  *runner.Client
 	// SetPrefix begins every set that a marketing user may link.
 	SetPrefix string
 	// NewHat makes a scratch set for tickets.
 	NewHat func(name string) redisops.Hat
 
-	Intake Intake
+	Inboxes *inbox.Service
 	// Patience is how long a draw waits before people are told. Zero stands for a minute.
 	Patience time.Duration
 
 	joins joinQueue
-}
-
-// Intake is where entries wait before they reach their lottery: the inboxes.
-type Intake interface {
-	// AdmitWaiting returns once every entry that was waiting for the lottery is in. It says what it is waiting for, if that takes long.
-	AdmitWaiting(ctx context.Context, l store.Lottery, waitingFor func(string)) error
-	// EraseLetters removes the dead letters that are not filed under the lottery, yet name it or one of its entrants.
-	EraseLetters(ctx context.Context, l store.Lottery, entered func(id string) (bool, error)) error
 }
 
 func excludedOf(l store.Lottery) store.Blob { return store.Blob{Owner: l.ID, Name: "excluded"} }
@@ -196,8 +190,11 @@ func (s *Service) LatestDraw(ctx context.Context, l store.Lottery) (store.Run, e
 
 // idle refuses a lottery that is drawn or being drawn.
 func (s *Service) idle(ctx context.Context, l store.Lottery) error {
+	if err := Undrawn(l); err != nil {
+		return err
+	}
 	run, err := s.LatestDraw(ctx, l)
-	if err = cmp.Or(Undrawn(l), err); err == nil && run.ID != "" && !runner.Finished(run.State) {
+	if err == nil && run.ID != "" && !runner.Finished(run.State) {
 		err = problem.New(problem.Conflict, "The draw has been started (run %s). Cancel it before changing the lottery.", run.ID)
 	}
 	return err
@@ -224,7 +221,7 @@ func (s *Service) remove(ctx context.Context, by access.Actor, ref string) (stor
 		if err := s.Runs.Withdraw(ctx, by, importsOf(*l), runner.Withdrawal{Reason: "Its lottery was deleted."}); err != nil {
 			return err
 		}
-		if err := s.Store.DeleteLottery(ctx, l.ID); err != nil {
+		if err := s.Store.DeleteLottery(ctx, l.ID, ImportKind); err != nil {
 			return err
 		}
 		return s.Store.Audit(ctx, by, l.ID, "Deleted lottery %q", l.Name)
@@ -296,6 +293,16 @@ func (s *Service) StartDraw(ctx context.Context, by access.Actor, ref string, r 
 		return err
 	})
 	return run, err
+}
+
+// Due implements schedule.Timer: the next lotteries that have a draw time.
+func (s *Service) Due(ctx context.Context, most int) ([]schedule.Due, error) {
+	lotteries, err := s.Next(ctx, most)
+	due := make([]schedule.Due, len(lotteries))
+	for i, l := range lotteries {
+		due[i] = schedule.Due{At: l.DrawAt.Time, Fire: func(ctx context.Context, now time.Time) error { return s.Fire(ctx, l, now) }}
+	}
+	return due, err
 }
 
 // Fire starts the draw of a lottery whose time has come, once however many processes call it.

@@ -242,10 +242,10 @@ func TestDrawsFromOneSetTakeTurnsAndNobodyWinsTwice(t *testing.T) {
 				r.Run("SADD", "lottery:1", "a", "b", "c", "d", "e")
 				first := s.Submit(lottery.DrawKind, params).ID
 				s.AtCheckpoint(checkpoint, func(store.Run) error { return errors.New("the process died") })
-				s.Runs.Execute(ctx, first)
+				s.Worker.Execute(ctx, first)
 
 				second := s.Submit(lottery.DrawKind, params).ID
-				s.Runs.Execute(ctx, second)
+				s.Worker.Execute(ctx, second)
 				kit.Contains(t, s.Await(second, store.Queued).Error, cause)
 				s.Work()
 				var winners []keyname.Name
@@ -265,14 +265,14 @@ func TestADrawNamesTheFailedRunWhoseWinnersAreStillInTheSet(t *testing.T) {
 	r := kit.StartRedis(t)
 	s, params := kit.New(t, r.URL), lottery.DrawParams{Set: "lottery:1", Winners: 1}
 	r.Run("SADD", "lottery:1", "a", "b", "c")
-	s.Runs.Saved = func(run store.Run) error {
+	s.Worker.Saved = func(run store.Run) error {
 		if kit.Must(s.Store.Run(t.Context(), run.ID))(t).Committed {
 			r.Run("ACL", "SETUSER", "default", "-srem")
 		}
 		return nil
 	}
 	failed := s.Try(lottery.DrawKind, params)
-	s.Runs.Saved = nil
+	s.Worker.Saved = nil
 	r.Run("ACL", "SETUSER", "default", "+srem")
 	kit.Contains(t, s.Try(lottery.DrawKind, params).Error, "Resume run "+failed.ID)
 	s.Resume(failed.ID, nil)
@@ -314,7 +314,10 @@ func TestLongListsAndJoinsAreExportedAsOne(t *testing.T) {
 			}
 		}
 		l := d.create(lottery.Rules{}, pasted.String())
-		kit.Must(d.Lotteries.Admit(t.Context(), l.ID, joins))(t)
+		for i := range joins {
+			joins[i].LotteryID = l.ID
+		}
+		kit.OK(t, d.Store.AddJoins(t.Context(), l.ID, joins))
 		var file strings.Builder
 		kit.OK(t, d.Lotteries.WriteEntrants(t.Context(), d.reload(l), &file))
 		kit.Equal(t, "the export is each entrant once, in order", slices.Equal(strings.Fields(strings.TrimPrefix(file.String(), "\uFEFF")), want), true)

@@ -42,8 +42,16 @@ type Rules struct {
 // Check tidies the rules for a lottery, which is the zero value if new, and returns the binding of their set.
 func (s *Service) Check(ctx context.Context, by access.Actor, l store.Lottery, r *Rules) (store.Binding, error) {
 	r.Zone = cmp.Or(strings.TrimSpace(r.Zone), "UTC")
-	_, zoneErr := calendar.Zone(r.Zone)
-	if err := cmp.Or(words.Name("name", &r.Name), r.checkPrizes(), zoneErr, s.checkExclusions(ctx, l, r)); err != nil {
+	if err := words.Name("name", &r.Name); err != nil {
+		return store.Binding{}, err
+	}
+	if err := r.checkPrizes(); err != nil {
+		return store.Binding{}, err
+	}
+	if _, err := calendar.Zone(r.Zone); err != nil {
+		return store.Binding{}, err
+	}
+	if err := s.checkExclusions(ctx, l, r); err != nil {
 		return store.Binding{}, err
 	}
 	if !r.DrawAt.IsZero() && !r.DrawAt.After(time.Now()) {
@@ -110,7 +118,7 @@ func (s *Service) checkSet(ctx context.Context, by access.Actor, l store.Lottery
 		return binding, err
 	}
 	if r.Set == l.SetKey && binding.Target == l.Target {
-		return l.Binding, s.Runs.Targets.Serve(l.Binding)
+		return l.Binding, s.Runs.Targets.CheckBinding(l.Binding)
 	}
 	if !by.Can(access.Manage) && !strings.HasPrefix(string(r.Set), s.SetPrefix) {
 		return binding, &problem.Error{Code: problem.Forbidden, Field: "set", Message: fmt.Sprintf("You can link only sets whose names begin with %q.", s.SetPrefix)}

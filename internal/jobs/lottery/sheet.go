@@ -1,7 +1,6 @@
 package lottery
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"iter"
@@ -64,10 +63,16 @@ func (c Columns) Entries(t *table.Table) (iter.Seq2[Entry, error], error) {
 	if err := c.Suggest(t); err != nil {
 		return nil, err
 	}
-	id, idErr := t.Column("column", c.ID)
-	name, nameErr := t.Column("name_column", c.Name)
-	weight, weightErr := t.Column("weight_column", c.Weight)
-	if err := cmp.Or(idErr, nameErr, weightErr); err != nil {
+	id, err := t.Column("column", c.ID)
+	if err != nil {
+		return nil, err
+	}
+	name, err := t.Column("name_column", c.Name)
+	if err != nil {
+		return nil, err
+	}
+	weight, err := t.Column("weight_column", c.Weight)
+	if err != nil {
 		return nil, err
 	}
 	if t.Doubt != nil {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"steward/internal/access"
-	"steward/internal/loop"
 	"steward/internal/problem"
 	"steward/internal/runner"
 	"steward/internal/store"
@@ -25,25 +24,41 @@ func (s *Service) pendingImports(ctx context.Context, l store.Lottery) ([]store.
 	return slices.DeleteFunc(runs, func(run store.Run) bool { return run.Committed || run.Request == store.Cancelled }), err
 }
 
-// AwaitImports returns once no file is being added to the lottery.
-func (s *Service) AwaitImports(ctx context.Context, l store.Lottery, waitingFor func(string)) error {
-	for {
-		pending, err := s.pendingImports(ctx, l)
-		if err != nil || len(pending) == 0 {
-			return err
-		}
-		reason := "a file that is being added"
-		if len(pending) > 1 {
-			reason = fmt.Sprintf("%d files that are being added", len(pending))
-		}
-		if slices.ContainsFunc(pending, func(run store.Run) bool { return run.State == store.Paused }) {
-			reason = "a file whose import is paused"
-		}
-		waitingFor(reason)
-		if err := loop.Sleep(ctx, 100*time.Millisecond); err != nil {
-			return err
+// unnoticed is how long before a timed draw an import may have failed without anyone having seen it.
+const unnoticed = 5 * time.Minute
+
+// MissingImports returns the runs whose files a draw lacks: those that are unfinished, and those that failed
+// too late for anyone to have known. A failure before the draw no longer counts once another file has been sent.
+func (s *Service) MissingImports(ctx context.Context, l store.Lottery, draw store.Run) ([]store.Run, error) {
+	missing, err := s.pendingImports(ctx, l)
+	if err != nil || draw.ID == "" {
+		return missing, err
+	}
+	latest, err := s.Store.Runs(ctx, importsOf(l), store.Page{Limit: 100})
+	for i, run := range latest {
+		notice := draw.CreatedAt.Sub(run.FinishedAt.Time)
+		unseen := notice <= 0 || i == 0 && draw.Origin == access.Schedule && notice < unnoticed
+		if run.State == store.Failed && !run.Committed && unseen {
+			missing = append(missing, run)
 		}
 	}
+	return missing, err
+}
+
+// describeMissing names no file, since it also goes into notifications.
+func describeMissing(imports []store.Run) string {
+	anyIs := func(state store.State) bool {
+		return slices.ContainsFunc(imports, func(run store.Run) bool { return run.State == state })
+	}
+	switch {
+	case anyIs(store.Failed):
+		return "a file whose import has failed"
+	case anyIs(store.Paused):
+		return "a file whose import is paused"
+	case len(imports) > 1:
+		return fmt.Sprintf("%d files that are being added", len(imports))
+	}
+	return "a file that is being added"
 }
 
 // StopWaiting has the lottery's draw go ahead without the entries that it is waiting for. Unfinished imports are cancelled.

@@ -64,6 +64,35 @@ func TestAPersonCanDrawWithoutWaiting(t *testing.T) {
 	kit.Contains(t, kit.Must(d.Store.AuditLog(t.Context(), l.ID, store.Page{Limit: 1}))(t), "without waiting for a file")
 }
 
+func TestADrawWaitsForAPersonWhenAFileThatCameInTimeFails(t *testing.T) {
+	t.Parallel()
+	d, ctx := desk{kit.New(t), t}, t.Context()
+	l := d.create(lottery.Rules{}, "a")
+	known := d.accept(l, "id,w\njos\xe9,1\n")
+	d.Worker.Execute(ctx, known.ID)
+	d.Await(known.ID, store.Failed)
+	unseen := d.accept(l, "id,w\njos\xe9,1\n")
+	drawing := kit.Must(d.Lotteries.StartDraw(ctx, kit.Admin, l.ID, runner.Request{}))(t)
+	d.Work()
+	kit.Eventually(t, "it says why it waits", func() bool { return strings.Contains(d.reload(l).WaitingFor, "has failed") })
+	missing := kit.Must(d.Lotteries.MissingImports(ctx, l, drawing))(t)
+	kit.Equal(t, "the missing file", missing[len(missing)-1].ID, unseen.ID)
+	kit.Must(d.Lotteries.StopWaiting(ctx, kit.Admin, l.ID))(t)
+	d.Await(drawing.ID, store.Succeeded)
+}
+
+func TestErasingTwiceIsErasingOnce(t *testing.T) {
+	kit.OnEachEngine(t, func(t *testing.T, settings app.Settings) {
+		d := desk{kit.Open(t, settings), t}
+		l := d.create(lottery.Rules{}, "a b")
+		d.Do(lottery.DrawKind, lottery.DrawParams{Lottery: l.ID})
+		for range 2 {
+			kit.Must(d.Lotteries.Erase(t.Context(), kit.Admin, l.ID))(t)
+		}
+		kit.Equal(t, "the winner", kit.Must(d.Lotteries.Places(t.Context(), l))(t)[0].Entrant, "")
+	})
+}
+
 func TestAFileThatIsAddedTwiceCountsOnce(t *testing.T) {
 	t.Parallel()
 	d, ctx := desk{kit.New(t), t}, t.Context()

@@ -9,14 +9,16 @@ import (
 	"sync/atomic"
 	"time"
 
+	"steward/internal/inbox"
 	"steward/internal/loop"
-	"steward/internal/runner"
 	"steward/internal/store"
 )
 
 type drawCheckpoint struct {
 	// Notified is set once people have been told that the draw is waiting.
 	Notified bool `json:"notified"`
+	// InboxesRead are the ids of the inboxes whose entries are in, while it waits for others.
+	InboxesRead []string `json:"inboxes_read,omitempty"`
 }
 
 var errWaived = errors.New("a person has said not to wait")
@@ -24,18 +26,50 @@ var errWaived = errors.New("a person has said not to wait")
 // A waiter shows what a draw is waiting for, tells people if that lasts, and ends the wait if one of them says so.
 type waiter struct {
 	lotteries *Service
-	attempt   *runner.Attempt
+	attempt   *drawAttempt
 	lottery   store.Lottery
-	state     drawCheckpoint
 	reason    atomic.Pointer[string]
+
+	mu    sync.Mutex
+	state drawCheckpoint
+}
+
+func (w *waiter) waitingFor(reason string) { w.reason.Store(&reason) }
+
+// inboxes returns once the joins that were pushed in time are in.
+func (w *waiter) inboxes(ctx context.Context) error {
+	return w.lotteries.Inboxes.Meet(ctx, inbox.Deadline{
+		Type: joinEventType, ID: w.lottery.ID, Name: w.lottery.Name, At: w.attempt.Run.CreatedAt.Time,
+		Met: w.attempt.Checkpoint.InboxesRead, WaitingFor: w.waitingFor,
+		Passed: func(ctx context.Context, inboxIDs []string) error {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			w.state.InboxesRead = inboxIDs
+			return w.attempt.Save(ctx, drawStep{Checkpoint: &w.state})
+		},
+	})
+}
+
+// imports returns once the files that were accepted in time are in.
+func (w *waiter) imports(ctx context.Context) error {
+	for {
+		missing, err := w.lotteries.MissingImports(ctx, w.lottery, w.attempt.Run)
+		if err != nil || len(missing) == 0 {
+			return err
+		}
+		w.waitingFor(describeMissing(missing))
+		if err := loop.Sleep(ctx, 100*time.Millisecond); err != nil {
+			return err
+		}
+	}
 }
 
 // await calls a function that returns once some entries are in.
-func (w *waiter) await(ctx context.Context, entries func(ctx context.Context, l store.Lottery, waitingFor func(string)) error) error {
+func (w *waiter) await(ctx context.Context, entries func(ctx context.Context) error) error {
 	waiting, stop := context.WithCancelCause(ctx)
 	var watcher sync.WaitGroup
 	watcher.Go(func() { stop(w.watch(waiting)) })
-	err := entries(waiting, w.lottery, func(reason string) { w.reason.Store(&reason) })
+	err := entries(waiting)
 	stop(nil)
 	watcher.Wait()
 	if err != nil && waiting.Err() != nil && !errors.Is(context.Cause(waiting), context.Canceled) {
@@ -79,12 +113,14 @@ func (w *waiter) show(ctx context.Context, reason string) error {
 	if l.WaitingFor != store.Text(reason) {
 		return db.SetWaitingFor(ctx, l.ID, reason)
 	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	if w.state.Notified || time.Since(run.StartedAt.Time) < cmp.Or(w.lotteries.Patience, time.Minute) {
 		return nil
 	}
 	w.state.Notified = true
-	return w.attempt.Save(ctx, runner.Step{Checkpoint: w.state, Write: func(ctx context.Context) error {
-		text := fmt.Sprintf("%s is waiting for %s. It draws by itself once they are in; on the lottery's page, a person can draw without them.", run.Title, reason)
-		return w.lotteries.Runs.Alert(ctx, run, "draw.waiting", text)
+	return w.attempt.Save(ctx, drawStep{Checkpoint: &w.state, Write: func(ctx context.Context) error {
+		text := fmt.Sprintf("%s is waiting for %s. It draws once they are in. On the lottery's page, a person can see to that, or draw without them.", run.Title, reason)
+		return w.attempt.Alert(ctx, "draw.waiting", text)
 	}})
 }

@@ -1,7 +1,6 @@
 package lottery
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -102,7 +101,10 @@ func (s *Service) Forfeit(ctx context.Context, by access.Actor, ref string, posi
 	}
 	l, err := s.edit(ctx, ref, func(ctx context.Context, l *store.Lottery) error {
 		places, err := s.Store.Places(ctx, l.ID)
-		if err = cmp.Or(err, HasRecord(*l)); err != nil {
+		if err != nil {
+			return err
+		}
+		if err := HasRecord(*l); err != nil {
 			return err
 		}
 		if position < 1 || position > len(places) || places[position-1].Tier == 0 || !places[position-1].ForfeitedAt.IsZero() {
@@ -116,7 +118,10 @@ func (s *Service) Forfeit(ctx context.Context, by access.Actor, ref string, posi
 				return err
 			}
 		}
-		return cmp.Or(s.Store.SavePlace(ctx, loser), s.Store.Audit(ctx, by, l.ID, "Number %d of lottery %q forfeited the prize; %s", position, l.Name, outcome))
+		if err := s.Store.SavePlace(ctx, loser); err != nil {
+			return err
+		}
+		return s.Store.Audit(ctx, by, l.ID, "Number %d of lottery %q forfeited the prize; %s", position, l.Name, outcome)
 	})
 	if err != nil || l.SetKey == "" {
 		return err
@@ -153,9 +158,9 @@ func (s *Service) leaveSet(ctx context.Context, l store.Lottery, places []store.
 // Result is what a draw's run reports.
 type Result struct {
 	Lottery   string  `json:"lottery"`
-	Entrants  int64   `json:"entrants"`
-	Left      int64   `json:"left" doc:"In the linked set after the draw, or else entrants who did not win."`
-	Unawarded int     `json:"unawarded"`
+	Entrants  int64   `json:"entrants" public:"true"`
+	Left      int64   `json:"left" public:"true" doc:"In the linked set after the draw, or else entrants who did not win."`
+	Unawarded int     `json:"unawarded" public:"true"`
 	Winners   []Award `json:"winners" doc:"In prize order, as drawn."`
 	Reserves  []Award `json:"reserves,omitempty"`
 	SeedHash  string  `json:"seed_sha256"`
@@ -172,8 +177,8 @@ type Award struct {
 
 // Settle takes a drawn lottery's winners out of its set, as a plain SPOP would have, and returns the result. It is safe to repeat.
 func (s *Service) Settle(ctx context.Context, id string, may func() error) (Result, error) {
-	l, err := s.Store.Lottery(ctx, id)
-	if err = cmp.Or(err, HasRecord(l)); err != nil {
+	l, err := s.Recorded(ctx, id)
+	if err != nil {
 		return Result{}, err
 	}
 	places, err := s.Store.Places(ctx, l.ID)

@@ -124,7 +124,7 @@ func (p *purge) retryChanged(ctx context.Context, c *chunk, removal redisops.Rem
 		if err := p.journal.commit(ctx, entry{amended: c}); err != nil {
 			return err
 		}
-		if err := p.attempt.Held(); err != nil {
+		if err := p.attempt.CheckLease(); err != nil {
 			return err
 		}
 		removed, err := p.client.Remove(ctx, again)

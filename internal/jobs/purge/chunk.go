@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"steward/internal/glob"
+	"steward/internal/keyspace"
 	"steward/internal/pack"
 	"steward/internal/redisops"
 	"steward/internal/store"
@@ -19,10 +20,10 @@ type chunk struct {
 	bytes     int             // of the dumps
 	footprint footprint
 
-	from      position  // where a scan must start to find these names again
-	protected *glob.Set // what the names were checked against
-	reserved  int64     // its share of the cap
-	doubtful  bool      // an earlier attempt may have deleted some of it
+	from      keyspace.Position // where a scan must start to find these names again
+	protected *glob.Set         // what the names were checked against
+	reserved  int64             // its share of the cap
+	doubtful  bool              // an earlier attempt may have deleted some of it
 
 	done    int                   // how many names have been dealt with
 	deleted int64                 // of those

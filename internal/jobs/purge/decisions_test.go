@@ -99,7 +99,7 @@ func TestKeysWithNoOtherCopyAreProtected(t *testing.T) {
 		lottery.DrawKind: lottery.DrawParams{Set: "lottery:weekly", Winners: 1},
 		tagindex.Kind:    tagindex.Params{Layout: tagindex.Layout{Prefix: new("job:"), Source: tagindex.Source{Items: "p:*"}}},
 	} {
-		kit.Must(s.Jobs.Save(ctx, kit.Admin, "", schedule.Spec{Name: kind, Kind: kind, Params: kit.Doc(params)}))(t)
+		kit.Must(s.Schedule.Save(ctx, kit.Admin, "", schedule.Spec{Name: kind, Kind: kind, Params: kit.Doc(params)}))(t)
 	}
 	s.Submit(lottery.DrawKind, lottery.DrawParams{Set: "lottery:waiting", Winners: 1})
 	s.Do(purge.Name, matching("*:*"))
@@ -110,7 +110,10 @@ func TestABackupThatCouldNotBeUndoneDeletesNothing(t *testing.T) {
 	t.Parallel()
 	r := kit.StartRedis(t, "--user", "u", "on", ">pw", "~*", "+@all", "-exists")
 	r.Populate("tmp", 5)
-	run := kit.New(t, "redis://u:pw@"+r.Addr).Try(purge.Name, purge.Params{Patterns: names{"tmp:*"}, Backup: true})
+	s, params := kit.New(t, "redis://u:pw@"+r.Addr), purge.Params{Patterns: names{"tmp:*"}, Backup: true}
+	_, err := s.Purge.Preview(t.Context(), params)
+	kit.Equal(t, "the preview refuses", problem.Is(err, problem.Conflict), true)
+	run := s.Try(purge.Name, params)
 	kit.Contains(t, run.Error, "EXISTS", "undo")
 	kit.Equal(t, "keys", r.Run("DBSIZE"), "5")
 }

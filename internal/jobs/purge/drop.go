@@ -14,7 +14,7 @@ func (k Kind) DropBackup(ctx context.Context, by access.Actor, runID string) err
 	if err := by.Need(access.Manage); err != nil {
 		return err
 	}
-	db := k.Runs.Store
+	db := k.Store
 	err := db.Tx(ctx, func(ctx context.Context) error {
 		run, err := db.LockRun(ctx, runID)
 		if err != nil {
@@ -38,14 +38,14 @@ func (k Kind) droppable(ctx context.Context, run store.Run) error {
 	if !runner.Finished(run.State) {
 		return problem.New(problem.Conflict, "That run is still %s. Cancel it first.", run.State)
 	}
-	undos, err := k.Runs.Store.UnfinishedRuns(ctx, store.RunFilter{Subject: run.ID})
+	undos, err := k.Store.UnfinishedRuns(ctx, store.RunFilter{Subject: run.ID})
 	if err != nil {
 		return err
 	}
 	if len(undos) > 0 {
 		return problem.New(problem.Conflict, "Run %s is restoring this backup. Let it finish, or cancel it.", undos[0].ID)
 	}
-	size, err := k.Runs.Store.BackupSize(ctx, run.ID)
+	size, err := k.Store.BackupSize(ctx, run.ID)
 	if err == nil && size == 0 {
 		return problem.New(problem.Conflict, "That run has no backup.")
 	}

@@ -9,53 +9,38 @@ import (
 	"sync/atomic"
 
 	"steward/internal/keyname"
+	"steward/internal/keyspace"
 	"steward/internal/redisops"
-	"steward/internal/runner"
 	"steward/internal/store"
 	"steward/internal/words"
 )
 
 // Result is what a purge did.
 type Result struct {
-	Matched   int64 `json:"matched"`
-	Deleted   int64 `json:"deleted"`
-	Protected int64 `json:"protected" doc:"Keys that matched but must stay. They are not in matched."`
-	TooLarge  int64 `json:"too_large,omitempty" doc:"Left in place: too large to back up."`
-	Changing  int64 `json:"changing,omitempty" doc:"Left in place: changed too often to back up."`
+	Matched   int64 `json:"matched" public:"true"`
+	Deleted   int64 `json:"deleted" public:"true"`
+	Protected int64 `json:"protected" public:"true" doc:"Keys that matched but must stay. They are not in matched."`
+	TooLarge  int64 `json:"too_large,omitempty" public:"true" doc:"Left in place: too large to back up."`
+	Changing  int64 `json:"changing,omitempty" public:"true" doc:"Left in place: changed too often to back up."`
 	// Unsettled is above 0 only while a run works, or if it was cut off and never resumed.
-	Unsettled int64          `json:"unsettled,omitempty" doc:"In the report and perhaps deleted, but not yet counted."`
+	Unsettled int64          `json:"unsettled,omitempty" public:"true" doc:"In the report and perhaps deleted, but not yet counted."`
 	Left      []keyname.Name `json:"left,omitempty" doc:"Some of the keys left in place."`
 }
 
 const leftShown = 100
 
-// position is how far one node's scan has come, and what it passed over on the way.
-// The counts start again with the scan, so nothing is counted twice.
-type position struct {
-	Process   string          `json:"process"`
-	Cursor    redisops.Cursor `json:"cursor"`
-	Size      int64           `json:"size"`
-	Examined  int64           `json:"examined"`
-	Protected int64           `json:"protected"`
-	TooLarge  int64           `json:"too_large,omitempty"`
-	Left      []keyname.Name  `json:"left,omitempty"`
-
-	partly int64 // how much of the next page has been taken, for showing progress
-}
-
 type checkpoint struct {
-	Layout  string              `json:"layout"`
-	Nodes   map[string]position `json:"nodes"`
-	Chunks  int64               `json:"chunks"`
-	Open    map[int64]int       `json:"open"` // the sizes of chunks that are committed but not counted
-	Settled Result              `json:"settled"`
+	keyspace.Progress
+	Chunks  int64         `json:"chunks"`
+	Open    map[int64]int `json:"open"` // the sizes of chunks that are committed but not counted
+	Settled Result        `json:"settled"`
 	// Footprint is of the keys that were backed up.
 	Footprint footprint `json:"footprint,omitzero"`
 }
 
 // journal is the purge's durable state, shared by the sweeps of all nodes.
 type journal struct {
-	attempt *runner.Attempt
+	attempt *attempt
 	store   *store.Store
 	params  Params
 	room    atomic.Int64 // how many more the cap allows, less what chunks have reserved
@@ -65,11 +50,17 @@ type journal struct {
 	broken error // after a failed commit the state is ahead of the database, and must never be saved
 }
 
-func openJournal(db *store.Store, a *runner.Attempt, p Params) (*journal, error) {
-	j := &journal{attempt: a, store: db, params: p, state: checkpoint{Nodes: map[string]position{}, Open: map[int64]int{}}}
-	err := a.Run.Checkpoint.Decode(&j.state)
+func emptyCheckpoint() checkpoint {
+	return checkpoint{Open: map[int64]int{}}
+}
+
+func openJournal(db *store.Store, a *attempt, p Params) *journal {
+	j := &journal{attempt: a, store: db, params: p, state: emptyCheckpoint()}
+	if a.HasCheckpoint() {
+		j.state = a.Checkpoint
+	}
 	j.room.Store(j.limit() - j.state.Settled.Deleted)
-	return j, err
+	return j
 }
 
 // limit is the cap: the one that an admin raised it to, or else the one given.
@@ -97,7 +88,7 @@ func (j *journal) reserve(n int) int {
 // entry is one commit. Any part may be empty.
 type entry struct {
 	node    string
-	at      *position
+	at      *keyspace.Position
 	added   *chunk   // about to be deleted
 	amended *chunk   // open, with newer dumps
 	settled []*chunk // dealt with
@@ -132,7 +123,8 @@ func (j *journal) commit(ctx context.Context, e entry) error {
 		writes = append(writes, &chunk{seq: e.amended.seq, names: e.amended.names, dumps: e.amended.dumps})
 	}
 	for _, c := range e.settled {
-		if j.settle(c); c.edited && c.seq > 0 {
+		j.settle(c)
+		if c.edited && c.seq > 0 {
 			writes = append(writes, c)
 		}
 	}
@@ -145,7 +137,7 @@ func (j *journal) commit(ctx context.Context, e entry) error {
 	}
 	result := j.result()
 	j.report(result)
-	j.broken = j.attempt.Save(ctx, runner.Step{Checkpoint: j.state, Result: result, Write: func(ctx context.Context) error {
+	j.broken = j.attempt.Save(ctx, step{Checkpoint: &j.state, Result: &result, Write: func(ctx context.Context) error {
 		for _, c := range writes {
 			if err := c.write(ctx, j.store, j.attempt.Run.ID); err != nil {
 				return err
@@ -164,7 +156,10 @@ func (j *journal) settle(c *chunk) {
 	for _, i := range slices.Sorted(maps.Keys(c.spared)) {
 		if c.spared[i] != redisops.Changed {
 			total.Matched--
-		} else if total.Changing++; len(total.Left) < leftShown {
+			continue
+		}
+		total.Changing++
+		if len(total.Left) < leftShown {
 			total.Left = append(total.Left, keyname.Name(c.names[i]))
 		}
 	}
@@ -187,11 +182,7 @@ func (j *journal) result() Result {
 }
 
 func (j *journal) report(r Result) {
-	var examined, size int64
-	for _, at := range j.state.Nodes {
-		examined, size = examined+min(at.Examined+at.partly, at.Size), size+at.Size
-	}
-	fraction := 0.99 * float64(examined) / float64(max(size, 1))
+	fraction := 0.99 * j.state.Fraction()
 	if j.params.DryRun {
 		j.attempt.Report(fraction, "Found %s; deleted nothing.", words.Count(r.Matched, j.params.Noun()))
 	} else {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"steward/internal/keyspace"
 	"steward/internal/pack"
 	"steward/internal/problem"
 	"steward/internal/redisops"
@@ -17,7 +18,7 @@ import (
 
 // dryRun returns a finished dry run of a purge, whose list can be applied.
 func (k Kind) dryRun(ctx context.Context, id string) (store.Run, Params, error) {
-	run, err := k.Runs.Store.Run(ctx, id)
+	run, err := k.Store.Run(ctx, id)
 	if problem.Is(err, problem.NotFound) {
 		return run, Params{}, problem.Field("from_run", "There is no run %q. It may have been pruned from the history.", id)
 	}
@@ -40,7 +41,7 @@ func (k Kind) adoptDryRun(ctx context.Context, p *Params) error {
 	if err != nil {
 		return err
 	}
-	if err := k.Runs.Targets.Serve(run.Binding); err != nil {
+	if err := k.Runs.Targets.CheckBinding(run.Binding); err != nil {
 		return problem.New(problem.Conflict, "The dry run listed the keys of %s, which is no longer the target %q. Make a new dry run.", run.Address, run.Target)
 	}
 	if p.Target != "" && p.Target != dry.Target {
@@ -81,12 +82,12 @@ func (s *selector) walkList(ctx context.Context, node *redisops.Node, from redis
 			return err
 		}
 		examined := len(listed)
-		listed = slices.DeleteFunc(listed, func(name string) bool { return s.scan.Key == "" && !node.Holds(name) })
-		present, err := s.client.Present(ctx, s.scan, listed)
+		listed = slices.DeleteFunc(listed, func(name string) bool { return s.Scan.Key == "" && !node.Holds(name) })
+		present, err := s.client.Present(ctx, s.Scan, listed)
 		if err != nil {
 			return err
 		}
-		names, err := s.ofType(ctx, where(listed, present, true))
+		names, err := s.OfType(ctx, keyspace.Where(listed, present, true))
 		if err != nil {
 			return err
 		}

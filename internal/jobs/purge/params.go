@@ -3,8 +3,6 @@ package purge
 
 import (
 	"context"
-	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -15,20 +13,12 @@ import (
 	"steward/internal/problem"
 	"steward/internal/redisops"
 	"steward/internal/runner"
+	"steward/internal/store"
 	"steward/internal/words"
 )
 
 // Name is the kind's name.
 const Name = "purge"
-
-// Limits on what one purge may ask for.
-const (
-	MaxPatterns      = 100_000
-	MaxPatternLength = 4096
-)
-
-// Types are the key types that a purge can be limited to.
-var Types = []string{"string", "hash", "list", "set", "zset", "stream"}
 
 // Params choose what to delete, and how carefully.
 type Params struct {
@@ -61,7 +51,8 @@ func (p Params) Noun() string {
 
 // Kind is the purge.
 type Kind struct {
-	Runs *runner.Service
+	Store *store.Store
+	Runs  *runner.Client
 	// Keepers name the keys that other features rely on.
 	Keepers []keyspace.Keeper
 	// ScanTime is how long a preview may scan before it estimates. Zero stands for the default.
@@ -94,7 +85,7 @@ func (k Kind) Plan(ctx context.Context, _ access.Actor, p *Params) (plan runner.
 		}
 		plan.Subject, plan.Once = p.FromRun, "A dry run's list is applied once. Save the patterns as a job instead."
 	}
-	if err := p.checkNames(); err != nil {
+	if err := p.choice().Check(); err != nil {
 		return plan, err
 	}
 	if err := p.checkOptions(); err != nil {
@@ -135,47 +126,26 @@ func (p Params) detail() string {
 	return detail
 }
 
-func (p Params) checkNames() error {
-	if count := len(p.Patterns) + len(p.Prefixes); count == 0 {
-		return problem.Field("patterns", "Give at least one pattern or prefix.")
-	} else if count > MaxPatterns || len(p.Excludes) > MaxPatterns {
-		return problem.Field("patterns", "One purge takes up to %s patterns and prefixes, and as many excludes. Split the list.", words.Number(MaxPatterns))
+func (p Params) choice() keyspace.Choice {
+	return keyspace.Choice{
+		Patterns: p.Patterns, Prefixes: p.Prefixes, Excludes: p.Excludes, Regex: p.Regex, Type: p.Type, NoTTL: p.NoTTL, MembersOf: p.MembersOf,
 	}
-	for field, names := range map[string][]keyname.Name{"patterns": p.Patterns, "prefixes": p.Prefixes, "excludes": p.Excludes} {
-		if slices.Contains(names, "") {
-			return problem.Field(field, "One of the %s is empty. Is a variable unset?", field)
-		}
-		if slices.ContainsFunc(names, func(name keyname.Name) bool { return len(name) > MaxPatternLength }) {
-			return problem.Field(field, "One of the %s is longer than %s bytes.", field, words.Number(MaxPatternLength))
-		}
-	}
+}
+
+func (p Params) checkOptions() error {
 	for _, pattern := range p.Patterns {
 		if !p.AllKeys && glob.Compile(string(pattern)).Unbounded() {
 			return problem.Field("all_keys", "The pattern %s has no literal character, so it could match every %s. "+
 				"If you mean that, confirm it with --all-keys (all_keys in the API, or the box in the form).", pattern, p.Noun())
 		}
 	}
-	return nil
-}
-
-func (p Params) checkOptions() error {
-	if len(p.Regex) > MaxPatternLength {
-		return problem.Field("regex", "The regular expression is longer than %s bytes.", words.Number(MaxPatternLength))
-	}
-	_, err := regexp.Compile(p.Regex)
 	switch {
-	case err != nil:
-		return problem.Field("regex", "The regular expression is wrong: %s.", strings.TrimPrefix(err.Error(), "error parsing regexp: "))
-	case p.Type != "" && !slices.Contains(Types, p.Type):
-		return problem.Field("type", "The type must be one of %s.", strings.Join(Types, ", "))
 	case p.Rate < 0:
 		return problem.Field("rate", "The rate cannot be negative.")
 	case p.Max != nil && *p.Max < 1:
 		return problem.Field("max", "The cap must be at least 1. For no cap, leave it out.")
 	case p.MembersOf != "" && p.Backup:
 		return problem.Field("backup", "Members cannot be backed up; only whole keys can.")
-	case p.MembersOf != "" && (p.Type != "" || p.NoTTL):
-		return problem.Field("members_of", "Members have no type or expiry to filter by.")
 	}
 	return nil
 }

@@ -104,9 +104,14 @@ func (k Kind) Preview(ctx context.Context, p Params) (Preview, error) {
 		return Preview{}, err
 	}
 	defer nodes.Close()
+	if p.Backup {
+		if err := checkBackup(ctx, nodes[0]); err != nil {
+			return Preview{}, err
+		}
+	}
 	var all findings
 	group, ctx := errgroup.WithContext(ctx)
-	for _, node := range s.nodes(nodes) {
+	for _, node := range s.Nodes(nodes) {
 		group.Go(func() error { return all.examine(ctx, s, node) })
 	}
 	if err := group.Wait(); err != nil {

@@ -15,6 +15,7 @@ import (
 	"steward/internal/jobs/lottery"
 	"steward/internal/jobs/purge"
 	"steward/internal/keyname"
+	"steward/internal/keyspace"
 	"steward/internal/problem"
 	"steward/internal/runner"
 	"steward/internal/store"
@@ -39,7 +40,7 @@ func all(n int64) purge.Result { return purge.Result{Matched: n, Deleted: n} }
 
 func report(t *testing.T, s *kit.Steward, run store.Run) []string {
 	var text strings.Builder
-	kit.OK(t, purge.WriteReport(t.Context(), s.Store, run.ID, &text))
+	kit.OK(t, s.Purge.WriteReport(t.Context(), run.ID, &text))
 	listed := kit.Must(keyname.ParseAll(strings.FieldsFunc(text.String(), func(r rune) bool { return r == '\n' })))(t)
 	return slices.Sorted(slices.Values(keyname.Convert[string](listed)))
 }
@@ -95,9 +96,9 @@ func TestRefusals(t *testing.T) {
 		`{}`: "at least one", `{"patterns": [""]}`: "is empty", `{"prefixes": [""]}`: "is empty",
 		`{"patterns": ["*"]}`: "--all-keys", `{"patterns": ["a", "?*"]}`: "--all-keys", `{"patterns": ["[a-z]*"]}`: "--all-keys",
 		`{"patterns": ["a"], "regex": "("}`: "regular expression", `{"patterns": ["a"], "max": 0}`: "at least 1", `{"patterns": ["a"], "exclude": ["b"]}`: "unknown field",
-		`{"patterns": ["a"], "members_of": "k", "backup": true}`:             "cannot be backed up",
-		kit.Doc(matching(slices.Repeat(names{"a"}, purge.MaxPatterns+1)...)): "100,000",
-		kit.Doc(matching(keyname.Name(strings.Repeat("a", 4097)))):           "4,096 bytes",
+		`{"patterns": ["a"], "members_of": "k", "backup": true}`:                "cannot be backed up",
+		kit.Doc(matching(slices.Repeat(names{"a"}, keyspace.MaxPatterns+1)...)): "100,000",
+		kit.Doc(matching(keyname.Name(strings.Repeat("a", 4097)))):              "4,096 bytes",
 	} {
 		_, err := s.Runs.Submit(t.Context(), kit.Admin, runner.Request{Kind: purge.Name, Params: params})
 		kit.Contains(t, err, message)
@@ -198,7 +199,7 @@ func TestProtectedKeysAreSkippedAndCounted(t *testing.T) {
 
 	id := maker.Submit(purge.Name, matching("a*")).ID
 	before := kit.Keys(t, r, "*")
-	worker.Runs.Execute(t.Context(), id)
+	worker.Worker.Execute(t.Context(), id)
 	kit.Contains(t, before, "asynq:")
 	kit.Equal(t, "the result", result(t, worker.Await(id, store.Succeeded)), purge.Result{Matched: 1, Deleted: 1, Protected: int64(len(before) - 1)})
 	kit.Equal(t, "left", kit.Keys(t, r, "*"), slices.DeleteFunc(before, func(key string) bool { return key == "a:junk" }))
@@ -263,7 +264,7 @@ func TestAnUndoThatStartsOverLeavesWhatItReportedAsLeft(t *testing.T) {
 	purged := s.Do(purge.Name, purge.Params{Patterns: names{"k:*"}, Backup: true})
 	r.Run("SAVE")
 	r.Run("SET", "k:returns", "newer")
-	s.Runs.Saved = func(store.Run) error {
+	s.Worker.Saved = func(store.Run) error {
 		if r.Run("DBSIZE") == "2" {
 			r.Restart()
 		}
@@ -276,7 +277,7 @@ func TestAnUndoThatStartsOverLeavesWhatItReportedAsLeft(t *testing.T) {
 func TestAKeyThatNeverHoldsStillIsLeftAndReported(t *testing.T) {
 	s, r := start(t)
 	r.Run("MSET", "k:busy", 0, "k:calm", 0)
-	s.Runs.Saved = func(store.Run) error { return r.Incr(t.Context(), "k:busy").Err() }
+	s.Worker.Saved = func(store.Run) error { return r.Incr(t.Context(), "k:busy").Err() }
 	kit.Equal(t, "the result", result(t, s.Do(purge.Name, purge.Params{Patterns: names{"k:*"}, Backup: true})), purge.Result{Matched: 2, Deleted: 1, Changing: 1, Left: names{"k:busy"}})
 }
 

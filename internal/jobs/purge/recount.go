@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"steward/internal/keyspace"
 	"steward/internal/pack"
 	"steward/internal/problem"
 	"steward/internal/redisops"
@@ -22,9 +23,9 @@ func (p *purge) recount(ctx context.Context, rescanned redisops.Nodes) error {
 			return err
 		}
 		names = slices.DeleteFunc(names, func(name string) bool {
-			return p.scan.Key == "" && !slices.ContainsFunc(rescanned, func(n *redisops.Node) bool { return n.Holds(name) })
+			return p.Scan.Key == "" && !slices.ContainsFunc(rescanned, func(n *redisops.Node) bool { return n.Holds(name) })
 		})
-		present, err := p.client.Present(ctx, p.scan, names)
+		present, err := p.client.Present(ctx, p.Scan, names)
 		if problem.Lasting(redisops.Explain(err)) {
 			p.attempt.Note(ctx, "Keys that came back may be counted twice. %v", redisops.Explain(err))
 			return nil
@@ -32,7 +33,7 @@ func (p *purge) recount(ctx context.Context, rescanned redisops.Nodes) error {
 		if err != nil {
 			return err
 		}
-		if err := p.forget(ctx, stored.Seq, where(names, present, true)); err != nil {
+		if err := p.forget(ctx, stored.Seq, keyspace.Where(names, present, true)); err != nil {
 			return err
 		}
 	}

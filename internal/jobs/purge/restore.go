@@ -10,13 +10,12 @@ import (
 	"steward/internal/pack"
 	"steward/internal/problem"
 	"steward/internal/redisops"
-	"steward/internal/runner"
 	"steward/internal/store"
 )
 
 // undoing is one attempt at putting a backup's keys back.
 type undoing struct {
-	attempt   *runner.Attempt
+	attempt   *undoAttempt
 	client    *redisops.Client
 	store     *store.Store
 	nodes     redisops.Nodes
@@ -27,7 +26,7 @@ type undoing struct {
 }
 
 func (w *undoing) save(ctx context.Context) error {
-	return w.attempt.Save(ctx, runner.Step{Checkpoint: w.state, Result: w.state.Result, Write: func(ctx context.Context) error {
+	return w.attempt.Save(ctx, undoStep{Checkpoint: &w.state, Result: &w.state.Result, Write: func(ctx context.Context) error {
 		if len(w.missed) == 0 {
 			return nil
 		}
@@ -81,7 +80,7 @@ func (w *undoing) restore(ctx context.Context, stored store.Chunk) error {
 func (w *undoing) send(ctx context.Context, saved []redisops.Saved) ([]redisops.Restoration, error) {
 	outcomes := make([]redisops.Restoration, 0, len(saved))
 	for len(saved) > 0 {
-		if err := w.attempt.Held(); err != nil {
+		if err := w.attempt.CheckLease(); err != nil {
 			return nil, err
 		}
 		n, err := w.nextCall(ctx, saved)

@@ -127,7 +127,7 @@ func TestOnACluster(t *testing.T) {
 		return nil
 	})
 
-	s.Runs.Saved = nil
+	s.Worker.Saved = nil
 	kit.Equal(t, "found after the failover", result(t, s.Do(purge.Name, purge.Params{Patterns: names{"keep:*"}, DryRun: true})).Matched, 100)
 
 	kit.Fill(t, c.Client, "tmp{a}", 1000)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"steward/internal/glob"
+	"steward/internal/keyspace"
 	"steward/internal/redisops"
 )
 
@@ -84,7 +85,7 @@ func (s *selector) survey(ctx context.Context, node *redisops.Node) (*survey, er
 	if v.size, err = s.size(ctx, node); err != nil {
 		return nil, err
 	}
-	if v.protected, err = s.protected(ctx); err != nil {
+	if v.protected, err = s.Protected(ctx); err != nil {
 		return nil, err
 	}
 	err = v.scanUntil(ctx, deadline)
@@ -108,15 +109,15 @@ func (v *survey) complete() bool { return v.exact && float64(len(v.matches)) == 
 
 func (v *survey) scanUntil(ctx context.Context, deadline time.Time) error {
 	const leastScan = 40 * time.Millisecond // enough to tell how long all would take
-	var twice repeats
+	var twice keyspace.Repeats
 	var examined int
 	start := time.Now()
 	return v.walk(ctx, v.node, "", func(page redisops.Page, looked int) error {
-		chosen, protected, err := v.choose(ctx, page.Names, v.protected)
+		chosen, protected, err := v.Choose(ctx, page.Names, v.protected)
 		if err != nil {
 			return err
 		}
-		chosen = slices.DeleteFunc(chosen, twice.seen)
+		chosen = slices.DeleteFunc(chosen, twice.Seen)
 		v.found.add(chosen, protected, 1)
 		v.matches = append(v.matches, chosen[:min(len(chosen), mostMeasured-len(v.matches))]...)
 		examined += looked
@@ -135,14 +136,14 @@ func (v *survey) sampleUntil(ctx context.Context, deadline time.Time) error {
 	const closeEnough, keptPerWindow = 0.05, 16
 	var sampled []string
 	for at := rand.Float64(); time.Now().Before(deadline) || len(v.windows) < leastWindows; at = math.Mod(at+math.Phi, 1) {
-		seen, err := v.node.Window(ctx, v.scan, at)
+		seen, err := v.node.Window(ctx, v.Scan, at)
 		if err != nil || seen.Width == 0 {
 			v.windows = nil
 			return err
 		}
-		chosen, protected, err := v.choose(ctx, slices.Clone(seen.Names), v.protected)
-		if err == nil && v.scan.Key == "" {
-			chosen, err = v.ofType(ctx, chosen)
+		chosen, protected, err := v.Choose(ctx, slices.Clone(seen.Names), v.protected)
+		if err == nil && v.Scan.Key == "" {
+			chosen, err = v.OfType(ctx, chosen)
 		}
 		if err != nil {
 			return err

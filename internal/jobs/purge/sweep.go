@@ -1,11 +1,11 @@
 package purge
 
 import (
-	"cmp"
 	"context"
 	"sync"
 	"time"
 
+	"steward/internal/keyspace"
 	"steward/internal/loop"
 	"steward/internal/redisops"
 )
@@ -18,8 +18,8 @@ type sweep struct {
 	node  *redisops.Node
 	pages chan scanned
 
-	at    position // every name before it is in a chunk
-	ahead position // the end of the page that found holds the rest of
+	at    keyspace.Position // every name before it is in a chunk
+	ahead keyspace.Position // the end of the page that found holds the rest of
 	found []string
 	sizes []int64 // of found, with a backup
 	yield int     // how many names the last page gave
@@ -30,7 +30,7 @@ type sweep struct {
 	lastCommit time.Time
 	ready      []*chunk // committed, oldest first
 	finished   []*chunk // deleted, but not yet counted in the journal
-	repeats    repeats
+	repeats    keyspace.Repeats
 
 	doubtful bool // a call failed, and may have deleted some of ready
 	lagNoted bool
@@ -52,7 +52,7 @@ const (
 	longestFill = 100 * time.Millisecond
 )
 
-func newSweep(p *purge, node *redisops.Node, at position) *sweep {
+func newSweep(p *purge, node *redisops.Node, at keyspace.Position) *sweep {
 	return &sweep{purge: p, node: node, pages: make(chan scanned, 4), at: at, ahead: at, filling: &chunk{}, lastCommit: time.Now()}
 }
 
@@ -66,7 +66,11 @@ func (s *sweep) run(ctx context.Context) (err error) {
 	}
 	stopScan()
 	scanner.Wait()
-	return cmp.Or(err, s.close(ctx))
+	closeErr := s.close(ctx) // what was done is saved even after a failure
+	if err != nil {
+		return err
+	}
+	return closeErr
 }
 
 func (s *sweep) scanFrom(ctx context.Context, from redisops.Cursor) {
@@ -173,7 +177,10 @@ func (s *sweep) remove(ctx context.Context) error {
 	}
 	c, whole := s.ready[0], context.WithoutCancel(ctx)
 	removal, err := s.nextRemoval(ctx, c, s.share())
-	if err := cmp.Or(err, s.attempt.Held()); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := s.attempt.CheckLease(); err != nil {
 		return err
 	}
 	removed, err := s.node.Remove(whole, removal)
@@ -190,12 +197,15 @@ func (s *sweep) remove(ctx context.Context) error {
 
 // take chooses from a page.
 func (s *sweep) take(ctx context.Context, page scanned) error {
-	protected, err := s.protected(ctx)
-	if err := cmp.Or(page.err, err); err != nil {
+	if page.err != nil {
+		return page.err
+	}
+	protected, err := s.Protected(ctx)
+	if err != nil {
 		return err
 	}
 	var spared int64
-	if s.found, spared, err = s.choose(ctx, page.Names, protected); err != nil {
+	if s.found, spared, err = s.Choose(ctx, page.Names, protected); err != nil {
 		return err
 	}
 	if s.filling.protected == nil {
@@ -251,12 +261,12 @@ func (s *sweep) admit(ctx context.Context) error {
 func (s *sweep) beginCommit(ctx context.Context) {
 	e := entry{node: s.node.ID, at: new(s.at), added: s.filling, settled: s.finished}
 	if left := int64(len(s.found)); left > 0 {
-		e.at.partly = (s.ahead.Examined - s.at.Examined) * (int64(s.yield) - left) / int64(s.yield)
+		e.at.Partly = (s.ahead.Examined - s.at.Examined) * (int64(s.yield) - left) / int64(s.yield)
 	}
 	committed := make(chan error, 1)
 	s.committing, s.committed, s.filling, s.finished, s.lastCommit = s.filling, committed, &chunk{}, nil, time.Now()
 	go func() {
-		e.added.retain(func(name string) bool { return !s.repeats.seen(name) })
+		e.added.retain(func(name string) bool { return !s.repeats.Seen(name) })
 		committed <- s.journal.commit(ctx, e)
 	}()
 }

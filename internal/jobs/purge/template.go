@@ -25,7 +25,7 @@ const (
 // Placeholders implements runner.Template.
 func (Kind) Placeholders(p Params) ([]string, error) {
 	var names []string
-	for field, globs := range map[string][]string{"patterns": keyname.Convert[string](p.Patterns), "prefixes": p.prefixTemplates()} {
+	for field, globs := range map[string][]string{"patterns": keyname.Convert[string](p.Patterns), "prefixes": p.choice().PrefixGlobs()} {
 		for _, source := range globs {
 			if !strings.Contains(source, "${") {
 				continue
@@ -51,15 +51,6 @@ func (Kind) Placeholders(p Params) ([]string, error) {
 	}
 	slices.Sort(names)
 	return slices.Compact(names), nil
-}
-
-// prefixTemplates returns the prefixes as globs. Escaping leaves their placeholders as they are.
-func (p Params) prefixTemplates() []string {
-	globs := make([]string, len(p.Prefixes))
-	for i, prefix := range p.Prefixes {
-		globs[i] = glob.Escape(string(prefix)) + "*"
-	}
-	return globs
 }
 
 // fenced reports whether all of a glob's placeholders are in literal text, each between literal bytes or an end of the glob.

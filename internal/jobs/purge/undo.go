@@ -1,7 +1,6 @@
 package purge
 
 import (
-	"cmp"
 	"context"
 	"math"
 
@@ -24,15 +23,23 @@ type UndoParams struct {
 
 // UndoResult is what an undo did. The run's report lists every key that was not restored.
 type UndoResult struct {
-	Restored int64          `json:"restored"`
-	Existing int64          `json:"existing" doc:"Exist again, and were not overwritten."`
-	Expired  int64          `json:"expired" doc:"Their expiry time has passed."`
-	Rejected int64          `json:"rejected" doc:"The server could not read their dumps."`
+	Restored int64          `json:"restored" public:"true"`
+	Existing int64          `json:"existing" public:"true" doc:"Exist again, and were not overwritten."`
+	Expired  int64          `json:"expired" public:"true" doc:"Their expiry time has passed."`
+	Rejected int64          `json:"rejected" public:"true" doc:"The server could not read their dumps."`
 	Left     []keyname.Name `json:"left,omitempty" doc:"Some of the keys not restored."`
 }
 
 // Undo restores the keys in a purge's backup.
-type Undo struct{ Runs *runner.Service }
+type Undo struct {
+	Store *store.Store
+	Runs  *runner.Client
+}
+
+type (
+	undoAttempt = runner.Attempt[undoCheckpoint, UndoResult]
+	undoStep    = runner.Step[undoCheckpoint, UndoResult]
+)
 
 // Traits implements runner.Kind.
 func (Undo) Traits() runner.Traits {
@@ -53,19 +60,19 @@ func (u Undo) Plan(ctx context.Context, _ access.Actor, p *UndoParams) (runner.P
 	return runner.Plan{
 		Title: "Undo of a purge", Detail: run.Detail, Binding: run.Binding, Subject: run.ID, Scope: "undo " + run.ID,
 		Once: "An undo belongs to one purge.",
-	}, u.Runs.Targets.Serve(run.Binding)
+	}, u.Runs.Targets.CheckBinding(run.Binding)
 }
 
 // purge returns the run to undo, or why that cannot be done.
 func (u Undo) purge(ctx context.Context, id string) (store.Run, error) {
-	run, err := u.Runs.Store.Run(ctx, id)
+	run, err := u.Store.Run(ctx, id)
 	if err != nil {
 		return run, err
 	}
 	if runner.Active(run.State) {
 		return run, problem.New(problem.Conflict, "That run is still %s. Pause or cancel it first.", run.State)
 	}
-	has, err := u.Runs.Store.HasBackup(ctx, id)
+	has, err := u.Store.HasBackup(ctx, id)
 	if err == nil && !has {
 		err = problem.New(problem.Conflict, "That run has no backup: it was not a purge with --backup, it deleted nothing, or its backup has expired after 7 days or been dropped.")
 	}
@@ -83,7 +90,7 @@ type undoCheckpoint struct {
 }
 
 // Work implements runner.Kind.
-func (u Undo) Work(ctx context.Context, a *runner.Attempt, p UndoParams) error {
+func (u Undo) Work(ctx context.Context, a *undoAttempt, p UndoParams) error {
 	purged, err := u.purge(ctx, p.Run)
 	if err != nil {
 		return err
@@ -105,18 +112,18 @@ func (u Undo) Work(ctx context.Context, a *runner.Attempt, p UndoParams) error {
 		return err
 	}
 	w := &undoing{
-		attempt: a, client: client, nodes: nodes, store: u.Runs.Store, backup: backupOf(p.Run), footprint: total.Footprint,
+		attempt: a, client: client, nodes: nodes, store: u.Store, backup: backupOf(p.Run), footprint: total.Footprint,
 		state: undoCheckpoint{Below: math.MaxInt64, Servers: nodes.Identity()},
 	}
-	if err := a.Run.Checkpoint.Decode(&w.state); err != nil {
-		return err
+	if a.HasCheckpoint() {
+		w.state = a.Checkpoint
 	}
 	if err := w.checkRoom(ctx); err != nil {
 		return err
 	}
-	if a.Run.Checkpoint == "" {
+	if !a.HasCheckpoint() {
 		begin := func(ctx context.Context) error { return u.endPurge(ctx, a.Starter(), p.Run) }
-		if err := a.Save(ctx, runner.Step{Checkpoint: w.state, Write: begin}); err != nil {
+		if err := a.Save(ctx, undoStep{Checkpoint: &w.state, Write: begin}); err != nil {
 			return err
 		}
 	}
@@ -132,7 +139,10 @@ func (u Undo) Work(ctx context.Context, a *runner.Attempt, p UndoParams) error {
 		}
 		a.Report(1-float64(stored.Seq)/float64(total.Chunks), "Restored %s.", words.Count(w.state.Result.Restored, "key"))
 	}
-	if err := cmp.Or(w.save(ctx), context.Cause(ctx)); err != nil {
+	if err := w.save(ctx); err != nil {
+		return err
+	}
+	if err := context.Cause(ctx); err != nil {
 		return err
 	}
 	if err := w.confirm(ctx); err != nil {
@@ -148,7 +158,7 @@ func (u Undo) Work(ctx context.Context, a *runner.Attempt, p UndoParams) error {
 // endPurge runs in the transaction of an undo's first checkpoint, from which on the
 // purge cannot be resumed: its cursor is past the keys that are coming back.
 func (u Undo) endPurge(ctx context.Context, by access.Actor, id string) error {
-	if _, err := u.Runs.Store.LockRun(ctx, id); err != nil {
+	if _, err := u.Store.LockRun(ctx, id); err != nil {
 		return err
 	}
 	purged, err := u.purge(ctx, id)

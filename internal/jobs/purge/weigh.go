@@ -20,7 +20,7 @@ type weight struct {
 // weigh measures every match if it can. A sample can miss the few keys that hold most of the
 // memory, so it gives only the least; the most is whatever the server's other keys do not account for.
 func (v *survey) weigh(ctx context.Context, count span) (weight, error) {
-	if v.scan.Key != "" {
+	if v.Scan.Key != "" {
 		return weight{}, nil
 	}
 	rand.Shuffle(len(v.matches), func(i, j int) { v.matches[i], v.matches[j] = v.matches[j], v.matches[i] })

@@ -1,12 +1,10 @@
 package purge
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -20,10 +18,15 @@ import (
 	"steward/internal/words"
 )
 
+type (
+	attempt = runner.Attempt[checkpoint, Result]
+	step    = runner.Step[checkpoint, Result]
+)
+
 // purge is one attempt's work.
 type purge struct {
 	*selector
-	attempt *runner.Attempt
+	attempt *attempt
 	journal *journal
 	limiter *rate.Limiter // nil without a rate
 	capped  atomic.Bool   // a sweep found more than the cap allows
@@ -31,7 +34,7 @@ type purge struct {
 
 // Work implements runner.Kind. Any fault ends the attempt, so that a dropped
 // connection, a failover and a crash are all recovered from in the same way.
-func (k Kind) Work(ctx context.Context, a *runner.Attempt, params Params) error {
+func (k Kind) Work(ctx context.Context, a *attempt, params Params) error {
 	if err := k.checkResumable(ctx, a.Run); err != nil {
 		return err
 	}
@@ -43,9 +46,7 @@ func (k Kind) Work(ctx context.Context, a *runner.Attempt, params Params) error 
 	if p.selector, err = k.newSelector(ctx, client, params, a.Protected()); err != nil {
 		return err
 	}
-	if p.journal, err = openJournal(k.Runs.Store, a, params); err != nil {
-		return err
-	}
+	p.journal = openJournal(k.Store, a, params)
 	if params.Rate > 0 {
 		const callsASecond = 20
 		p.limiter = rate.NewLimiter(rate.Limit(params.Rate), max(params.Rate/callsASecond, 1))
@@ -61,14 +62,14 @@ func (k Kind) Work(ctx context.Context, a *runner.Attempt, params Params) error 
 
 // checkResumable refuses a purge whose keys have begun to come back, or whose backup is no longer whole.
 func (k Kind) checkResumable(ctx context.Context, run store.Run) error {
-	undone, err := k.Runs.Store.HasBegun(ctx, UndoName, run.ID)
+	undone, err := k.Store.HasBegun(ctx, UndoName, run.ID)
 	if err != nil {
 		return err
 	}
 	if undone {
 		return problem.New(problem.Conflict, "This purge has been undone, so it cannot go on from where it was. Start a new one.")
 	}
-	expired, err := k.Runs.Store.BackupExpired(ctx, run.ID)
+	expired, err := k.Store.BackupExpired(ctx, run.ID)
 	if expired {
 		return problem.New(problem.Conflict, "This purge's backup has expired or been dropped, so it cannot go on from where it was. Start a new one.")
 	}
@@ -95,7 +96,7 @@ func (p *purge) round(ctx context.Context, first bool) (finished bool, err error
 	if err := p.finishOpenChunks(ctx); err != nil {
 		return false, err
 	}
-	nodes := p.nodes(all)
+	nodes := p.Nodes(all)
 	if err := p.align(ctx, nodes, first); err != nil {
 		return false, err
 	}
@@ -126,45 +127,27 @@ func (p *purge) round(ctx context.Context, first bool) (finished bool, err error
 
 // align starts again the scan of every node whose stored cursor cannot be trusted.
 func (p *purge) align(ctx context.Context, nodes redisops.Nodes, reconnected bool) error {
-	state := &p.journal.state
-	stale := func(n *redisops.Node) bool {
-		return state.Nodes[n.ID].Process != n.Process || reconnected && n.Process == ""
-	}
-	layout := p.attempt.Run.Address + " " + nodes.Layout() // a run can be re-pointed to another database of one server
-	moved, restarted := state.Layout != layout, slices.ContainsFunc(nodes, stale)
-	if !moved && !restarted {
+	state, address := &p.journal.state, p.attempt.Run.Address
+	stale := state.Stale(address, nodes, reconnected)
+	if len(stale) == 0 {
 		return nil
 	}
 	if len(state.Nodes) > 0 {
 		p.attempt.Note(ctx, "Scanning again from the start: Redis restarted, failed over or moved slots, or cannot show that it did not.")
 	}
 	if p.params.DryRun { // nothing was deleted, so all would be found twice
-		*state = checkpoint{Nodes: map[string]position{}, Open: map[int64]int{}}
+		*state, stale = emptyCheckpoint(), nodes
 		forget := func(ctx context.Context) error { return p.journal.store.DeleteBlob(ctx, reportOf(p.attempt.Run.ID)) }
-		if err := p.attempt.Save(ctx, runner.Step{Checkpoint: state, Write: forget}); err != nil {
-			return err
-		}
-	} else if strings.HasPrefix(state.Layout, p.attempt.Run.Address+" ") { // at another address, the same names are other keys
-		rescanned := slices.DeleteFunc(slices.Clone(nodes), func(n *redisops.Node) bool { return !moved && !stale(n) })
-		if err := p.recount(ctx, rescanned); err != nil {
+		if err := p.attempt.Save(ctx, step{Checkpoint: state, Write: forget}); err != nil {
 			return err
 		}
 	}
-	if moved {
-		clear(state.Nodes)
-	}
-	state.Layout = layout
-	for _, n := range nodes {
-		if _, known := state.Nodes[n.ID]; known && !stale(n) {
-			continue
-		}
-		size, err := p.size(ctx, n)
-		if err != nil {
+	if state.WasAt(address) {
+		if err := p.recount(ctx, stale); err != nil {
 			return err
 		}
-		state.Nodes[n.ID] = position{Process: n.Process, Size: size}
 	}
-	return nil
+	return state.Restart(ctx, address, nodes, stale, p.size)
 }
 
 // finishOpenChunks deletes what an earlier attempt committed to and may not have finished.
@@ -181,7 +164,10 @@ func (p *purge) finishOpenChunks(ctx context.Context) error {
 		})
 		for c.pending() > 0 {
 			removal, err := p.nextRemoval(ctx, c, c.pending())
-			if err := cmp.Or(err, p.attempt.Proceed(ctx)); err != nil {
+			if err != nil {
+				return err
+			}
+			if err := p.attempt.Proceed(ctx); err != nil {
 				return err
 			}
 			removed, err := p.client.Remove(ctx, removal)
@@ -201,8 +187,8 @@ func (p *purge) finishOpenChunks(ctx context.Context) error {
 
 // nextRemoval returns the next call's worth of a chunk, once the rate allows it.
 func (p *purge) nextRemoval(ctx context.Context, c *chunk, most int) (redisops.Removal, error) {
-	removal := redisops.Removal{Scan: p.scan, NoTTL: p.params.NoTTL, Dumps: c.dumps}
-	protected, err := p.protected(ctx)
+	removal := redisops.Removal{Scan: p.Scan, NoTTL: p.params.NoTTL, Dumps: c.dumps}
+	protected, err := p.Protected(ctx)
 	if err != nil {
 		return removal, err
 	}

@@ -13,16 +13,16 @@ import (
 
 // Survey is what a comparison found.
 type Survey struct {
-	Items    int64 `json:"items" doc:"In the source, with at least one tag."`
-	Tags     int64 `json:"tags"`
-	Pairs    int64 `json:"pairs"`
-	Indexed  int64 `json:"indexed" doc:"Pairs in the sets when they were compared."`
-	ToAdd    int64 `json:"to_add"`
-	ToRemove int64 `json:"to_remove"`
+	Items    int64 `json:"items" public:"true" doc:"In the source, with at least one tag."`
+	Tags     int64 `json:"tags" public:"true"`
+	Pairs    int64 `json:"pairs" public:"true"`
+	Indexed  int64 `json:"indexed" public:"true" doc:"Pairs in the sets when they were compared."`
+	ToAdd    int64 `json:"to_add" public:"true"`
+	ToRemove int64 `json:"to_remove" public:"true"`
 
-	Unreadable      int64          `json:"unreadable,omitempty" doc:"Items left alone because their tags cannot be read."`
+	Unreadable      int64          `json:"unreadable,omitempty" public:"true" doc:"Items left alone because their tags cannot be read."`
 	UnreadableItems []keyname.Name `json:"unreadable_items,omitempty"`
-	Foreign         int64          `json:"foreign,omitempty" doc:"Keys under the prefix that are not sets, and were left alone."`
+	Foreign         int64          `json:"foreign,omitempty" public:"true" doc:"Keys under the prefix that are not sets, and were left alone."`
 	ForeignKeys     []keyname.Name `json:"foreign_keys,omitempty"`
 
 	Largest   []TagSize        `json:"largest,omitempty"`

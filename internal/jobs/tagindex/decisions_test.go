@@ -22,7 +22,7 @@ func TestADryRunIsAppliedOnlyWhileItStillHolds(t *testing.T) {
 	index := kit.Must(s.Indexes.Save(ctx, kit.Admin, "", definition))(t)
 	send := func(tag string, dry bool) store.Run {
 		run := kit.Must(s.Indexes.Rebuild(ctx, kit.Admin, index.ID, tagindex.Params{DryRun: dry}, "export.csv", strings.NewReader("Handle,Tags\nhat,"+tag+"\n")))(t)
-		s.Runs.Execute(ctx, run.ID)
+		s.Worker.Execute(ctx, run.ID)
 		return s.Await(run.ID, store.Succeeded)
 	}
 	apply := func(dry store.Run) (store.Run, error) {
@@ -32,7 +32,7 @@ func TestADryRunIsAppliedOnlyWhileItStillHolds(t *testing.T) {
 	older := send("older", true)
 	overtaken := kit.Must(apply(older))(t)
 	send("newer", false)
-	s.Runs.Execute(ctx, overtaken.ID)
+	s.Worker.Execute(ctx, overtaken.ID)
 	kit.Contains(t, s.Await(overtaken.ID, store.Failed).Error, "later file")
 	_, err := apply(older)
 	kit.Equal(t, "applying it again is refused", problem.Is(err, problem.Conflict), true)

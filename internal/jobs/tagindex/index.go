@@ -1,7 +1,6 @@
 package tagindex
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"slices"
@@ -54,9 +53,12 @@ func (x *Index) sets(ctx context.Context, nodes redisops.Nodes, scanned func(fra
 	}
 	group, groupCtx := loop.NewRelay(ctx, redisops.Connections-1) // the scan has one too
 	for i, node := range nodes {
-		size, sizeErr := node.Keys(ctx)
+		var size int64
+		if size, err = node.Keys(ctx); err != nil {
+			break
+		}
 		examined := 0
-		err = cmp.Or(err, sizeErr, node.Walk(groupCtx, redisops.Scan{Match: glob.NewSet(wanted...).Cover()}, "", func(page redisops.Page, looked int) error {
+		err = node.Walk(groupCtx, redisops.Scan{Match: glob.NewSet(wanted...).Cover()}, "", func(page redisops.Page, looked int) error {
 			examined += looked
 			fraction := (float64(i) + min(float64(examined)/float64(size+1), 1)) / float64(len(nodes))
 			hashes := slices.DeleteFunc(page.Names, func(key string) bool {
@@ -76,9 +78,15 @@ func (x *Index) sets(ctx context.Context, nodes redisops.Nodes, scanned func(fra
 				return err
 			})
 			return nil
-		}))
+		})
+		if err != nil {
+			break
+		}
 	}
-	if err := cmp.Or(group.Wait(), err); err != nil {
+	if err := group.Wait(); err != nil { // first, since a failure there is what ends the walk
+		return nil, nil, err
+	}
+	if err != nil {
 		return nil, nil, err
 	}
 	slices.Sort(keys)

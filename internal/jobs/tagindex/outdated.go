@@ -12,7 +12,7 @@ import (
 // adoptDryRun replaces parameters that name a dry run with that run's own, unless what it looked at has changed.
 func (k Rebuilder) adoptDryRun(ctx context.Context, p *Params) error {
 	runs := k.Indexes.Runs
-	run, err := runs.Store.Run(ctx, p.FromRun)
+	run, err := k.Indexes.Store.Run(ctx, p.FromRun)
 	if err != nil {
 		return err
 	}
@@ -23,7 +23,7 @@ func (k Rebuilder) adoptDryRun(ctx context.Context, p *Params) error {
 	if err != nil {
 		return err
 	}
-	if err := runs.Targets.Serve(run.Binding); err != nil {
+	if err := runs.Targets.CheckBinding(run.Binding); err != nil {
 		return err
 	}
 	if err := k.unchanged(ctx, dry); err != nil {

@@ -116,16 +116,24 @@ func (f fileReader) readAll(ctx context.Context, _ *numbering, emit func(string,
 	if idName == "" {
 		return problem.Field("id_column", "Name the column whose values are the ids in the sets. The columns are: %s.", strings.Join(t.Columns(), ", "))
 	}
-	idColumn, idErr := t.Column("id_column", idName)
-	tagsColumn, tagsErr := t.Column("tags_column", tagsName)
-	if err := cmp.Or(idErr, tagsErr, t.Doubt); err != nil {
+	idColumn, err := t.Column("id_column", idName)
+	if err != nil {
 		return err
+	}
+	tagsColumn, err := t.Column("tags_column", tagsName)
+	if err != nil {
+		return err
+	}
+	if t.Doubt != nil {
+		return t.Doubt
 	}
 	for row, err := range t.Rows() {
 		id, value := strings.TrimSpace(row.Cell(idColumn)), row.Cell(tagsColumn)
 		switch {
-		case err != nil || ctx.Err() != nil:
-			return cmp.Or(err, context.Cause(ctx))
+		case err != nil:
+			return err
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
 		case t.Overflows(row):
 			return problem.Field("file", "Row %d has more cells than the header. Put quotation marks around its tags.", row.Number)
 		case table.Damaged(id):

@@ -28,19 +28,24 @@ const tagsShown = 200
 // Result is what a rebuild found and did.
 type Result struct {
 	Survey
-	Added   int64    `json:"added" doc:"In a dry run, what would be added."`
-	Removed int64    `json:"removed"`
+	Added   int64    `json:"added" public:"true" doc:"In a dry run, what would be added."`
+	Removed int64    `json:"removed" public:"true"`
 	Changes []Change `json:"changes,omitempty" doc:"The tags that changed most or, before any write, that would."`
-	DryRun  bool     `json:"dry_run,omitempty"`
+	DryRun  bool     `json:"dry_run,omitempty" public:"true"`
 	Guard   string   `json:"guard,omitempty" doc:"Why the guard stopped it, or would."`
 }
 
 // Rebuilder is the rebuild.
 type Rebuilder struct{ Indexes *Service }
 
+type (
+	rebuildAttempt = runner.Attempt[checkpoint, Result]
+	rebuildStep    = runner.Step[checkpoint, Result]
+)
+
 // Traits implements runner.Kind.
 func (Rebuilder) Traits() runner.Traits {
-	return runner.Traits{Name: Kind, Right: access.Manage, Heavy: true, Uses: []redisops.Use{
+	return runner.Traits{Name: Kind, Right: access.Manage, Heavy: true, Harmless: true, Uses: []redisops.Use{
 		{For: "tag rebuilds", Commands: []string{"SCAN", "SCARD", "SMEMBERS", "SSCAN", "HGET", "EXISTS", "EVAL", "SADD", "SREM"}},
 		{For: "estimates and progress", Commands: []string{"DBSIZE"}},
 		{For: "noticing a restart during a rebuild", Commands: []string{"INFO"}},
@@ -58,10 +63,13 @@ func (k Rebuilder) Plan(ctx context.Context, _ access.Actor, p *Params) (plan ru
 	}
 	if p.Index != "" {
 		x, err := k.Indexes.Store.Index(ctx, p.Index)
-		if err == nil {
-			p.Layout, err = LayoutOf(x)
+		if err != nil {
+			return plan, err
 		}
-		if err := cmp.Or(err, k.Indexes.Runs.Targets.Serve(x.Binding)); err != nil {
+		if p.Layout, err = LayoutOf(x); err != nil {
+			return plan, err
+		}
+		if err := k.Indexes.Runs.Targets.CheckBinding(x.Binding); err != nil {
 			return plan, err
 		}
 		p.Index, plan.Subject, plan.Title = x.ID, x.ID, "Rebuild "+x.Name
@@ -128,21 +136,16 @@ func (c *checkpoint) reconcile(drift *Drift) {
 }
 
 // Work implements runner.Kind.
-func (k Rebuilder) Work(ctx context.Context, a *runner.Attempt, p Params) error {
-	var state checkpoint
-	if err := a.Run.Checkpoint.Decode(&state); err != nil || state.Over {
-		return err
+func (k Rebuilder) Work(ctx context.Context, a *rebuildAttempt, p Params) error {
+	state := a.Checkpoint
+	if state.Over {
+		return nil
 	}
 	drift, err := k.compare(ctx, a, p)
-	if unreadable, ok := errors.AsType[UnreadableSource](err); ok && !p.DryRun {
-		advice := " Nothing was changed."
-		if p.Type == File {
-			advice += " Mend the file, or the columns that the index names, and send the file again."
-		}
-		return &runner.Halt{By: store.ByGuard, Reason: unreadable.Error() + advice}
-	} else if ok {
-		return problem.New(problem.Invalid, "%v", unreadable)
-	} else if err != nil {
+	if unreadable, ok := errors.AsType[UnreadableSource](err); ok {
+		return refusal(unreadable, p)
+	}
+	if err != nil {
 		return err
 	}
 	state.reconcile(drift)
@@ -155,15 +158,27 @@ func (k Rebuilder) Work(ctx context.Context, a *runner.Attempt, p Params) error 
 	a.Report(0, "Would add %s and remove %s.", words.Count(drift.ToAdd, "pair"), words.Number(drift.ToRemove))
 	if p.DryRun {
 		result.Added, result.Removed = drift.ToAdd, drift.ToRemove
-		return a.Save(ctx, runner.Step{Result: result})
+		return a.SaveResult(ctx, result)
 	}
-	if err := a.Save(ctx, runner.Step{Checkpoint: state, Result: result}); err != nil {
+	if err := a.Save(ctx, rebuildStep{Checkpoint: &state, Result: &result}); err != nil {
 		return err
 	}
 	return &runner.Halt{By: store.ByGuard, Reason: result.Guard, Needs: new(state.Done.Removed + drift.ToRemove)}
 }
 
-func (k Rebuilder) compare(ctx context.Context, a *runner.Attempt, p Params) (*Drift, error) {
+// refusal fails a dry run whose source cannot be read, and pauses a rebuild.
+func refusal(unreadable UnreadableSource, p Params) error {
+	if p.DryRun {
+		return problem.New(problem.Invalid, "%v", unreadable)
+	}
+	advice := " Nothing was changed."
+	if p.Type == File {
+		advice += " Fix the file, or the columns that the index names, and send the file again."
+	}
+	return &runner.Halt{By: store.ByGuard, Reason: unreadable.Error() + advice}
+}
+
+func (k Rebuilder) compare(ctx context.Context, a *rebuildAttempt, p Params) (*Drift, error) {
 	client, err := a.Client(ctx)
 	if err != nil {
 		return nil, err

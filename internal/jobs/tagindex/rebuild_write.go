@@ -1,23 +1,21 @@
 package tagindex
 
 import (
-	"cmp"
 	"context"
 
-	"steward/internal/runner"
 	"steward/internal/store"
 	"steward/internal/words"
 )
 
 // repairing is the part of an attempt that writes.
 type repairing struct {
-	attempt *runner.Attempt
+	attempt *rebuildAttempt
 	drift   *Drift
 	state   checkpoint
 	changes Changes
 }
 
-func (k Rebuilder) repair(ctx context.Context, a *runner.Attempt, p Params, drift *Drift, state checkpoint) error {
+func (k Rebuilder) repair(ctx context.Context, a *rebuildAttempt, p Params, drift *Drift, state checkpoint) error {
 	r := &repairing{attempt: a, drift: drift, state: state, changes: Changes{}}
 	r.changes.Include(state.Changes...)
 	err := r.save(ctx, func(ctx context.Context) error {
@@ -48,14 +46,17 @@ func (r *repairing) write(ctx context.Context) error {
 	state := &r.state
 	for batch := range r.drift.Batches(batchSize(r.drift.ToAdd + r.drift.ToRemove)) {
 		if ctx.Err() != nil {
-			return cmp.Or(r.save(ctx, nil), context.Cause(ctx))
+			if err := r.save(ctx, nil); err != nil {
+				return err
+			}
+			return context.Cause(ctx)
 		}
 		state.Writing = batch.Change
 		if err := r.save(ctx, nil); err != nil {
 			return err
 		}
 		// A batch is not cut short by a pause: its writes must be checked against the source.
-		made, err := batch.Repair(context.WithoutCancel(ctx), r.attempt.Held)
+		made, err := batch.Repair(context.WithoutCancel(ctx), r.attempt.CheckLease)
 		if err != nil {
 			return err
 		}
@@ -74,5 +75,5 @@ func (r *repairing) save(ctx context.Context, write func(context.Context) error)
 		"Added %s and removed %s.", words.Count(done.Added, "pair"), words.Number(done.Removed))
 	r.state.Changes = r.changes.Largest(tagsShown)
 	result := Result{Survey: r.drift.Survey, Added: done.Added, Removed: done.Removed, Changes: r.state.Changes}
-	return r.attempt.Save(ctx, runner.Step{Checkpoint: r.state, Result: result, Write: write})
+	return r.attempt.Save(ctx, rebuildStep{Checkpoint: &r.state, Result: &result, Write: write})
 }

@@ -18,7 +18,7 @@ type Refresher struct{ Indexes *Service }
 
 // Traits implements runner.Kind. Nobody could send its events again, so it outlasts a day's outage.
 func (Refresher) Traits() runner.Traits {
-	return runner.Traits{Name: RefreshKind, Right: access.Manage, Tries: 3000, StartsOver: true}
+	return runner.Traits{Name: RefreshKind, Right: access.Manage, Retry: runner.Retry{Tries: 3000}, StartsOver: true}
 }
 
 // Plan implements runner.Kind.
@@ -54,12 +54,12 @@ func (Refresher) Merge(into *RefreshParams, more RefreshParams) bool {
 }
 
 // Work implements runner.Kind.
-func (k Refresher) Work(ctx context.Context, a *runner.Attempt, p RefreshParams) error {
+func (k Refresher) Work(ctx context.Context, a *runner.Attempt[runner.None, Change], p RefreshParams) error {
 	changes, err := k.Indexes.Refresh(ctx, p.Index, p.Items...)
 	if err != nil {
 		return err
 	}
 	total := changes.Total()
 	a.Report(1, "Refreshed %s: added %s and removed %s.", words.Count(len(p.Items), "item"), words.Count(total.Added, "pair"), words.Number(total.Removed))
-	return a.Save(ctx, runner.Step{Result: total})
+	return a.SaveResult(ctx, total)
 }

@@ -1,7 +1,6 @@
 package tagindex
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -36,8 +35,8 @@ const DefaultPrefix = "tag:"
 // Service keeps the saved indexes.
 type Service struct {
 	Store     *store.Store
-	Runs      *runner.Service
-	Jobs      *schedule.Service
+	Runs      *runner.Client
+	Schedule  *schedule.Service
 	Databases Databases
 	// LotteryPrefix begins sets that no index may take for its own.
 	LotteryPrefix string
@@ -80,10 +79,14 @@ type Definition struct {
 // its prefix with no other; a one-off rebuild, with no id, may have a saved index's very prefix and source.
 func (s *Service) Check(ctx context.Context, id string, l *Layout) (store.Binding, error) {
 	binding, err := s.Runs.Targets.Bind(l.Target)
-	if l.Target = binding.Target; l.Prefix == nil {
+	l.Target = binding.Target
+	if l.Prefix == nil {
 		l.Prefix = new(DefaultPrefix)
 	}
-	if err := cmp.Or(err, l.check(s.Databases)); err != nil {
+	if err != nil {
+		return binding, err
+	}
+	if err := l.check(s.Databases); err != nil {
 		return binding, err
 	}
 	prefix := *l.Prefix
@@ -101,9 +104,13 @@ func (s *Service) Check(ctx context.Context, id string, l *Layout) (store.Bindin
 		if other.ID == id || other.Address != binding.Address || !overlaps(other.Prefix) {
 			continue
 		}
-		if theirs, err := LayoutOf(other); err != nil || id != "" || other.Prefix != prefix || theirs.Source != l.Source {
-			return binding, cmp.Or(err, problem.Field("prefix", "The prefix %q overlaps %q of the index %q, whose source is %s. Each would remove the other's tags. "+
-				"Choose another prefix, or use that index.", prefix, other.Prefix, other.Name, theirs.Describe()))
+		theirs, err := LayoutOf(other)
+		if err != nil {
+			return binding, err
+		}
+		if id != "" || other.Prefix != prefix || theirs.Source != l.Source {
+			return binding, problem.Field("prefix", "The prefix %q overlaps %q of the index %q, whose source is %s. Each would remove the other's tags. "+
+				"Choose another prefix, or use that index.", prefix, other.Prefix, other.Name, theirs.Describe())
 		}
 	}
 	return binding, err
@@ -113,14 +120,17 @@ func (s *Service) Check(ctx context.Context, id string, l *Layout) (store.Bindin
 func (s *Service) Save(ctx context.Context, by access.Actor, ref string, d Definition) (x store.Index, err error) {
 	x = store.Index{ID: store.NewID(), CreatedAt: store.Now()}
 	err = s.Store.Tx(ctx, func(ctx context.Context) (err error) {
-		if err := cmp.Or(words.Name("name", &d.Name), s.Store.Lock(ctx, "tag_indexes")); err != nil {
+		if err := words.Name("name", &d.Name); err != nil {
+			return err
+		}
+		if err := s.Store.Lock(ctx, "tag_indexes"); err != nil {
 			return err
 		}
 		if ref != "" {
 			if x, err = s.Store.Index(ctx, ref); err != nil {
 				return err
 			}
-			if err := s.Runs.Targets.Serve(x.Binding); err != nil {
+			if err := s.Runs.Targets.CheckBinding(x.Binding); err != nil {
 				return err
 			}
 		}
@@ -134,7 +144,10 @@ func (s *Service) Save(ctx context.Context, by access.Actor, ref string, d Defin
 		if err := s.Store.SaveIndex(ctx, x); err != nil {
 			return err
 		}
-		return cmp.Or(s.saveJob(ctx, by, x, d), s.Store.Audit(ctx, by, x.ID, "Saved index %q: %s* from %s", x.Name, x.Prefix, d.Describe()))
+		if err := s.saveJob(ctx, by, x, d); err != nil {
+			return err
+		}
+		return s.Store.Audit(ctx, by, x.ID, "Saved index %q: %s* from %s", x.Name, x.Prefix, d.Describe())
 	})
 	return x, err
 }
@@ -155,7 +168,7 @@ func (s *Service) saveJob(ctx context.Context, by access.Actor, x store.Index, d
 		saved = []store.Job{{Name: fmt.Sprintf("Rebuild %.190s", x.Name), Kind: Kind, Enabled: true}}
 	}
 	for i, job := range saved {
-		spec, err := s.Jobs.SpecOf(job)
+		spec, err := s.Schedule.SpecOf(job)
 		if err != nil {
 			return err
 		}
@@ -169,7 +182,7 @@ func (s *Service) saveJob(ctx context.Context, by access.Actor, x store.Index, d
 		if spec.Params, err = store.NewDoc(Params{Index: x.ID, DryRun: old.DryRun}); err != nil {
 			return err
 		}
-		if _, err := s.Jobs.Save(ctx, by, job.ID, spec); err != nil {
+		if _, err := s.Schedule.Save(ctx, by, job.ID, spec); err != nil {
 			return err
 		}
 	}
@@ -182,7 +195,7 @@ func (s *Service) deleteJobs(ctx context.Context, by access.Actor, x store.Index
 		return err
 	}
 	for _, job := range saved {
-		if err := s.Jobs.Delete(ctx, by, job.ID, schedule.StopRunning); err != nil {
+		if err := s.Schedule.Delete(ctx, by, job.ID, schedule.StopRunning); err != nil {
 			return err
 		}
 	}

@@ -17,10 +17,15 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"steward/internal/access"
+	"steward/internal/account"
 	"steward/internal/app"
+	"steward/internal/inbox"
+	"steward/internal/jobs"
 	"steward/internal/keyname"
 	"steward/internal/problem"
 	"steward/internal/redisops"
+	"steward/internal/runner"
+	"steward/internal/schedule"
 	"steward/internal/store"
 	"steward/internal/table"
 )
@@ -28,11 +33,18 @@ import (
 // Prefix begins every path of the API.
 const Prefix = "/api/v1"
 
+const schemaPrefix = "#/components/schemas/"
+
 // MaxBody is the size of the largest JSON body or form: room for 100,000 patterns.
 const MaxBody = 32 << 20
 
 type api struct {
-	*app.App
+	Accounts *account.Service
+	Runs     *runner.Client
+	Schedule *schedule.Service
+	Inboxes  *inbox.Service
+	*jobs.Features
+
 	huma huma.API
 	// hot marks calls that check their own bodies, since checking one against its schema parses it twice.
 	hot bool
@@ -43,7 +55,7 @@ func New(a *app.App) http.Handler {
 	config := huma.DefaultConfig("Steward", app.Version())
 	config.OpenAPIPath, config.DocsPath, config.SchemasPath, config.CreateHooks = Prefix+"/openapi", "", "", nil
 	config.Info.Description = "Where a string is a Redis name that is not UTF-8, replies and run parameters write it as {\"base64\": \"…\"}."
-	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
+	config.Components.Schemas = huma.NewMapRegistry(schemaPrefix, schemaName)
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	config.Security = []map[string][]string{{"token": {}}}
 
@@ -53,13 +65,21 @@ func New(a *app.App) http.Handler {
 		w.WriteHeader(http.StatusNotFound)
 		_, _ = io.WriteString(w, `{"title":"Not Found","status":404,"detail":"There is no such call. See `+Prefix+`/openapi.json."}`)
 	})
-	x := api{App: a, huma: humago.New(mux, config)}
+	x := api{Accounts: a.Accounts, Runs: a.Runs, Schedule: a.Schedule, Inboxes: a.Inboxes, Features: a.Features, huma: humago.New(mux, config)}
 	x.runs()
+	x.purges()
 	x.jobs()
 	x.lotteries()
 	x.indexes()
 	x.inboxes()
+	x.documentKinds()
 	return mux
+}
+
+// unvalidated returns an api whose calls are hot.
+func (x api) unvalidated() api {
+	x.hot = true
+	return x
 }
 
 // schemaName keeps the Result of one package apart from another's.

@@ -52,13 +52,13 @@ func (x api) inboxes() {
 
 	call(x, operation{"GET /inboxes", "List inboxes", access.Manage, 0},
 		func(ctx context.Context, _ access.Actor, _ *none) ([]Inbox, error) {
-			saved, err := x.Store.Inboxes(ctx)
+			saved, err := x.Inboxes.All(ctx)
 			return views(saved, err, inboxView)
 		})
 
 	call(x, operation{"GET /inboxes/{ref}", "Get an inbox, with the depth and throughput of each list", access.Manage, 0},
 		func(ctx context.Context, _ access.Actor, in *Named) (Inbox, error) {
-			saved, err := x.Store.Inbox(ctx, in.Ref)
+			saved, err := x.Inboxes.Get(ctx, in.Ref)
 			view := inboxView(saved)
 			if err == nil {
 				view.Flows, err = x.Inboxes.Flows(ctx, saved)
@@ -67,7 +67,16 @@ func (x api) inboxes() {
 		})
 
 	act(x, operation{"DELETE /inboxes/{ref}", "Delete a disabled inbox", access.Manage, 0},
-		func(ctx context.Context, by access.Actor, in *Named) error { return x.Inboxes.Delete(ctx, by, in.Ref) })
+		func(ctx context.Context, by access.Actor, in *struct {
+			Named
+			Abandon bool `query:"abandon" doc:"Delete it even if its Redis cannot be reached. A batch that it holds there is then not given back."`
+		},
+		) error {
+			if in.Abandon {
+				return x.Inboxes.Abandon(ctx, by, in.Ref)
+			}
+			return x.Inboxes.Delete(ctx, by, in.Ref)
+		})
 
 	call(x, operation{"GET /inboxes/{ref}/dead-letters", "List dead letters, newest first", access.Manage, 0},
 		func(ctx context.Context, _ access.Actor, in *struct {
@@ -75,11 +84,11 @@ func (x api) inboxes() {
 			Paging
 		},
 		) ([]DeadLetter, error) {
-			saved, err := x.Store.Inbox(ctx, in.Ref)
+			saved, err := x.Inboxes.Get(ctx, in.Ref)
 			if err != nil {
 				return nil, err
 			}
-			letters, err := x.Store.DeadLetters(ctx, saved.ID, in.page())
+			letters, err := x.Inboxes.DeadLetters(ctx, saved, in.page())
 			return views(letters, err, letterView)
 		})
 

@@ -40,7 +40,7 @@ func (x api) indexes() {
 
 	call(x, operation{"GET /indexes", "List tag indexes", access.Manage, 0},
 		func(ctx context.Context, _ access.Actor, _ *none) ([]Index, error) {
-			saved, err := x.Store.Indexes(ctx)
+			saved, err := x.Indexes.All(ctx)
 			list := make([]Index, len(saved))
 			for i, index := range saved {
 				list[i], err = x.indexView(ctx, index, err)
@@ -50,7 +50,7 @@ func (x api) indexes() {
 
 	call(x, operation{"GET /indexes/{ref}", "Get a tag index", access.Manage, 0},
 		func(ctx context.Context, _ access.Actor, in *Named) (Index, error) {
-			index, err := x.Store.Index(ctx, in.Ref)
+			index, err := x.Indexes.Get(ctx, in.Ref)
 			return x.indexView(ctx, index, err)
 		})
 

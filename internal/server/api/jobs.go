@@ -45,7 +45,7 @@ func (x api) jobView(j store.Job, failure error) (Job, error) {
 	if failure != nil {
 		return Job{}, failure
 	}
-	spec, err := x.Jobs.SpecOf(j)
+	spec, err := x.Schedule.SpecOf(j)
 	return Job{
 		ID: j.ID, Kind: j.Kind, Params: json.RawMessage(spec.Params), NextAt: j.NextAt.Time,
 		JobOptions: JobOptions{Name: j.Name, Cron: j.Cron, Zone: j.Zone, Disabled: !j.Enabled, Events: j.Events, SkipMissed: j.SkipMissed, NotifySuccess: j.NotifySuccess},
@@ -53,7 +53,7 @@ func (x api) jobView(j store.Job, failure error) (Job, error) {
 }
 
 func (x api) saveJob(ctx context.Context, by access.Actor, ref string, s JobSpec, running schedule.Running) (Job, error) {
-	return x.jobView(x.Jobs.Save(ctx, by, ref, schedule.Spec{
+	return x.jobView(x.Schedule.Save(ctx, by, ref, schedule.Spec{
 		Name: s.Name, Kind: s.Kind, Params: store.Doc(s.Params), Cron: s.Cron, Zone: s.Zone,
 		Disabled: s.Disabled, Events: s.Events, SkipMissed: s.SkipMissed, NotifySuccess: s.NotifySuccess, Running: running,
 	}))
@@ -88,7 +88,7 @@ func (x api) jobs() {
 
 	call(x, operation{"GET /jobs", "List jobs by name", access.Watch, 0},
 		func(ctx context.Context, _ access.Actor, in *Paging) ([]Job, error) {
-			saved, err := x.Store.Jobs(ctx, in.page())
+			saved, err := x.Schedule.List(ctx, in.page())
 			list := make([]Job, len(saved))
 			for i, job := range saved {
 				list[i], err = x.jobView(job, err)
@@ -98,12 +98,12 @@ func (x api) jobs() {
 
 	call(x, operation{"GET /jobs/{ref}", "Get a job", access.Manage, 0},
 		func(ctx context.Context, _ access.Actor, in *Named) (Job, error) {
-			return x.jobView(x.Store.Job(ctx, in.Ref))
+			return x.jobView(x.Schedule.Get(ctx, in.Ref))
 		})
 
 	act(x, operation{"DELETE /jobs/{ref}", "Delete a job, and cancel its unfinished runs", access.Manage, 0},
 		func(ctx context.Context, by access.Actor, in *ChangingJob) error {
-			return x.Jobs.Delete(ctx, by, in.Ref, in.Running)
+			return x.Schedule.Delete(ctx, by, in.Ref, in.Running)
 		})
 
 	type arguments struct {
@@ -123,6 +123,6 @@ func (x api) jobs() {
 				}
 				args[name] = string(text)
 			}
-			return runView(x.Jobs.Run(ctx, by, in.Ref, args))
+			return runView(x.Schedule.Run(ctx, by, in.Ref, args))
 		})
 }

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"net/http"
@@ -62,7 +61,7 @@ func (x api) lotteryAfter(ctx context.Context, ref string, failure error) (Lotte
 	if failure != nil {
 		return Lottery{}, failure
 	}
-	l, err := x.Store.Lottery(ctx, ref)
+	l, err := x.Lotteries.Get(ctx, ref)
 	if err != nil {
 		return Lottery{}, err
 	}
@@ -79,7 +78,10 @@ func (x api) lotteryAfter(ctx context.Context, ref string, failure error) (Lotte
 			v.Tally = &tally
 		}
 	}
-	places, placesErr := x.Store.Places(ctx, l.ID)
+	places, err := x.Lotteries.Places(ctx, l)
+	if err != nil {
+		return v, err
+	}
 	for _, p := range places {
 		place := Place{Position: p.Position, Entrant: p.Entrant, Name: p.Name, Replaces: p.Replaces, Forfeited: p.ForfeitedAt.Time, Reason: p.Reason}
 		if p.Tier > 0 {
@@ -88,7 +90,7 @@ func (x api) lotteryAfter(ctx context.Context, ref string, failure error) (Lotte
 		v.Places = append(v.Places, place)
 	}
 	v.Rules, err = x.Lotteries.Rules(ctx, l)
-	return v, cmp.Or(err, placesErr)
+	return v, err
 }
 
 func (x api) erasure(ctx context.Context, l store.Lottery) (string, error) {
@@ -117,7 +119,7 @@ func (x api) lotteries() {
 
 	call(x, operation{"GET /lotteries", "List lotteries, newest first", access.Anyone, 0},
 		func(ctx context.Context, _ access.Actor, in *Paging) ([]LotterySummary, error) {
-			list, err := x.Store.Lotteries(ctx, in.page())
+			list, err := x.Lotteries.All(ctx, in.page())
 			return views(list, err, lotterySummary)
 		})
 
@@ -160,9 +162,8 @@ func (x api) lotteries() {
 
 	raw(x, operation{"GET /lotteries/{ref}/record", "Download the record that scheduler verify checks", access.Lotteries, 0},
 		func(ctx context.Context, _ access.Actor, in *Named) (*huma.StreamResponse, error) {
-			l, err := x.Store.Lottery(ctx, in.Ref)
-			return stream("application/json", func(ctx context.Context, w io.Writer) error { return x.Lotteries.WriteRecord(ctx, l, w) }),
-				cmp.Or(err, lottery.HasRecord(l))
+			l, err := x.Lotteries.Recorded(ctx, in.Ref)
+			return stream("application/json", func(ctx context.Context, w io.Writer) error { return x.Lotteries.WriteRecord(ctx, l, w) }), err
 		})
 
 	type status struct{ Status int }
@@ -183,7 +184,7 @@ func (x api) entrants() {
 		Entrant string `json:"entrant"`
 		Name    string `json:"name,omitempty"`
 	}
-	act(api{App: x.App, huma: x.huma, hot: true}, operation{"POST /lotteries/{ref}/entrants", "Join. The entry is on disk before the answer; joining twice is one entry.", access.Lotteries, 0},
+	act(x.unvalidated(), operation{"POST /lotteries/{ref}/entrants", "Join. The entry is on disk before the answer; joining twice is one entry.", access.Lotteries, 0},
 		func(ctx context.Context, _ access.Actor, in *replacing[entry]) error {
 			join, err := lottery.NewJoin(in.Body.Entrant, in.Body.Name)
 			if err != nil {

@@ -1,21 +1,12 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"io"
 	"net/http"
-	"reflect"
 	"strconv"
 
-	"github.com/danielgtaylor/huma/v2"
-
 	"steward/internal/access"
-	"steward/internal/inbox"
-	"steward/internal/jobs/lottery"
-	"steward/internal/jobs/purge"
-	"steward/internal/jobs/tagindex"
 	"steward/internal/problem"
 	"steward/internal/runner"
 	"steward/internal/store"
@@ -24,19 +15,12 @@ import (
 // Work is a kind and its parameters.
 type Work struct {
 	Kind   string          `json:"kind" example:"purge"`
-	Params json.RawMessage `json:"params" doc:"By kind: PurgeParams, PurgeUndoParams, LotteryDrawParams or TagindexParams."`
+	Params json.RawMessage `json:"params" doc:"Their fields depend on the kind: see KindParams."`
 }
 
 func runView(run store.Run, err error) (runner.View, error) { return runner.NewView(run), err }
 
 func (x api) runs() {
-	for _, documented := range []any{
-		purge.Params{}, purge.Result{}, purge.UndoParams{}, purge.UndoResult{}, lottery.DrawParams{}, lottery.Result{}, tagindex.Params{}, tagindex.Result{},
-		tagindex.RefreshParams{}, inbox.LettersParams{}, inbox.LettersResult{},
-	} {
-		x.huma.OpenAPI().Components.Schemas.Schema(reflect.TypeOf(documented), true, "")
-	}
-
 	call(x, operation{"POST /runs", "Start a run. Marketing may start only draws.", access.Lotteries, http.StatusCreated},
 		func(ctx context.Context, by access.Actor, in *struct {
 			Key  string `header:"Idempotency-Key" maxLength:"255" doc:"A repeat with the same key returns the first run."`
@@ -58,7 +42,7 @@ func (x api) runs() {
 			Paging
 		},
 		) ([]runner.View, error) {
-			if job, err := x.Store.Job(ctx, in.Job); err == nil { // otherwise it may be the id of a deleted one
+			if job, err := x.Schedule.Get(ctx, in.Job); err == nil { // otherwise it may be the id of a deleted one
 				in.Job = job.ID
 			} else if !problem.Is(err, problem.NotFound) {
 				return nil, err
@@ -94,29 +78,4 @@ func (x api) runs() {
 			return runView(x.Runs.Resume(ctx, by, in.Ref, r))
 		})
 
-	call(x, operation{"POST /runs/{ref}/undo", "Restore what a purge with a backup deleted", access.Manage, http.StatusCreated},
-		func(ctx context.Context, by access.Actor, in *Named) (runner.View, error) {
-			return runView(runner.Start(ctx, x.Runs, by, runner.Request{Kind: purge.UndoName}, purge.UndoParams{Run: in.Ref}))
-		})
-
-	act(x, operation{"DELETE /runs/{ref}/backup", "Drop a purge's backup early. The purge can then not be undone.", access.Manage, 0},
-		func(ctx context.Context, by access.Actor, in *Named) error {
-			return x.Purge.DropBackup(ctx, by, in.Ref)
-		})
-	raw(x, operation{"GET /runs/{ref}/report", "Download the keys that a purge deleted, or an undo could not restore", access.Manage, 0},
-		func(ctx context.Context, _ access.Actor, in *Named) (*huma.StreamResponse, error) {
-			run, err := x.Store.Run(ctx, in.Ref)
-			return stream("text/plain; charset=utf-8", func(ctx context.Context, w io.Writer) error { return purge.WriteReport(ctx, x.Store, run.ID, w) }), err
-		})
-
-	call(x, operation{"POST /purges/preview", "Preview a purge. The body is a PurgeParams.", access.Manage, 0},
-		func(ctx context.Context, by access.Actor, in *body[json.RawMessage]) (purge.Preview, error) {
-			var p purge.Params
-			plan, params, err := x.Runs.Check(ctx, by, purge.Name, store.Doc(in.Body))
-			if err := cmp.Or(err, params.Decode(&p)); err != nil {
-				return purge.Preview{}, err
-			}
-			p.Target = plan.Target
-			return x.Purge.Preview(ctx, p)
-		})
 }

@@ -1,0 +1,18 @@
+package account
+
+import (
+	"context"
+
+	"steward/internal/store"
+)
+
+// Users returns everyone who can sign in.
+func (s *Service) Users(ctx context.Context) ([]store.User, error) { return s.Store.Users(ctx) }
+
+// Tokens returns the API tokens, without their secrets.
+func (s *Service) Tokens(ctx context.Context) ([]store.Credential, error) { return s.Store.Tokens(ctx) }
+
+// AuditLog returns what everyone has done, newest first.
+func (s *Service) AuditLog(ctx context.Context, page store.Page) ([]store.AuditEntry, error) {
+	return s.Store.AuditLog(ctx, "", page)
+}

@@ -1,0 +1,156 @@
+package inbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"steward/internal/loop"
+	"steward/internal/runner"
+	"steward/internal/store"
+)
+
+// A deadline does not wait for an inbox to reach its events, which a backlog or a busier list could put off for ever.
+// It reads the lists itself, and takes nothing from them: to the consumer those events are then repeats.
+
+// A Deadline is the end of the time for the events of one type about one thing.
+type Deadline struct {
+	Type     string
+	ID, Name string // of the thing
+	At       time.Time
+	// Met has the ids of the inboxes that an earlier call has dealt with.
+	Met []string
+	// WaitingFor is told what is in the way, if that lasts.
+	WaitingFor func(reason string)
+	// Passed is told which inboxes are dealt with, before waiting for the others. Whatever they bring from then on is late.
+	Passed func(ctx context.Context, inboxIDs []string) error
+}
+
+var errDisabled = errors.New("it is disabled, and holds entries")
+
+// Meet returns once every event that was pushed before a deadline has had its effect.
+func (s *Service) Meet(ctx context.Context, d Deadline) error {
+	for {
+		inboxes, err := s.Store.Inboxes(ctx)
+		if err != nil {
+			return err
+		}
+		metBefore := len(d.Met)
+		var obstacles []string
+		for _, in := range inboxes {
+			if in.Hook != "" || slices.Contains(d.Met, in.ID) {
+				continue
+			}
+			obstacle, err := s.meetIn(ctx, in, d)
+			if err != nil {
+				return err
+			}
+			if obstacle == "" {
+				d.Met = append(d.Met, in.ID)
+				continue
+			}
+			obstacles = append(obstacles, fmt.Sprintf("the inbox %q: %s", in.Name, obstacle))
+		}
+		if len(obstacles) == 0 {
+			return nil
+		}
+		if len(d.Met) > metBefore {
+			if err := d.Passed(ctx, slices.Clone(d.Met)); err != nil {
+				return err
+			}
+		}
+		d.WaitingFor(strings.Join(obstacles, "; and "))
+		if err := loop.Sleep(ctx, lookAgain); err != nil {
+			return err
+		}
+	}
+}
+
+// meetIn handles the deadline's events that wait in one inbox, or says why that cannot be done now.
+func (s *Service) meetIn(ctx context.Context, in store.Inbox, d Deadline) (obstacle string, err error) {
+	const unreadable = "its Redis cannot be read, and may hold entries"
+	if obstacle, err := s.replayUnderWay(ctx, in, d.At); obstacle != "" || err != nil {
+		return obstacle, err
+	}
+	client, err := s.Runs.Targets.Client(ctx, in.Binding)
+	if err != nil {
+		return unreadable, context.Cause(ctx)
+	}
+	var storeErr error
+	start := time.Now()
+	err = client.Peek(ctx, listsOf(in), func(raws []string) error {
+		if time.Since(start) > lookAgain {
+			d.WaitingFor(fmt.Sprintf("the entries that have piled up in the inbox %q, which are being added", in.Name))
+		}
+		items := s.itemsFor(d, in, raws)
+		if len(items) > 0 && !in.Enabled {
+			return errDisabled
+		}
+		storeErr = s.handleEarly(ctx, in, items)
+		return storeErr
+	})
+	switch {
+	case storeErr != nil || err == nil || ctx.Err() != nil:
+		return "", errors.Join(storeErr, context.Cause(ctx))
+	case errors.Is(err, errDisabled):
+		return err.Error(), nil
+	}
+	return unreadable, nil
+}
+
+// replayUnderWay says what holds up a replay of the inbox's dead letters that was asked for in time, if there is one.
+func (s *Service) replayUnderWay(ctx context.Context, in store.Inbox, deadline time.Time) (obstacle string, err error) {
+	runs, err := s.Store.UnfinishedRuns(ctx, store.RunFilter{Subject: in.ID, Kinds: []string{LettersKind}})
+	if err != nil {
+		return "", err
+	}
+	for _, run := range runs {
+		params, err := runner.ParamsOf[LettersParams](ctx, s.Runs, run)
+		switch {
+		case err != nil:
+			return "", err
+		case params.Drop || run.CreatedAt.After(deadline):
+		case run.State == store.Paused:
+			return "a replay of its dead letters is paused", nil
+		default:
+			return "its dead letters are being replayed", nil
+		}
+	}
+	return "", nil
+}
+
+// itemsFor picks a deadline's events from part of a list, oldest first.
+func (s *Service) itemsFor(d Deadline, in store.Inbox, raws []string) (items []*item) {
+	name := `"` + d.Name + `"`
+	for _, raw := range raws {
+		if !strings.Contains(raw, name) && !strings.Contains(raw, d.ID) && !strings.Contains(raw, `\`) { // far quicker than reading it
+			continue
+		}
+		it := s.newItem(in, raw)
+		if it.live() && it.eventType.name == d.Type && (it.event.About() == d.ID || it.event.About() == d.Name) {
+			items = append(items, it)
+		}
+	}
+	if in.PopFrom == "right" {
+		slices.Reverse(items)
+	}
+	return items
+}
+
+// handleEarly gives events their effect. Those that are refused become dead letters when the consumer comes to them.
+func (s *Service) handleEarly(ctx context.Context, in store.Inbox, items []*item) error {
+	for len(items) > 0 {
+		effects, err := s.plan(ctx, in, items)
+		if err != nil {
+			return err
+		}
+		err = s.inTurn(ctx, in, func(ctx context.Context) error { return s.apply(ctx, effects) })
+		if !errors.Is(err, errChanged) { // otherwise the consumer has just taken some of them
+			return err
+		}
+	}
+	return nil
+}

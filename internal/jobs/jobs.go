@@ -1,0 +1,75 @@
+// Package jobs is the list of Steward's features. Each has a folder under it, with its kinds, rules and tests.
+package jobs
+
+import (
+	"context"
+
+	"steward/internal/inbox"
+	"steward/internal/jobs/lottery"
+	"steward/internal/jobs/purge"
+	"steward/internal/jobs/tagindex"
+	"steward/internal/keyspace"
+	"steward/internal/redisops"
+	"steward/internal/runner"
+	"steward/internal/schedule"
+	"steward/internal/store"
+)
+
+// Parts are what features are built from.
+type Parts struct {
+	Store    *store.Store
+	Runs     *runner.Client
+	Schedule *schedule.Service
+	Inboxes  *inbox.Service
+	// NewHat makes a scratch set on the queue's Redis.
+	NewHat        func(name string) redisops.Hat
+	Databases     tagindex.Databases
+	LotteryPrefix string
+}
+
+// Features are the services that pages, the API and commands call.
+type Features struct {
+	Purge     purge.Kind
+	Lotteries *lottery.Service
+	Indexes   *tagindex.Service
+
+	parts Parts
+}
+
+// New builds the features.
+func New(p Parts) *Features {
+	lotteries := &lottery.Service{Store: p.Store, Runs: p.Runs, Inboxes: p.Inboxes, SetPrefix: p.LotteryPrefix, NewHat: p.NewHat}
+	indexes := &tagindex.Service{Store: p.Store, Runs: p.Runs, Schedule: p.Schedule, Databases: p.Databases, LotteryPrefix: p.LotteryPrefix}
+	keepers := []keyspace.Keeper{lotteries.KeptKeys, indexes.KeptKeys, p.Inboxes.KeptKeys}
+	return &Features{Purge: purge.Kind{Store: p.Store, Runs: p.Runs, Keepers: keepers}, Lotteries: lotteries, Indexes: indexes, parts: p}
+}
+
+// Kinds is the list of kinds. A new kind needs a line here, and no other edit outside its folder.
+func (f *Features) Kinds() []runner.Definition {
+	return []runner.Definition{
+		runner.Define(f.Purge),
+		runner.Define(purge.Undo{Store: f.parts.Store, Runs: f.parts.Runs}),
+		runner.Define(lottery.Drawer{Lotteries: f.Lotteries}),
+		runner.Define(lottery.Importer{Lotteries: f.Lotteries}),
+		runner.Define(tagindex.Rebuilder{Indexes: f.Indexes}),
+		runner.Define(tagindex.Refresher{Indexes: f.Indexes}),
+		runner.Define(inbox.Letters{Inboxes: f.parts.Inboxes}),
+	}
+}
+
+// Catalog returns the kinds before anything is open. It serves for their traits and types, and cannot run them.
+func Catalog() []runner.Definition { return New(Parts{}).Kinds() }
+
+// EventTypes are what inboxes accept.
+func (f *Features) EventTypes() []inbox.EventType {
+	return []inbox.EventType{f.parts.Inboxes.RunEvents(), f.Lotteries.JoinEvents(), f.Indexes.RefreshEvents()}
+}
+
+// Timers are what is done at set times, besides saved jobs.
+func (f *Features) Timers() []schedule.Timer { return []schedule.Timer{f.Lotteries.Due} }
+
+// Tidy does the features' housekeeping. It is called every few seconds.
+func (f *Features) Tidy(ctx context.Context) error { return f.Lotteries.FinishErasures(ctx) }
+
+// Uses returns what the features do on a target outside any run.
+func (f *Features) Uses() []redisops.Use { return tagindex.Uses }

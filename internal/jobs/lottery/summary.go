@@ -1,0 +1,79 @@
+package lottery
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"steward/internal/runner"
+	"steward/internal/store"
+	"steward/internal/summary"
+)
+
+// Summarize implements runner.Summarizer.
+func (Drawer) Summarize(_ context.Context, o runner.Outcome[DrawParams, Result]) (s summary.Summary, _ error) {
+	page := summary.Link{Text: "Open the lottery", Path: "/lotteries/" + o.Subject, Primary: true}
+	if r := o.Result; r != nil {
+		page.Text = "See the winners"
+		s.Count("Entrants", r.Entrants)
+		s.Count("Left", r.Left)
+		s.CountIfAny("Prizes not awarded", int64(r.Unawarded))
+		s.Output = r.writeAwards
+	}
+	if o.Subject != "" {
+		s.Links = []summary.Link{page}
+	}
+	return s, nil
+}
+
+func (r Result) writeAwards(w io.Writer) error {
+	out := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	for _, award := range slices.Concat(r.Winners, r.Reserves) {
+		line := fmt.Sprintf("%s\t%s\t%s", cmp.Or(award.Prize, "Reserve"), award.Entrant, award.Name)
+		fmt.Fprintln(out, strings.TrimRight(line, "\t"))
+	}
+	return out.Flush()
+}
+
+// Announce implements runner.Announcer. Every draw is announced, not only those of a job that asks for it.
+func (k Drawer) Announce(ctx context.Context, run store.Run, notice *runner.Notice) error {
+	if run.State != store.Succeeded {
+		return nil
+	}
+	l, err := k.Lotteries.Store.Lottery(ctx, run.Subject)
+	if err != nil {
+		return err
+	}
+	*notice = runner.Notice{Event: "draw.finished", Text: run.Title + " finished. " + run.Status}
+	if l.Late || run.Late {
+		*notice = runner.Notice{Event: "draw.late", Text: run.Title + " finished, later than its set time. " + run.Status}
+	}
+	return nil
+}
+
+// Summarize implements runner.Summarizer.
+func (Importer) Summarize(_ context.Context, o runner.Outcome[ImportParams, ImportResult]) (s summary.Summary, _ error) {
+	s.Links = []summary.Link{{Text: "Back to the lottery", Path: "/lotteries/" + o.Subject, Primary: true}}
+	if r := o.Result; r != nil {
+		s.Figures = Figures(store.EntrantList{Added: r.Added, Repeated: r.Repeated, Rejected: r.Rejected})
+		s.Links = append(s.Links, summary.Link{Text: "See the receipt", Path: "/lotteries/" + o.Subject + "/lists/" + r.List})
+	}
+	return s, nil
+}
+
+// Figures are the head of a list's receipt.
+func Figures(list store.EntrantList) []summary.Figure {
+	return []summary.Figure{{Label: "Added", Value: list.Added}, {Label: "Repeated", Value: list.Repeated}, {Label: "Rejected", Value: list.Rejected}}
+}
+
+// Announce implements runner.Announcer. The reason for a failure may quote the file, so it stays out of notifications.
+func (Importer) Announce(_ context.Context, run store.Run, notice *runner.Notice) error {
+	if run.State == store.Failed {
+		notice.Text = run.Title + " failed."
+	}
+	return nil
+}

@@ -1,0 +1,53 @@
+package tagindex
+
+import (
+	"context"
+
+	"steward/internal/access"
+	"steward/internal/inbox"
+	"steward/internal/problem"
+	"steward/internal/runner"
+	"steward/internal/store"
+)
+
+// refreshEvent asks for one item's tags to be read again from the source.
+type refreshEvent struct {
+	inbox.Head
+	Index string       `json:"index"`
+	Item  inbox.Scalar `json:"item"`
+}
+
+func (e refreshEvent) About() string { return e.Index }
+
+// RefreshEvents is the type of event that starts a refresh.
+func (s *Service) RefreshEvents() inbox.EventType {
+	return inbox.NewEventType("tags.refresh", s.planRefresh)
+}
+
+func (s *Service) planRefresh(ctx context.Context, by access.Actor, events []refreshEvent) (inbox.Effect, error) {
+	effect := inbox.Effect{Faults: make([]error, len(events))}
+	params := RefreshParams{Index: events[0].Index}
+	for i, e := range events {
+		if e.Item == "" {
+			effect.Faults[i] = problem.New(problem.Invalid, "The event has no item.")
+			continue
+		}
+		params.Items = append(params.Items, string(e.Item))
+	}
+	if len(params.Items) == 0 {
+		return effect, nil
+	}
+	doc, err := store.NewDoc(params)
+	if err != nil {
+		return effect, err
+	}
+	draft, err := s.Runs.Prepare(ctx, by, runner.Request{Kind: RefreshKind, Params: doc})
+	if err != nil {
+		return effect, err
+	}
+	if err := s.Runs.MergeWaiting(ctx, &draft); err != nil {
+		return effect, err
+	}
+	effect.Drafts = []runner.Draft{draft}
+	return effect, nil
+}

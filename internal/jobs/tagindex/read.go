@@ -1,0 +1,37 @@
+package tagindex
+
+import (
+	"context"
+	"io"
+
+	"steward/internal/store"
+)
+
+// Get returns a saved index by its id or name.
+func (s *Service) Get(ctx context.Context, ref string) (store.Index, error) {
+	return s.Store.Index(ctx, ref)
+}
+
+// All returns the saved indexes, by name.
+func (s *Service) All(ctx context.Context) ([]store.Index, error) { return s.Store.Indexes(ctx) }
+
+// Rebuilt returns an index's latest successful rebuilds and dry runs with their results, newest first.
+func (s *Service) Rebuilt(ctx context.Context, x store.Index, most int) ([]store.Run, error) {
+	return s.Store.Results(ctx, x.ID, Kind, most)
+}
+
+// SaveUpload copies a file into the database, so that a resumed run reads the same bytes. The ref is empty for a one-off rebuild.
+func (s *Service) SaveUpload(ctx context.Context, ref, filename string, content io.Reader) (upload store.Upload, err error) {
+	var x store.Index
+	if ref != "" {
+		if x, err = s.Get(ctx, ref); err != nil {
+			return upload, err
+		}
+	}
+	return s.Store.SaveUpload(ctx, x.ID, filename, content)
+}
+
+// DeleteUpload removes a file that no run needs.
+func (s *Service) DeleteUpload(ctx context.Context, upload store.Upload) error {
+	return s.Store.DeleteUpload(ctx, upload)
+}

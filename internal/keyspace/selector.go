@@ -1,0 +1,184 @@
+package keyspace
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"steward/internal/glob"
+	"steward/internal/keyname"
+	"steward/internal/problem"
+	"steward/internal/redisops"
+	"steward/internal/words"
+)
+
+// Choice is which keys, or which members of one key, a run is about.
+type Choice struct {
+	Patterns, Excludes []keyname.Name // globs
+	Prefixes           []keyname.Name // literal text
+	Regex, Type        string
+	NoTTL              bool
+	MembersOf          keyname.Name
+}
+
+// Limits on one choice.
+const (
+	MaxPatterns      = 100_000
+	MaxPatternLength = 4096
+)
+
+// Types are the key types that a choice can be limited to.
+var Types = []string{"string", "hash", "list", "set", "zset", "stream"}
+
+// PrefixGlobs returns the prefixes as globs.
+func (c Choice) PrefixGlobs() []string {
+	globs := make([]string, len(c.Prefixes))
+	for i, prefix := range c.Prefixes {
+		globs[i] = glob.Escape(string(prefix)) + "*"
+	}
+	return globs
+}
+
+// Check says what is wrong with a choice, if anything.
+func (c Choice) Check() error {
+	if err := c.checkNames(); err != nil {
+		return err
+	}
+	if len(c.Regex) > MaxPatternLength {
+		return problem.Field("regex", "The regular expression is longer than %s bytes.", words.Number(MaxPatternLength))
+	}
+	_, err := regexp.Compile(c.Regex)
+	switch {
+	case err != nil:
+		return problem.Field("regex", "The regular expression is wrong: %s.", strings.TrimPrefix(err.Error(), "error parsing regexp: "))
+	case c.Type != "" && !slices.Contains(Types, c.Type):
+		return problem.Field("type", "The type must be one of %s.", strings.Join(Types, ", "))
+	case c.MembersOf != "" && (c.Type != "" || c.NoTTL):
+		return problem.Field("members_of", "Members have no type or expiry to filter by.")
+	}
+	return nil
+}
+
+func (c Choice) checkNames() error {
+	count := len(c.Patterns) + len(c.Prefixes)
+	if count == 0 {
+		return problem.Field("patterns", "Give at least one pattern or prefix.")
+	}
+	if count > MaxPatterns || len(c.Excludes) > MaxPatterns {
+		return problem.Field("patterns", "One run takes up to %s patterns and prefixes, and as many excludes. Split the list.", words.Number(MaxPatterns))
+	}
+	for field, names := range map[string][]keyname.Name{"patterns": c.Patterns, "prefixes": c.Prefixes, "excludes": c.Excludes} {
+		if slices.Contains(names, "") {
+			return problem.Field(field, "One of the %s is empty. Is a variable unset?", field)
+		}
+		if slices.ContainsFunc(names, func(name keyname.Name) bool { return len(name) > MaxPatternLength }) {
+			return problem.Field(field, "One of the %s is longer than %s bytes.", field, words.Number(MaxPatternLength))
+		}
+	}
+	return nil
+}
+
+// A Selector applies a Choice to one target. A preview and its run share it, so they cannot disagree.
+type Selector struct {
+	// Scan is what to ask each node for. It may return more than is chosen.
+	Scan redisops.Scan
+
+	client     *redisops.Client
+	protection *Protection
+	include    *glob.Set
+	exclude    *glob.Set
+	regex      *regexp.Regexp
+	noTTL      bool
+	members    int64 // of the key, if its members are chosen
+}
+
+// NewSelector takes a choice that has passed its Check.
+func NewSelector(ctx context.Context, client *redisops.Client, c Choice, protection *Protection) (s *Selector, err error) {
+	s = &Selector{
+		client:     client,
+		protection: protection,
+		include:    glob.NewSet(append(keyname.Convert[string](c.Patterns), c.PrefixGlobs()...)...),
+		exclude:    glob.NewSet(keyname.Convert[string](c.Excludes)...),
+		noTTL:      c.NoTTL,
+	}
+	s.Scan = redisops.Scan{Match: s.include.Cover(), Type: c.Type, Key: string(c.MembersOf)}
+	if c.Regex != "" {
+		s.regex = regexp.MustCompile(c.Regex)
+	}
+	if c.MembersOf == "" {
+		return s, nil
+	}
+	if _, err := s.Protected(ctx); err != nil {
+		return nil, err
+	}
+	s.Scan.Type, s.members, err = client.Collection(ctx, s.Scan.Key)
+	return s, err
+}
+
+var nothing = glob.NewSet()
+
+// Protected returns the names that must stay. Members are protected by their key, all or none.
+func (s *Selector) Protected(ctx context.Context) (*glob.Set, error) {
+	set, err := s.protection.Current(ctx)
+	if err != nil || s.Scan.Key == "" {
+		return set, err
+	}
+	if set.Match(s.Scan.Key) {
+		return nil, problem.Field("members_of",
+			"The key %s is protected: it is Steward's own, a lottery, a tag index or an inbox relies on it, or --protect covers it.", keyname.Name(s.Scan.Key))
+	}
+	return nothing, nil
+}
+
+// Nodes returns the masters that have to be scanned.
+func (s *Selector) Nodes(all redisops.Nodes) redisops.Nodes {
+	return slices.DeleteFunc(slices.Clone(all), func(n *redisops.Node) bool { return s.Scan.Key != "" && !n.Holds(s.Scan.Key) })
+}
+
+// Size is how many names a scan of the node will look at, or 0 if that is unknown.
+func (s *Selector) Size(ctx context.Context, n *redisops.Node) (int64, error) {
+	if s.Scan.Key != "" {
+		return s.members, nil
+	}
+	return n.Keys(ctx)
+}
+
+// Choose returns, in place, the names of a page that are chosen, and how many others would be but are protected.
+func (s *Selector) Choose(ctx context.Context, page []string, protected *glob.Set) (chosen []string, spared int64, err error) {
+	chosen = page[:0]
+	for _, name := range page {
+		switch {
+		case !s.include.Match(name) || s.exclude.Match(name) || s.regex != nil && !s.regex.MatchString(name):
+		case protected.Match(name):
+			spared++
+		default:
+			chosen = append(chosen, name)
+		}
+	}
+	if !s.noTTL {
+		return chosen, spared, nil
+	}
+	expiries, err := s.client.Expiries(ctx, chosen)
+	return Where(chosen, expiries, redisops.NoExpiry), spared, err
+}
+
+// OfType keeps the keys of the type chosen, among names that did not come through SCAN's own filter.
+func (s *Selector) OfType(ctx context.Context, keys []string) ([]string, error) {
+	if s.Scan.Type == "" || s.Scan.Key != "" {
+		return keys, nil
+	}
+	types, err := s.client.Types(ctx, keys)
+	return Where(keys, types, s.Scan.Type), err
+}
+
+// Where keeps, in place, the names whose value at the same position is the one wanted.
+func Where[V comparable](names []string, values []V, wanted V) []string {
+	kept := names[:0]
+	for i, value := range values {
+		if value == wanted {
+			kept = append(kept, names[i])
+		}
+	}
+	return kept
+}

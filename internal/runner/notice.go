@@ -1,0 +1,60 @@
+package runner
+
+import (
+	"context"
+
+	"steward/internal/problem"
+	"steward/internal/store"
+)
+
+// A Notice is what people are told of a run's new state. One without an event is not sent.
+type Notice struct{ Event, Text string }
+
+// Announcer is a Kind that changes what people are told of its runs.
+type Announcer interface {
+	Announce(ctx context.Context, run store.Run, notice *Notice) error
+}
+
+func (d definition[P, C, R]) announce(ctx context.Context, run store.Run, notice *Notice) error {
+	if announcer, ok := d.Kind.(Announcer); ok {
+		return announcer.Announce(ctx, run, notice)
+	}
+	return nil
+}
+
+// announce runs in the transaction that changes a run's state.
+func (c *Client) announce(ctx context.Context, run store.Run) error {
+	store.AfterCommit(ctx, func(context.Context) { c.changed(run) })
+	notice, err := c.usualNotice(ctx, run)
+	if err != nil {
+		return err
+	}
+	if kind, unknown := c.Kinds.Named(run.Kind); unknown == nil {
+		if err := kind.announce(ctx, run, &notice); err != nil {
+			return err
+		}
+	}
+	if notice.Event == "" {
+		return nil
+	}
+	return c.notifier.Alert(ctx, run, notice.Event, notice.Text)
+}
+
+func (c *Client) usualNotice(ctx context.Context, run store.Run) (Notice, error) {
+	switch {
+	case run.State == store.Failed:
+		return Notice{"run.failed", run.Title + " failed. " + run.Error}, nil
+	case run.State == store.Paused && run.Halt != "":
+		return Notice{"run.stopped", run.Title + " was stopped by " + run.Halt.Cause() + ". " + run.Error}, nil
+	case run.State != store.Succeeded || run.JobID == "":
+		return Notice{}, nil
+	}
+	job, err := c.store.Job(ctx, run.JobID)
+	if problem.Is(err, problem.NotFound) {
+		return Notice{}, nil
+	}
+	if err != nil || !job.NotifySuccess {
+		return Notice{}, err
+	}
+	return Notice{"run.succeeded", run.Title + " finished. " + run.Status}, nil
+}

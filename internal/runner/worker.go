@@ -1,0 +1,200 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"steward/internal/loop"
+	"steward/internal/problem"
+	"steward/internal/redisops"
+	"steward/internal/store"
+)
+
+// Worker carries out runs. It alone takes leases, and decides what becomes of an attempt.
+type Worker struct {
+	*Client
+	// Name stands for this process in the timelines of the runs that it takes.
+	Name string
+	// Saved, if set, is called after each checkpoint. An error from it ends the attempt at that point.
+	Saved func(run store.Run) error
+}
+
+// NewWorker returns a worker for a client's kinds and targets.
+func NewWorker(client *Client, name string) *Worker { return &Worker{Client: client, Name: name} }
+
+// Execute gives a delivered run one attempt, if it is this worker's to take, and reports whether all went well
+// for the worker. When ctx ends, the attempt saves its work and the run goes back to the queue.
+func (w *Worker) Execute(ctx context.Context, runID string) bool {
+	if ctx.Err() != nil {
+		return false
+	}
+	_, err := w.attempt(ctx, runID, false)
+	if err != nil && !problem.Is(err, problem.NotFound) {
+		slog.Warn("cannot work on a run", "run", runID, "error", err)
+	}
+	return err == nil
+}
+
+// Attend carries out a foreground run in this process, with its retries, and
+// returns it once it is no longer active. When ctx ends, the run pauses.
+func (w *Worker) Attend(ctx context.Context, runID string) (store.Run, error) {
+	for {
+		run, err := w.attempt(ctx, runID, true)
+		if err != nil || run.State != store.Queued || !run.Foreground {
+			return run, err
+		}
+		if loop.Sleep(ctx, 50*time.Millisecond) != nil {
+			return w.change(ctx, runID, func(ctx context.Context, run *store.Run, _ time.Time) error {
+				return w.move(ctx, run, Pause, "Paused: its command was interrupted.")
+			})
+		}
+	}
+}
+
+// attempt claims a run if it can, works on it and records the outcome.
+func (w *Worker) attempt(ctx context.Context, runID string, foreground bool) (store.Run, error) {
+	var deadline time.Time
+	claimed := false
+	run, err := w.change(ctx, runID, func(ctx context.Context, run *store.Run, now time.Time) (err error) {
+		deadline = time.Now().Add(w.Lease)
+		claimed, err = w.claim(ctx, run, now, foreground)
+		return err
+	})
+	if err != nil || !claimed {
+		return run, err
+	}
+	slog.Info("run started", "run", run.ID, "kind", run.Kind, "attempt", run.Attempt)
+
+	workCtx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	l := &Lease{Run: run, worker: w, stop: stop, deadline: deadline, progress: run.Progress}
+	var keeper sync.WaitGroup
+	keepCtx, stopKeeping := context.WithCancel(context.WithoutCancel(ctx))
+	keeper.Go(func() { l.keep(keepCtx) })
+	failure := w.work(workCtx, l)
+	stopKeeping()
+	keeper.Wait()
+
+	run, err = w.change(ctx, runID, func(txCtx context.Context, run *store.Run, now time.Time) error {
+		if run.State != store.Running || run.Attempt != l.Run.Attempt {
+			return nil // it has passed to another attempt, or was stopped while this one was silent
+		}
+		return w.conclude(txCtx, l, run, now, failure, ctx.Err() != nil)
+	})
+	slog.Info("run stopped", "run", run.ID, "kind", run.Kind, "attempt", l.Run.Attempt, "state", run.State, "reason", run.Error)
+	return run, err
+}
+
+// claim starts the next attempt at a locked run, unless the run is not for this process or must wait.
+func (w *Worker) claim(ctx context.Context, run *store.Run, now time.Time, foreground bool) (bool, error) {
+	if run.State != store.Queued || run.Foreground != foreground {
+		return false, nil
+	}
+	if _, err := w.Kinds.Named(run.Kind); err != nil { // another worker may have it
+		return false, err
+	}
+	if err := w.Targets.CheckBinding(run.Binding); err != nil {
+		return false, err
+	}
+	if run.NotBefore.After(now) {
+		return false, nil
+	}
+	if err := w.store.Lock(ctx, "claim"); err != nil {
+		return false, err
+	}
+	occupants, err := w.store.Occupants(ctx)
+	if err != nil {
+		return false, err
+	}
+	run.LeaseUntil = store.At(now.Add(w.Lease))
+	if w.obstacle(run.Turn(), started(occupants)) != "" {
+		run.DeliverAt = store.Time{}
+		if foreground { // it keeps its place in line, so that the workers leave it room
+			run.DeliverAt = store.At(now.Add(redeliver))
+		}
+		return false, w.store.SaveRun(ctx, *run)
+	}
+	run.Attempt, run.Worker, run.Error = run.Attempt+1, w.Name, ""
+	if run.StartedAt.IsZero() {
+		run.StartedAt = store.Now()
+	}
+	return true, w.move(ctx, run, claim, fmt.Sprintf("Attempt %d began on %s.", run.Attempt, w.Name))
+}
+
+// work calls the kind. A panic in it fails the run and spares the process.
+func (w *Worker) work(ctx context.Context, l *Lease) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			slog.Error("a run panicked", "run", l.Run.ID, "panic", cause, "stack", string(debug.Stack()))
+			err = problem.New(problem.Conflict, "Steward has a fault, which is in the worker's log: %v", cause)
+		}
+	}()
+	kind, err := w.Kinds.Named(l.Run.Kind)
+	if err != nil {
+		return err
+	}
+	params, err := w.store.Params(ctx, l.Run.ID)
+	if err != nil {
+		return err
+	}
+	return redisops.Explain(kind.work(ctx, l, params))
+}
+
+// conclude moves a locked run on from an attempt that ended with failure, or with none.
+func (w *Worker) conclude(ctx context.Context, l *Lease, run *store.Run, now time.Time, failure error, leaving bool) error {
+	run.Progress = l.achieved()
+	halt, halted := errors.AsType[*Halt](failure)
+	switch {
+	case failure == nil:
+		run.Fraction, run.Halt, run.Error = 1, "", ""
+		return w.move(ctx, run, succeed, "Finished.")
+	case run.Request != "":
+		return w.grant(ctx, run)
+	case halted:
+		return w.halt(ctx, run, halt)
+	case leaving && run.Foreground:
+		return w.move(ctx, run, Pause, "Paused: its command was interrupted.")
+	case leaving:
+		if err := w.requeue(ctx, run, now, 0); err != nil {
+			return err
+		}
+		return w.move(ctx, run, release, "Its worker is stopping, and handed it on.")
+	case problem.Lasting(failure):
+		run.Error = store.Text(failure.Error())
+		return w.move(ctx, run, fail, "Failed. "+run.Error)
+	case redisops.Loading(failure) || store.OutOfSpace(failure): // that takes as long as it takes
+		run.Failures = min(run.Failures, 3)
+	}
+	return w.retry(ctx, run, now, failure.Error(), w.Kinds.Traits(run.Kind).Retry.wait(run.Failures+1))
+}
+
+// halt pauses a locked run for a person to decide.
+func (c *Client) halt(ctx context.Context, run *store.Run, halt *Halt) error {
+	run.Halt, run.Needs, run.Error = halt.By, halt.Needs, store.Text(halt.Reason)
+	return c.move(ctx, run, Pause, "Stopped by "+halt.By.Cause()+". "+halt.Reason)
+}
+
+// grant makes the change that was asked of a running run.
+func (c *Client) grant(ctx context.Context, run *store.Run) error {
+	if run.Request == store.Cancelled {
+		return c.move(ctx, run, Cancel, "Cancelled.")
+	}
+	return c.move(ctx, run, Pause, "Paused.")
+}
+
+// retry queues a locked run again after a failure that may pass, unless there have been too many.
+func (w *Worker) retry(ctx context.Context, run *store.Run, now time.Time, reason string, delay time.Duration) error {
+	run.Failures, run.Error = run.Failures+1, store.Text(reason)
+	if run.Failures >= w.Kinds.Traits(run.Kind).Retry.tries() {
+		return w.move(ctx, run, fail, fmt.Sprintf("Failed %d times in a row. %s", run.Failures, reason))
+	}
+	if err := w.requeue(ctx, run, now, delay); err != nil {
+		return err
+	}
+	return w.move(ctx, run, release, fmt.Sprintf("Interrupted; it goes on in %s. %s", delay, reason))
+}

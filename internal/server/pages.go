@@ -1,0 +1,48 @@
+package server
+
+import (
+	"steward/internal/app"
+	"steward/internal/jobs/lottery"
+	"steward/internal/jobs/purge"
+	"steward/internal/jobs/tagindex"
+	"steward/internal/runner"
+	"steward/internal/store"
+)
+
+// pages is one handler for each part of the admin. Each has only the services that it uses.
+type pages struct {
+	account accountPages
+	home    homePages
+	run     runPages
+	purge   purgePages
+	lottery lotteryPages
+	index   indexPages
+	job     jobPages
+	inbox   inboxPages
+	hook    hookPages
+	status  statusPages
+}
+
+func newPages(a *app.App, publicURL string) pages {
+	runs := runPages{Runs: a.Runs}
+	purges := purgePages{Purge: a.Purge, Runs: a.Runs, runs: runs}
+	// A kind that is not here gets a form made from its parameters.
+	ownForms := map[string]paramsForm{purge.Name: purgeJobForm{purges}, lottery.DrawKind: drawJobForm{}, tagindex.Kind: indexJobForm{}}
+	return pages{
+		account: accountPages{Accounts: a.Accounts},
+		home:    homePages{Runs: a.Runs, Schedule: a.Schedule, Lotteries: a.Lotteries, Inboxes: a.Inboxes, Hooks: a.Hooks},
+		run:     runs,
+		purge:   purges,
+		lottery: lotteryPages{Lotteries: a.Lotteries, Runs: a.Runs, URL: publicURL},
+		index:   indexPages{Indexes: a.Indexes, Runs: a.Runs, runs: runs},
+		job:     jobPages{Schedule: a.Schedule, Runs: a.Runs, ownForms: ownForms, firstKind: purge.Name},
+		inbox:   inboxPages{Inboxes: a.Inboxes, Runs: a.Runs, Hooks: a.Hooks},
+		hook:    hookPages{Hooks: a.Hooks},
+		status:  statusPages{Runs: a.Runs, Queue: a.Queue, Uses: a.Uses, Postgres: a.Settings.DB != ""},
+	}
+}
+
+// choices are what the forms' pickers offer.
+type choices struct{ Targets []store.Binding }
+
+func choicesOf(runs *runner.Client) choices { return choices{runs.Targets.Bindings()} }

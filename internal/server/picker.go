@@ -1,0 +1,47 @@
+package server
+
+import (
+	"time"
+
+	"steward/internal/calendar"
+)
+
+// The schedule picker, which jobs and indexes share.
+
+// cron returns the expression that was picked.
+func (f *form) cron() string {
+	choice := calendar.Choice{Repeat: f.Get("repeat"), At: f.Get("at"), Weekday: f.Get("weekday"), Day: f.Get("day"), Cron: f.Get("cron")}
+	expression, err := choice.Expression()
+	f.refuse(err)
+	return expression
+}
+
+func (f *form) setCron(expression, zone string) {
+	c := calendar.Choose(expression)
+	for name, value := range map[string]string{"repeat": c.Repeat, "at": c.At, "weekday": c.Weekday, "day": c.Day, "cron": c.Cron, "zone": zone} {
+		f.Set(name, value)
+	}
+}
+
+// NextTimes returns the next five times of the form's schedule, or what is wrong with it.
+func (f *form) NextTimes() []string {
+	picker := &form{Values: f.Values} // the faults of other fields do not count
+	expression := picker.cron()
+	if picker.unreadable != nil {
+		return []string{picker.unreadable.Error()}
+	}
+	if expression == "" {
+		return nil
+	}
+	parsed, err := calendar.Parse(expression, f.Get("zone"))
+	if err != nil {
+		return []string{err.Error()}
+	}
+	var times []string
+	for _, due := range parsed.Upcoming(time.Now(), 5) {
+		times = append(times, zonedTime(due))
+	}
+	return times
+}
+
+func (jobPages) nextTimes(r *request) error { return r.show("times", nil, nil) }
