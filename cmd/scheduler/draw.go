@@ -164,7 +164,7 @@ func (c drawCommand) printReceipt(ctx context.Context, a *app.App, list store.En
 		}
 	}
 	if leftOut > 0 && !c.SkipRejected {
-		return problem.Field("file", "Nothing was drawn, because %s would be left out. Mend the file, or give --skip-rejected.", words.Count(leftOut, "row"))
+		return problem.Field("file", "Nothing was drawn, because %s would be left out. Fix the file, or give --skip-rejected.", words.Count(leftOut, "row"))
 	}
 	return nil
 }

@@ -84,7 +84,7 @@ func assemble(settings Settings, outside outside, db *store.Store, runQueue *que
 	inboxes := &inbox.Service{Store: db, Runs: runs, Hooks: hooks, Taken: metrics.Taken}
 	features := jobs.New(jobs.Parts{
 		Store: db, Runs: runs, Schedule: saved, Inboxes: inboxes, Databases: outside.databases, LotteryPrefix: settings.LotteryPrefix,
-		NewHat: func(name string) redisops.Hat { return redisops.NewHat(runQueue.Scratch(), name) },
+		NewTicketPool: func(name string) redisops.TicketPool { return redisops.NewTicketPool(runQueue.Scratch(), name) },
 	})
 	runs.Kinds.Add(features.Kinds()...)
 	inboxes.Accept(features.EventTypes()...)

@@ -34,7 +34,7 @@ type Settings struct {
 	Lease         time.Duration `env:"STEWARD_LEASE" default:"10s" placeholder:"TIME" help:"How long a silent process keeps its runs (default: ${default})."`
 }
 
-// Verbatim is a repeatable flag or argument whose values stay byte for byte; kong's own would split them at commas and mend their UTF-8.
+// Verbatim is a repeatable flag or argument whose values stay byte for byte; kong's own would split them at commas and fix their UTF-8.
 type Verbatim []string
 
 // Decode implements kong.MapperValue.

@@ -24,7 +24,7 @@ const (
 	MaxPlaces   = 10_000 // prizes and reserves together
 )
 
-// Block is how many tickets are in the hat at a time.
+// Block is how many tickets are in the pool at a time.
 const Block = 10_000
 
 // Entrant is someone who can win. An entrant of weight w holds w tickets.
@@ -172,8 +172,8 @@ func (d *deal) below(n uint64) uint64 {
 	}
 }
 
-// Hat hands out ticket numbers in an order that need not be uniform, so long as it knows nothing of the seed.
-type Hat interface {
+// TicketPool hands out ticket numbers in an order that need not be uniform, so long as it knows nothing of the seed.
+type TicketPool interface {
 	Fill(ctx context.Context, first, end int) error
 	Pop(ctx context.Context, n int) ([]int, error)
 }
@@ -194,25 +194,25 @@ func (l List) place(position, ticket, holder int) Place {
 	return p
 }
 
-// Draw takes tickets from the hat until prizes and reserves are filled, skipping holders
-// already drawn. Whichever tickets the hat favours, the shuffle has made each one's holder uniform.
-func Draw(ctx context.Context, hat Hat, seed string, l List) (Record, error) {
+// Draw takes tickets from the pool until prizes and reserves are filled, skipping holders
+// already drawn. Whichever tickets the pool favours, the shuffle has made each one's holder uniform.
+func Draw(ctx context.Context, pool TicketPool, seed string, l List) (Record, error) {
 	r := Record{Format: format, Version: version, Seed: seed, SeedHash: SeedHash(seed), ListHash: l.Hash(), List: l}
 	d, drawn, wanted := newDeal(seed, r.ListHash, l), map[int]bool{}, l.places()
-	for loaded, inHat, misses := 0, 0, 0; len(r.Places) < wanted; {
-		if inHat == 0 {
-			inHat = min(Block, len(d.holders)-loaded)
-			if err := hat.Fill(ctx, loaded, loaded+inHat); err != nil {
+	for loaded, inPool, misses := 0, 0, 0; len(r.Places) < wanted; {
+		if inPool == 0 {
+			inPool = min(Block, len(d.holders)-loaded)
+			if err := pool.Fill(ctx, loaded, loaded+inPool); err != nil {
 				return r, err
 			}
-			loaded += inHat
+			loaded += inPool
 		}
 		const mostAtOnce = 1000
-		tickets, err := hat.Pop(ctx, min(wanted-len(r.Places)+misses, inHat, mostAtOnce))
+		tickets, err := pool.Pop(ctx, min(wanted-len(r.Places)+misses, inPool, mostAtOnce))
 		if err != nil {
 			return r, err
 		}
-		inHat -= len(tickets)
+		inPool -= len(tickets)
 		for _, ticket := range tickets {
 			if holder := d.holder(ticket); drawn[holder] {
 				misses++

@@ -63,10 +63,10 @@ func tiers(entrants int, draw func(round int) []int, first, last func(i int) flo
 }
 
 func drawing(t *testing.T, l fair.List) func(int) []int {
-	hat := redisops.NewHat(kit.StartRedis(t).Client, "test")
+	pool := redisops.NewTicketPool(kit.StartRedis(t).Client, "test")
 	return func(round int) (winners []int) {
-		defer hat.Empty(t.Context())
-		for _, p := range kit.Must(fair.Draw(t.Context(), hat, fair.SeedHash(strconv.Itoa(round)), l))(t).Places {
+		defer pool.Empty(t.Context())
+		for _, p := range kit.Must(fair.Draw(t.Context(), pool, fair.SeedHash(strconv.Itoa(round)), l))(t).Places {
 			winners = append(winners, kit.Must(strconv.Atoi(string(p.Entrant)))(t))
 		}
 		return winners
@@ -101,7 +101,7 @@ func TestOddsFollowTheWeightsInEveryTier(t *testing.T) {
 	}
 }
 
-// orderly is the most unfair hat there can be.
+// orderly is the most unfair pool there can be.
 type orderly struct{ next int }
 
 func (*orderly) Fill(context.Context, int, int) error { return nil }
@@ -113,8 +113,8 @@ func (h *orderly) Pop(_ context.Context, n int) (tickets []int, _ error) {
 	return tickets, nil
 }
 
-func written(t kit.Fataler, hat fair.Hat, seed string, l fair.List) (fair.Record, string) {
-	record := kit.Must(fair.Draw(context.Background(), hat, seed, l))(t)
+func written(t kit.Fataler, pool fair.TicketPool, seed string, l fair.List) (fair.Record, string) {
+	record := kit.Must(fair.Draw(context.Background(), pool, seed, l))(t)
 	record.Lottery, record.DrawnAt = "Example", time.Date(2027, 1, 2, 12, 0, 0, 0, time.UTC)
 	var file bytes.Buffer
 	hash := kit.Must(record.Write(&file))(t)
@@ -139,7 +139,7 @@ func TestAnyDrawVerifies(t *testing.T) {
 func TestALopsidedDrawGoesThroughSeveralBlocks(t *testing.T) {
 	t.Parallel()
 	l := listOf(4, 4, func(i int) int64 { return 1 + int64(i/3)*60_000 })
-	record, _ := written(t, redisops.NewHat(kit.StartRedis(t).Client, "test"), "seed", l)
+	record, _ := written(t, redisops.NewTicketPool(kit.StartRedis(t).Client, "test"), "seed", l)
 	kit.Equal(t, "the last ticket is past the first block", record.Places[3].Ticket >= fair.Block, true)
 }
 

@@ -24,6 +24,9 @@ type Head struct {
 
 func (h Head) head() Head { return h }
 
+// Check implements Event, for a type that needs no check of its own.
+func (Head) Check() error { return nil }
+
 // mark is what is remembered of an event's id. It is a hash, because an id may well be an entrant's address.
 func (h Head) mark() string {
 	sum := sha256.Sum256([]byte(h.ID))
@@ -35,6 +38,8 @@ type Event interface {
 	head() Head
 	// About returns the id or name of the thing that the event is for.
 	About() string
+	// Check refuses an event that lacks something. It comes before its event_id is looked at.
+	Check() error
 }
 
 // An EventType is what a feature does with the events of one type.
@@ -106,7 +111,7 @@ func unmarshal(raw string, into any) error {
 	return nil
 }
 
-// parse reads an event. Beside an error it returns as much as it could read, or nil if the type is unknown.
+// parse reads an event. Beside an error it returns as much as it could read, or nil.
 func (s *Service) parse(raw string) (*EventType, Event, error) {
 	if !utf8.ValidString(raw) {
 		return nil, nil, problem.New(problem.Invalid, "The item is not UTF-8, so it is not JSON.")
@@ -118,7 +123,7 @@ func (s *Service) parse(raw string) (*EventType, Event, error) {
 	if id := string(e.head().ID); len(id) > words.MaxName || !words.Plain(id) {
 		return t, e, problem.New(problem.Invalid, "The event_id must be plain text of at most %d bytes.", words.MaxName)
 	}
-	return t, e, nil
+	return t, e, e.Check()
 }
 
 func (s *Service) decode(raw string) (*EventType, Event, error) {
@@ -144,5 +149,11 @@ func (s *Service) decode(raw string) (*EventType, Event, error) {
 		}
 		names = append(names, t.name)
 	}
-	return nil, nil, problem.New(problem.Invalid, "The type must be one of %s.", strings.Join(names, ", "))
+	unknown := problem.New(problem.Invalid, "The type must be one of %s.", strings.Join(names, ", "))
+	for i, t := range s.types { // with a misspelt type it may still name an owner, whose erasure must find it
+		if e, _ := t.decode(raw); t.Owner != nil && e.About() != "" {
+			return &s.types[i], e, unknown
+		}
+	}
+	return nil, nil, unknown
 }

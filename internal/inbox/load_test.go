@@ -264,7 +264,7 @@ func TestAnErasureIsCompleteWhenItSaysSoAndWaitsForAReaderWithoutStallingWriters
 		kit.OK(t, reader.Rollback())
 		kit.Eventually(t, "it is complete", func() bool { return !kit.Must(r.Lotteries.Erasing(ctx, r.lottery()))(t) })
 
-		r.push(join(address))
+		r.push(join(address), strings.Replace(join(address), "lottery.join", "lottery.joined", 1))
 		r.drain()
 		var kept []string
 		for _, letter := range r.letters() {

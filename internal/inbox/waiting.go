@@ -20,7 +20,6 @@ import (
 type Deadline struct {
 	Type     string
 	ID, Name string // of the thing
-	At       time.Time
 	// Met has the ids of the inboxes that an earlier call has dealt with.
 	Met []string
 	// WaitingFor is told what is in the way, if that lasts.
@@ -72,8 +71,8 @@ func (s *Service) Meet(ctx context.Context, d Deadline) error {
 // meetIn handles the deadline's events that wait in one inbox, or says why that cannot be done now.
 func (s *Service) meetIn(ctx context.Context, in store.Inbox, d Deadline) (obstacle string, err error) {
 	const unreadable = "its Redis cannot be read, and may hold entries"
-	if obstacle, err := s.replayUnderWay(ctx, in, d.At); obstacle != "" || err != nil {
-		return obstacle, err
+	if err := s.meetInReplays(ctx, in, d); err != nil {
+		return "", err
 	}
 	client, err := s.Runs.Targets.Client(ctx, in.Binding)
 	if err != nil {
@@ -86,6 +85,9 @@ func (s *Service) meetIn(ctx context.Context, in store.Inbox, d Deadline) (obsta
 			d.WaitingFor(fmt.Sprintf("the entries that have piled up in the inbox %q, which are being added", in.Name))
 		}
 		items := s.itemsFor(d, in, raws)
+		if in.PopFrom == "right" {
+			slices.Reverse(items) // oldest first, as the consumer would meet them
+		}
 		if len(items) > 0 && !in.Enabled {
 			return errDisabled
 		}
@@ -101,28 +103,40 @@ func (s *Service) meetIn(ctx context.Context, in store.Inbox, d Deadline) (obsta
 	return unreadable, nil
 }
 
-// replayUnderWay says what holds up a replay of the inbox's dead letters that was asked for in time, if there is one.
-func (s *Service) replayUnderWay(ctx context.Context, in store.Inbox, deadline time.Time) (obstacle string, err error) {
+// meetInReplays handles the deadline's events among the dead letters that an unfinished run is to replay.
+func (s *Service) meetInReplays(ctx context.Context, in store.Inbox, d Deadline) error {
 	runs, err := s.Store.UnfinishedRuns(ctx, store.RunFilter{Subject: in.ID, Kinds: []string{LettersKind}})
 	if err != nil {
-		return "", err
+		return err
 	}
+	replayed := store.LetterRange{InboxID: in.ID}
 	for _, run := range runs {
 		params, err := runner.ParamsOf[LettersParams](ctx, s.Runs, run)
-		switch {
-		case err != nil:
-			return "", err
-		case params.Drop || run.CreatedAt.After(deadline):
-		case run.State == store.Paused:
-			return "a replay of its dead letters is paused", nil
-		default:
-			return "its dead letters are being replayed", nil
+		if err != nil {
+			return err
+		}
+		if !params.Drop {
+			replayed.UpTo = max(replayed.UpTo, params.UpTo)
 		}
 	}
-	return "", nil
+	for replayed.UpTo != "" {
+		letters, err := s.Store.WholeDeadLetters(ctx, replayed, defaultEventBatch)
+		if err != nil || len(letters) == 0 {
+			return err
+		}
+		replayed.After = letters[len(letters)-1].ID
+		raws := make([]string, len(letters))
+		for i, letter := range letters {
+			raws[i] = string(letter.Item)
+		}
+		if err := s.handleEarly(ctx, in, s.itemsFor(d, in, raws)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// itemsFor picks a deadline's events from part of a list, oldest first.
+// itemsFor picks a deadline's events from some items.
 func (s *Service) itemsFor(d Deadline, in store.Inbox, raws []string) (items []*item) {
 	name := `"` + d.Name + `"`
 	for _, raw := range raws {
@@ -133,9 +147,6 @@ func (s *Service) itemsFor(d Deadline, in store.Inbox, raws []string) (items []*
 		if it.live() && it.eventType.name == d.Type && (it.event.About() == d.ID || it.event.About() == d.Name) {
 			items = append(items, it)
 		}
-	}
-	if in.PopFrom == "right" {
-		slices.Reverse(items)
 	}
 	return items
 }

@@ -21,8 +21,8 @@ type Parts struct {
 	Runs     *runner.Client
 	Schedule *schedule.Service
 	Inboxes  *inbox.Service
-	// NewHat makes a scratch set on the queue's Redis.
-	NewHat        func(name string) redisops.Hat
+	// NewTicketPool makes a scratch set on the queue's Redis.
+	NewTicketPool func(name string) redisops.TicketPool
 	Databases     tagindex.Databases
 	LotteryPrefix string
 }
@@ -38,7 +38,7 @@ type Features struct {
 
 // New builds the features.
 func New(p Parts) *Features {
-	lotteries := &lottery.Service{Store: p.Store, Runs: p.Runs, Inboxes: p.Inboxes, SetPrefix: p.LotteryPrefix, NewHat: p.NewHat}
+	lotteries := &lottery.Service{Store: p.Store, Runs: p.Runs, Inboxes: p.Inboxes, SetPrefix: p.LotteryPrefix, NewTicketPool: p.NewTicketPool}
 	indexes := &tagindex.Service{Store: p.Store, Runs: p.Runs, Schedule: p.Schedule, Databases: p.Databases, LotteryPrefix: p.LotteryPrefix}
 	keepers := []keyspace.Keeper{lotteries.KeptKeys, indexes.KeptKeys, p.Inboxes.KeptKeys}
 	return &Features{Purge: purge.Kind{Store: p.Store, Runs: p.Runs, Keepers: keepers}, Lotteries: lotteries, Indexes: indexes, parts: p}

@@ -9,27 +9,27 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// Hat is a scratch set of ticket numbers.
-type Hat struct {
+// TicketPool is a scratch set of ticket numbers.
+type TicketPool struct {
 	redis redis.UniversalClient
 	key   string
 }
 
-// NewHat names a scratch set, on the queue's Redis and never on a target.
-func NewHat(scratch redis.UniversalClient, name string) Hat {
-	return Hat{redis: scratch, key: OwnPrefix + "tickets:" + name}
+// NewTicketPool names a scratch set, on the queue's Redis and never on a target.
+func NewTicketPool(scratch redis.UniversalClient, name string) TicketPool {
+	return TicketPool{redis: scratch, key: OwnPrefix + "tickets:" + name}
 }
 
 // Fill puts in the tickets from first up to, but without, end.
-func (h Hat) Fill(ctx context.Context, first, end int) error {
+func (p TicketPool) Fill(ctx context.Context, first, end int) error {
 	for ; first < end; first += SmallSet {
 		tickets := make([]any, min(SmallSet, end-first))
 		for i := range tickets {
 			tickets[i] = first + i
 		}
-		pipe := h.redis.Pipeline()
-		pipe.SAdd(ctx, h.key, tickets...)
-		pipe.Expire(ctx, h.key, time.Hour)
+		pipe := p.redis.Pipeline()
+		pipe.SAdd(ctx, p.key, tickets...)
+		pipe.Expire(ctx, p.key, time.Hour)
 		if _, err := pipe.Exec(ctx); err != nil {
 			return err
 		}
@@ -38,8 +38,8 @@ func (h Hat) Fill(ctx context.Context, first, end int) error {
 }
 
 // Pop takes out n tickets with SPOP. The caller knows that there are as many.
-func (h Hat) Pop(ctx context.Context, n int) ([]int, error) {
-	members, err := h.redis.SPopN(ctx, h.key, int64(n)).Result()
+func (p TicketPool) Pop(ctx context.Context, n int) ([]int, error) {
+	members, err := p.redis.SPopN(ctx, p.key, int64(n)).Result()
 	if err != nil {
 		return nil, err
 	}
@@ -56,4 +56,4 @@ func (h Hat) Pop(ctx context.Context, n int) ([]int, error) {
 }
 
 // Empty throws away the tickets that are left. If it fails, they expire.
-func (h Hat) Empty(ctx context.Context) { h.redis.Unlink(ctx, h.key) }
+func (p TicketPool) Empty(ctx context.Context) { p.redis.Unlink(ctx, p.key) }

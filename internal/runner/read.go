@@ -16,7 +16,7 @@ func (c *Client) Timeline(ctx context.Context, by access.Actor, run store.Run) (
 	return c.store.Timeline(ctx, run.ID)
 }
 
-// Workers returns the workers that have lately shown that they are alive.
+// Workers returns the workers that have recently shown that they are alive.
 func (c *Client) Workers(ctx context.Context) ([]store.Worker, error) { return c.store.Workers(ctx) }
 
 // NoWorker reports whether there is none.

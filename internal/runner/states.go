@@ -49,7 +49,7 @@ func check(run store.Run, action Action) error {
 	case !legal:
 		return problem.New(problem.Conflict, "Cannot %s this run: its state is %s.", action, run.State)
 	case run.State == store.Failed && run.Attempt == 0:
-		return problem.New(problem.Conflict, "This run never started. Mend its job, and run that.")
+		return problem.New(problem.Conflict, "This run never started. Fix its job, and run that.")
 	case run.Committed && action != Resume:
 		return problem.New(problem.Conflict, "Cannot %s this run: its result is final, and it is only finishing up.", action)
 	case run.Request == store.Cancelled || run.Request == store.Paused && action == Pause:

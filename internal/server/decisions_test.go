@@ -106,7 +106,9 @@ func TestAPageThatShowedAnotherJobActsOnNone(t *testing.T) {
 
 	form := url.Values{"revision": {"0"}, "name": {"sweep"}, "target": {"staging"}, "patterns": {"tmp:*"}, "repeat": {"never"}}
 	kit.Equal(t, "the status of Save", admin.Send("POST /jobs/sweep/edit", form).Status, http.StatusConflict)
-	kit.Equal(t, "the status of Run now", admin.Send("POST /jobs/sweep/run?revision=0", url.Values{}).Status, http.StatusConflict)
+	for _, action := range []string{"run", "enable", "delete"} {
+		kit.Equal(t, "the status of "+action, admin.Send("POST /jobs/sweep/"+action+"?revision=0", url.Values{"enabled": {"true"}}).Status, http.StatusConflict)
+	}
 	_, err := s.Schedule.Save(ctx, kit.Admin, "sweep", spec(""))
 	kit.Equal(t, "what a change without a target is asked for", problem.As(err).Field, "target")
 	kit.Equal(t, "the revision", kit.Must(s.Schedule.Get(ctx, "sweep"))(t).Revision, changed.Revision)

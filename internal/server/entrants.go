@@ -148,7 +148,7 @@ func (p lotteryPages) exportReceipt(r *request) error {
 func (p lotteryPages) exportEntrants(r *request) error {
 	l, err := p.Lotteries.Get(r.ctx, r.ref())
 	if err == nil && l.State == store.Drawn {
-		err = lottery.HasRecord(l)
+		err = lottery.CheckHasRecord(l)
 	}
 	return r.download(l.Name+" entrants.csv", err, func(w io.Writer) error { return p.Lotteries.WriteEntrants(r.ctx, l, w) })
 }

@@ -13,6 +13,7 @@ import (
 	"steward/internal/jobs/lottery"
 	"steward/internal/keyname"
 	"steward/internal/keyspace"
+	"steward/internal/locale"
 	"steward/internal/runner"
 	"steward/internal/store"
 	"steward/internal/summary"
@@ -76,9 +77,9 @@ var functions = template.FuncMap{
 	"figures":  lottery.Figures,
 	"keyTypes": func() []string { return keyspace.Types },
 	"button":   func(text string, path ...any) button { return button{Text: text, Action: fmt.Sprint(path...)} },
-	"zoned":    zoned,
-	"until":    func(t store.Time) string { return roughly(time.Until(t.Time)) },
-	"between":  func(from, to store.Time) string { return roughly(to.Sub(from.Time)) },
+	"zoned":    english.Zoned,
+	"until":    english.Until,
+	"between":  func(from, to store.Time) (string, error) { return locale.English.Roughly(to.Sub(from.Time)) },
 	"schedule": calendar.Describe,
 	"active":   runner.Active,
 	"allows":   runner.Allows,
@@ -106,37 +107,7 @@ func first(n int, list any) any {
 	return value.Slice(0, min(n, value.Len())).Interface()
 }
 
-// zoned writes a time in a named zone.
-func zoned(t store.Time, zoneName string) (string, error) {
-	zone, err := calendar.Zone(zoneName)
-	if err != nil {
-		return "", err
-	}
-	return zonedTime(t.In(zone)), nil
-}
-
 func zonedTime(t time.Time) string {
-	layout := "Mon 2 Jan 2006, 15:04"
-	if t.Second() != 0 {
-		layout += ":05"
-	}
-	if t.Location() == time.UTC {
-		return t.Format(layout) + " UTC"
-	}
-	return t.Format(layout) + " " + t.Location().String() + t.Format(" (UTC-07:00)")
-}
-
-// roughly writes a duration in its largest sensible unit.
-func roughly(d time.Duration) string {
-	switch {
-	case d < time.Second:
-		return "under a second"
-	case d < 2*time.Minute:
-		return words.Count(int(d.Seconds()), "second")
-	case d < 2*time.Hour:
-		return words.Count(int(d.Minutes()), "minute")
-	case d < 48*time.Hour:
-		return words.Count(int(d.Hours()), "hour")
-	}
-	return words.Count(int(d.Hours()/24), "day")
+	text, _ := locale.English.Time(t) // a test checks that no message is missing
+	return text
 }

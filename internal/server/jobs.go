@@ -115,6 +115,9 @@ func (p jobPages) job(r *request) error {
 
 func (p jobPages) enableJob(r *request) error {
 	if r.form.Get("enabled") == "true" {
+		if _, err := p.shown(r); err != nil {
+			return r.retry(err, p.job)
+		}
 		job, err := p.Schedule.Enable(r.ctx, r.by, r.ref())
 		return r.submit(err, p.job, "/jobs/"+job.ID, "")
 	}
@@ -127,6 +130,9 @@ func (p jobPages) enableJob(r *request) error {
 }
 
 func (p jobPages) deleteJob(r *request) error {
+	if _, err := p.shown(r); err != nil {
+		return r.retry(err, p.job)
+	}
 	running, err := p.runningChoice(r)
 	if err == nil {
 		err = p.Schedule.Delete(r.ctx, r.by, r.ref(), running)
@@ -134,13 +140,22 @@ func (p jobPages) deleteJob(r *request) error {
 	return r.submit(err, p.job, "/jobs", "The job is deleted, and none of its runs is left waiting. They stay in the history.")
 }
 
-func (p jobPages) runJob(r *request) error {
+// shown returns the job in the path, unless it has been changed since its page was shown.
+func (p jobPages) shown(r *request) (store.Job, error) {
 	job, err := p.Schedule.Get(r.ctx, r.ref())
 	if err != nil {
-		return err
+		return job, err
 	}
-	if shown := r.QueryParam("revision"); shown != "" && shown != strconv.Itoa(job.Revision) {
-		return r.retry(schedule.ErrChanged, p.job)
+	if revision := r.QueryParam("revision"); revision != "" && revision != strconv.Itoa(job.Revision) {
+		return job, schedule.ErrChanged
+	}
+	return job, nil
+}
+
+func (p jobPages) runJob(r *request) error {
+	job, err := p.shown(r)
+	if err != nil {
+		return r.retry(err, p.job)
 	}
 	args := runner.Args{}
 	for name := range r.Request().PostForm {

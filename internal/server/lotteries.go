@@ -75,7 +75,7 @@ func (p lotteryPages) lottery(r *request) error {
 	if err != nil {
 		return err
 	}
-	page := lotteryPage{resultPage: result, Open: lottery.TakesEntries(l) == nil}
+	page := lotteryPage{resultPage: result, Open: lottery.CheckTakesEntries(l) == nil}
 	if err := p.count(r, &page); err != nil {
 		page.SetFault = api.Problem(err).Message
 	}
@@ -140,6 +140,11 @@ func (p lotteryPages) publishLottery(r *request) error {
 	return p.toLottery(r, err, "")
 }
 
+func (p lotteryPages) setLanguage(r *request) error {
+	_, err := p.Lotteries.SetLanguage(r.ctx, r.by, r.ref(), r.form.Get("language"))
+	return p.toLottery(r, err, "The language is saved.")
+}
+
 func (p lotteryPages) drawNow(r *request) error {
 	_, err := p.Lotteries.StartDraw(r.ctx, r.by, r.ref(), runner.Request{})
 	return p.toLottery(r, err, "")
@@ -180,6 +185,7 @@ func (p lotteryPages) showResult(page string) func(*request) error {
 	return func(r *request) error {
 		l, err := p.Lotteries.Recorded(r.ctx, r.ref())
 		result, err := p.result(r, l, err)
+		r.speak(l)
 		return r.show(page, result, err)
 	}
 }
@@ -188,7 +194,11 @@ func (p lotteryPages) publicLottery(r *request) error {
 	r.Response().Header().Set("X-Robots-Tag", "noindex")
 	l, err := p.Lotteries.Public(r.ctx, r.ref())
 	result, err := p.result(r, l, err)
-	return r.show("public", result, err)
+	if err != nil {
+		return err
+	}
+	r.speak(l)
+	return r.show("public", result, nil)
 }
 
 func (p lotteryPages) exportRecord(r *request) error {

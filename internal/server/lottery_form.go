@@ -162,7 +162,7 @@ func (p lotteryPages) saveLottery(r *request) error {
 
 // fill puts a lottery that can still be edited into a form that has not been sent.
 func (p lotteryPages) fill(r *request, l store.Lottery) error {
-	if err := lottery.Undrawn(l); err != nil || r.Request().Method != http.MethodGet {
+	if err := lottery.CheckUndrawn(l); err != nil || r.Request().Method != http.MethodGet {
 		return err
 	}
 	rules, err := p.Lotteries.Rules(r.ctx, l)

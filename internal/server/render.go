@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"html/template"
@@ -13,6 +14,7 @@ import (
 	"strings"
 
 	"steward/internal/access"
+	"steward/internal/locale"
 	"steward/internal/server/api"
 	"steward/internal/store"
 	"steward/web"
@@ -66,11 +68,12 @@ func (t *templates) parseJobForms() error {
 
 // A view is what a template gets: the page's own data, and what every page has.
 type view struct {
-	Data   any
-	By     access.Actor
-	Form   *form
-	Notice string
-	Path   string
+	Data     any
+	By       access.Actor
+	Form     *form
+	Notice   string
+	Path     string
+	Language *locale.Language
 	// Outage is why nothing can be saved, if that is so.
 	Outage error
 }
@@ -112,7 +115,7 @@ func (v view) Navigation() []link {
 }
 
 func (r *request) render(status int, page string, data any) error {
-	v := view{Data: data, By: r.by, Form: r.form, Notice: r.cookie(noticeCookie), Path: r.Request().URL.Path}
+	v := view{Data: data, By: r.by, Form: r.form, Notice: r.cookie(noticeCookie), Path: r.Request().URL.Path, Language: cmp.Or(r.language, locale.English)}
 	if v.Notice != "" {
 		r.setCookie(noticeCookie, "")
 	}

@@ -49,6 +49,7 @@ func (p pages) routes() []route {
 		{"POST /lotteries/:ref/edit", lotteries, p.lottery.saveLottery},
 		{"POST /lotteries/:ref/delete", lotteries, p.lottery.deleteLottery},
 		{"POST /lotteries/:ref/publish", lotteries, p.lottery.publishLottery},
+		{"POST /lotteries/:ref/language", lotteries, p.lottery.setLanguage},
 		{"POST /lotteries/:ref/rehearse", lotteries, p.lottery.rehearse},
 		{"POST /lotteries/:ref/draw", lotteries, p.lottery.drawNow},
 		{"POST /lotteries/:ref/stop-waiting", lotteries, p.lottery.stopWaiting},

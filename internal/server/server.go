@@ -16,6 +16,7 @@ import (
 	"steward/internal/access"
 	"steward/internal/account"
 	"steward/internal/app"
+	"steward/internal/locale"
 	"steward/internal/monitor"
 	"steward/internal/problem"
 	"steward/internal/server/api"
@@ -164,10 +165,11 @@ func (s *Server) fail(r *request, err error) {
 // A request is one call of a page, by someone who may make it.
 type request struct {
 	echo.Context
-	ctx    context.Context //nolint:containedctx // it lives as long as the request does
-	server *Server
-	by     access.Actor
-	form   *form
+	ctx      context.Context //nolint:containedctx // it lives as long as the request does
+	server   *Server
+	by       access.Actor
+	form     *form
+	language *locale.Language // nil on a page that is only in English
 }
 
 func (r *request) ref() string { return r.Param("ref") }

@@ -72,7 +72,7 @@ func (s *Store) CountItems(ctx context.Context, inboxID, list string, items int)
 		inboxID, At(time.Now().Truncate(time.Minute)), list, items)
 }
 
-// Throughput is how many items were taken from a list lately.
+// Throughput is how many items were taken from a list recently.
 type Throughput struct {
 	List              string
 	LastHour, LastDay int64

@@ -40,8 +40,9 @@ type Lottery struct {
 	// WaitingFor says what its draw is waiting for, and WaivedRun is a draw that a person has told not to wait.
 	WaitingFor, WaivedRun string
 
-	Revision int  // counts the times that it was edited or opened again
-	OneOff   bool // a draw from a set made it for itself
+	Language string // of its public page, reveal and certificate; empty for the visitor's
+	Revision int    // counts the times that it was edited or opened again
+	OneOff   bool   // a draw from a set made it for itself
 
 	Entrants, Tickets    int64 // these and the hashes are set by the draw
 	ListHash, RecordHash string

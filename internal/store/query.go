@@ -4,12 +4,12 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -116,67 +116,45 @@ func (s *Store) changed(ctx context.Context, query string, args ...any) (bool, e
 	return n > 0, err
 }
 
-// layout is where the columns of a row type are.
-type layout struct {
-	names  []string
-	fields [][]int
-}
-
-var layouts sync.Map // by reflect.Type
-
-func layoutOf[T any]() layout {
-	rowType := reflect.TypeFor[T]()
-	if known, ok := layouts.Load(rowType); ok {
-		return known.(layout)
-	}
-	var l layout
-	for _, field := range columnMapper.TypeMap(rowType).Index {
-		if !field.Embedded && !strings.Contains(field.Path, ".") {
-			l.names, l.fields = append(l.names, field.Path), append(l.fields, field.Index)
+// columnsOf returns the columns of a row type.
+func columnsOf[T any]() []string {
+	var names []string
+	for _, field := range columnMapper.TypeMap(reflect.TypeFor[T]()).Index {
+		if !field.Embedded && !strings.Contains(field.Path, ".") { // the fields of a Time, say, are not columns
+			names = append(names, field.Path)
 		}
 	}
-	layouts.Store(rowType, l)
-	return l
+	return names
 }
 
 // columnsExcept lists T's columns for a SELECT that leaves out the large ones.
 func columnsExcept[T any](left ...string) string {
-	names := slices.Clone(layoutOf[T]().names)
-	return strings.Join(slices.DeleteFunc(names, func(name string) bool { return slices.Contains(left, name) }), ", ")
+	return strings.Join(slices.DeleteFunc(columnsOf[T](), func(name string) bool { return slices.Contains(left, name) }), ", ")
 }
 
-// insert adds rows and returns how many were new. onConflict is what follows ON CONFLICT, if anything.
+// insert adds rows, all or none, and returns how many were new. onConflict is what follows ON CONFLICT, if anything.
 func insert[T any](ctx context.Context, s *Store, table, onConflict string, rows ...T) (added int64, err error) {
+	columns := columnsOf[T]()
+	query := "INSERT INTO " + table + " (" + strings.Join(columns, ", ") + ") VALUES (:" + strings.Join(columns, ", :") + ")"
+	if onConflict != "" {
+		query += " ON CONFLICT " + onConflict
+	}
 	// SQLite is quickest with one row to a statement, and PostgreSQL with few round trips.
-	l, perStatement := layoutOf[T](), 50
+	perStatement := 50
 	if s.sqlite {
 		perStatement = 1
 	}
-	if onConflict != "" {
-		onConflict = " ON CONFLICT " + onConflict
-	}
 	write := func(ctx context.Context) error {
-		var query string
-		var args arguments
 		for some := range slices.Chunk(rows, perStatement) {
-			if len(args) != len(some)*len(l.names) {
-				args = args[:0]
-				tuples := make([]string, len(some))
-				for i := range tuples {
-					tuples[i] = list(&args, l.names)
-				}
-				query = "INSERT INTO " + table + " (" + strings.Join(l.names, ", ") + ") VALUES " + strings.Join(tuples, ", ") + onConflict
+			statement, args, err := s.writer.BindNamed(query, some)
+			if err != nil {
+				return fmt.Errorf("bind rows of %s: %w", table, err)
 			}
-			args = args[:0]
-			for i := range some {
-				for _, field := range l.fields {
-					args = append(args, reflect.ValueOf(&some[i]).Elem().FieldByIndex(field).Interface())
-				}
-			}
-			n, err := s.affected(ctx, query, args...)
-			if added += n; err != nil {
+			n, err := s.affected(ctx, statement, args...)
+			if err != nil {
 				return err
 			}
+			added += n
 		}
 		return nil
 	}
@@ -197,7 +175,7 @@ func add[T any](ctx context.Context, s *Store, table string, rows ...T) error {
 // put inserts a row, or replaces the one with the same key.
 func put[T any](ctx context.Context, s *Store, table, key string, row T) error {
 	var sets []string
-	for _, name := range layoutOf[T]().names {
+	for _, name := range columnsOf[T]() {
 		if !slices.Contains(strings.Split(key, ", "), name) {
 			sets = append(sets, name+" = excluded."+name)
 		}

@@ -33,7 +33,7 @@ type Store struct {
 func pool(db *sql.DB, size int) *sqlx.DB {
 	db.SetMaxOpenConns(size)
 	db.SetMaxIdleConns(size)
-	wrapped := sqlx.NewDb(db, "")
+	wrapped := sqlx.NewDb(db, "postgres") // for its $1 placeholders, which SQLite takes too
 	wrapped.Mapper = columnMapper
 	return wrapped
 }

@@ -39,8 +39,8 @@ func readText(file io.Reader, encodingName, wanted string) (func() (Row, error),
 	if document.Match(head) {
 		return nil, problem.Field("file", "This is a web page, XML, JSON, RTF or PDF, whatever its name says. Save the table in it as .xlsx or CSV.")
 	}
-	r := &textReader{tape: tape{source: text}}
-	r.csv = csv.NewReader(&r.tape)
+	r := &textReader{rowBuffer: rowBuffer{source: text}}
+	r.csv = csv.NewReader(&r.rowBuffer)
 	r.csv.FieldsPerRecord, r.csv.Comma = -1, separator(bytes.ReplaceAll(head, []byte("\r"), []byte("\n")), wanted)
 	r.csv.TrimLeadingSpace = r.csv.Comma != '\t'
 	return r.next, nil
@@ -78,15 +78,15 @@ func separator(head []byte, wanted string) rune {
 }
 
 type textReader struct {
-	tape   tape
-	csv    *csv.Reader
-	broken int // line breaks inside cells so far, which a spreadsheet does not count as rows
+	rowBuffer rowBuffer
+	csv       *csv.Reader
+	broken    int // line breaks inside cells so far, which a spreadsheet does not count as rows
 }
 
 func (r *textReader) next() (Row, error) {
 	for {
 		cells, err := r.csv.Read()
-		raw := r.tape.cut(r.csv.InputOffset())
+		raw := r.rowBuffer.cut(r.csv.InputOffset())
 		var line int
 		if fault, ok := errors.AsType[*csv.ParseError](err); ok {
 			line = fault.StartLine
@@ -147,15 +147,15 @@ func tooWide(row int) error {
 	return problem.Field("file", "Row %d has more than %d columns.", row, MaxColumns)
 }
 
-// tape keeps the bytes of the row being read, and bounds them.
-type tape struct {
+// rowBuffer keeps the bytes of the row being read, and bounds them.
+type rowBuffer struct {
 	source *bufio.Reader
 	held   []byte
 	offset int64
 	err    error
 }
 
-func (t *tape) Read(p []byte) (int, error) {
+func (t *rowBuffer) Read(p []byte) (int, error) {
 	if len(t.held) > MaxRowBytes {
 		t.err = errLongRow
 	}
@@ -172,7 +172,7 @@ func (t *tape) Read(p []byte) (int, error) {
 }
 
 // endLines makes a carriage return alone end a line, as it does for Excel and in its "CSV (Macintosh)".
-func (t *tape) endLines(p []byte) {
+func (t *rowBuffer) endLines(p []byte) {
 	for at := bytes.IndexByte(p, '\r'); at >= 0; at = bytes.IndexByte(p, '\r') {
 		next := p[at+1:]
 		if len(next) == 0 {
@@ -186,7 +186,7 @@ func (t *tape) endLines(p []byte) {
 }
 
 // cut returns the bytes held before an offset, and forgets them.
-func (t *tape) cut(offset int64) []byte {
+func (t *rowBuffer) cut(offset int64) []byte {
 	raw := t.held[:offset-t.offset]
 	t.held, t.offset = t.held[len(raw):], offset
 	return raw

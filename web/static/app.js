@@ -22,7 +22,8 @@ function countDown() {
     const left = Math.max(0, Math.round((clock.dataset.countdown - Date.now()) / 1000));
     const days = Math.floor(left / 86400);
     const time = new Date(left * 1000).toISOString().slice(11, 19);
-    clock.textContent = days ? `${days} ${days === 1 ? "day" : "days"}, ${time}` : time;
+    const inDays = days.toLocaleString(document.documentElement.lang, { style: "unit", unit: "day", unitDisplay: "long" });
+    clock.textContent = days ? `${inDays} ${time}` : time;
   }
 }
 

@@ -24,7 +24,7 @@ func (s *Service) Drawable(ctx context.Context, id string, revision int) (store.
 	if err != nil {
 		return l, err
 	}
-	if err := Undrawn(l); err != nil {
+	if err := CheckUndrawn(l); err != nil {
 		return l, err
 	}
 	if l.Revision != revision {
@@ -46,7 +46,7 @@ func (s *Service) Drawable(ctx context.Context, id string, revision int) (store.
 func (s *Service) giveUp(ctx context.Context, id string, commit Commit) error {
 	err := commit(ctx, func(ctx context.Context) error {
 		_, err := s.edit(ctx, id, func(ctx context.Context, l *store.Lottery) error {
-			if err := Undrawn(*l); err != nil {
+			if err := CheckUndrawn(*l); err != nil {
 				return err
 			}
 			l.DrawAt = store.Time{}
@@ -134,9 +134,9 @@ func (s *Service) reopen(ctx context.Context, l *store.Lottery) error {
 }
 
 func (s *Service) draw(ctx context.Context, seed string, list fair.List) (fair.Record, error) {
-	hat := s.NewHat(store.NewID())
-	defer hat.Empty(ctx)
-	record, err := fair.Draw(ctx, hat, seed, list)
+	pool := s.NewTicketPool(store.NewID())
+	defer pool.Empty(ctx)
+	record, err := fair.Draw(ctx, pool, seed, list)
 	return record, redisops.Explain(err)
 }
 
@@ -148,7 +148,7 @@ type Rehearsal struct {
 
 // Rehearse draws from the entrants so far with a seed of its own, and records nothing.
 func (s *Service) Rehearse(ctx context.Context, l store.Lottery) (Rehearsal, error) {
-	if err := Undrawn(l); err != nil {
+	if err := CheckUndrawn(l); err != nil {
 		return Rehearsal{}, err
 	}
 	release, err := s.ReservePage(ctx, l, 0)
@@ -227,7 +227,7 @@ func (s *Service) Decide(ctx context.Context, l store.Lottery, giveUp, commit Co
 
 // unchanged has a draw start over if its locked lottery has been opened again, or an import was resumed meanwhile.
 func (s *Service) unchanged(ctx context.Context, l store.Lottery, listsRead int) error {
-	if err := Undrawn(l); err != nil {
+	if err := CheckUndrawn(l); err != nil {
 		return err
 	}
 	lists, err := s.Store.Lists(ctx, l.ID)
@@ -241,8 +241,8 @@ func (s *Service) unchanged(ctx context.Context, l store.Lottery, listsRead int)
 	return err
 }
 
-// HasRecord refuses a lottery whose record does not exist, yet or any more.
-func HasRecord(l store.Lottery) error {
+// CheckHasRecord refuses a lottery whose record does not exist, yet or any more.
+func CheckHasRecord(l store.Lottery) error {
 	if l.State != store.Drawn {
 		return problem.New(problem.Conflict, "The lottery has not been drawn yet.")
 	}
@@ -254,7 +254,7 @@ func HasRecord(l store.Lottery) error {
 
 // WriteRecord writes the very bytes whose hash was published.
 func (s *Service) WriteRecord(ctx context.Context, l store.Lottery, w io.Writer) error {
-	if err := HasRecord(l); err != nil {
+	if err := CheckHasRecord(l); err != nil {
 		return err
 	}
 	return s.Store.CopyBlob(ctx, w, recordOf(l))

@@ -43,7 +43,7 @@ func (k Drawer) Plan(ctx context.Context, by access.Actor, p *DrawParams) (runne
 		return runner.Plan{
 			Title: "Draw: " + l.Name, Binding: l.Binding, Subject: l.ID, Scope: "lottery " + l.ID,
 			Once: "A lottery is drawn once: give it a draw time instead. A saved draw takes a set and prizes.",
-		}, Undrawn(l)
+		}, CheckUndrawn(l)
 	}
 	if p.Set == "" {
 		return runner.Plan{}, problem.Field("set", "Give a lottery, or a set with prizes.")

@@ -39,10 +39,10 @@ func (s *Service) writeEntrants(ctx context.Context, list *store.EntrantList, en
 	return nil
 }
 
-// A roll is entrants in byte order, some at a time and never none. An error ends it.
-type roll = iter.Seq2[[]fair.Entrant, error]
+// entrantBatches yields non-empty batches of entrants, sorted by id. An error ends it.
+type entrantBatches = iter.Seq2[[]fair.Entrant, error]
 
-func (s *Service) listed(ctx context.Context, list store.EntrantList) roll {
+func (s *Service) listed(ctx context.Context, list store.EntrantList) entrantBatches {
 	return func(yield func([]fair.Entrant, error) bool) {
 		left := list.Entrants
 		for data, err := range s.Store.Chunks(ctx, entrantsOf(list)) {
@@ -60,7 +60,7 @@ func (s *Service) listed(ctx context.Context, list store.EntrantList) roll {
 	}
 }
 
-func (s *Service) joined(ctx context.Context, l store.Lottery) roll {
+func (s *Service) joined(ctx context.Context, l store.Lottery) entrantBatches {
 	return func(yield func([]fair.Entrant, error) bool) {
 		for after := keyname.Name(""); ; {
 			joins, err := s.Store.Joins(ctx, l.ID, after, entrantsPerChunk)
@@ -76,7 +76,7 @@ func (s *Service) joined(ctx context.Context, l store.Lottery) roll {
 }
 
 // merged is the union of two rolls.
-func merged(first, second roll) roll {
+func merged(first, second entrantBatches) entrantBatches {
 	return func(yield func([]fair.Entrant, error) bool) {
 		nextA, stopA := iter.Pull2(first)
 		defer stopA()
@@ -117,7 +117,7 @@ func countUpTo(entrants []fair.Entrant, id keyname.Name) int {
 	return at
 }
 
-func gather(r roll) ([]fair.Entrant, error) {
+func gather(r entrantBatches) ([]fair.Entrant, error) {
 	var parts [][]fair.Entrant
 	for some, err := range r {
 		if parts = append(parts, some); err != nil {
@@ -161,7 +161,7 @@ func (s *Service) Entered(ctx context.Context, l store.Lottery) ([]fair.Entrant,
 	return gather(entrants)
 }
 
-func (s *Service) entered(ctx context.Context, l store.Lottery) (roll, error) {
+func (s *Service) entered(ctx context.Context, l store.Lottery) (entrantBatches, error) {
 	lists, err := s.Store.Lists(ctx, l.ID)
 	if err != nil {
 		return nil, err

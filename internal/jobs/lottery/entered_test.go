@@ -14,7 +14,7 @@ import (
 func TestRollsMergeAsTheirWholesDo(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var failure error
-		draw := func(name string) ([]fair.Entrant, roll) {
+		draw := func(name string) ([]fair.Entrant, entrantBatches) {
 			var whole []fair.Entrant
 			for _, id := range slices.Compact(slices.Sorted(slices.Values(rapid.SliceOf(rapid.StringMatching(`[ab\x00]{1,3}`)).Draw(t, name)))) {
 				whole = append(whole, fair.Entrant{ID: keyname.Name(id), Name: name, Weight: rapid.Int64Range(1, 3).Draw(t, "weight")})

@@ -57,7 +57,7 @@ func (s *Service) erasable(ctx context.Context, l store.Lottery) error {
 	if !l.ErasedAt.IsZero() {
 		return nil
 	}
-	if err := HasRecord(l); err != nil {
+	if err := CheckHasRecord(l); err != nil {
 		return err
 	}
 	return s.unreferenced(ctx, l)

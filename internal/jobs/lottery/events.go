@@ -79,13 +79,10 @@ func (s *Service) admit(ctx context.Context, inboxID, ref string, joins []store.
 			entrants[i] = join.Entrant
 		}
 		joined, err := s.Store.HaveJoined(ctx, l.ID, entrants)
-		if l.State == store.Open {
-			l.State = store.Closed // as far as this inbox goes; it is not saved
-		}
 		refusals = make([]error, len(joins))
 		for i, entrant := range entrants {
 			if !joined[entrant] {
-				refusals[i] = TakesEntries(*l)
+				refusals[i] = CheckTakesEntries(*l)
 			}
 		}
 		return err
@@ -93,7 +90,7 @@ func (s *Service) admit(ctx context.Context, inboxID, ref string, joins []store.
 	return refusals, err
 }
 
-// closedTo reports whether an inbox's entries are late. While a draw waits for one inbox, those of the others are.
+// closedTo reports whether an inbox's entries are late. While a timed draw waits for one inbox, those of the others are.
 func (s *Service) closedTo(ctx context.Context, l store.Lottery, inboxID string) (bool, error) {
 	if l.State != store.Open || l.WaitingFor == "" {
 		return l.State != store.Open, nil

@@ -19,7 +19,7 @@ func (s *Service) Upload(ctx context.Context, ref, filename string, content io.R
 	if err != nil {
 		return store.Upload{}, err
 	}
-	if err := TakesEntries(l); err != nil {
+	if err := CheckTakesEntries(l); err != nil {
 		return store.Upload{}, err
 	}
 	return s.Store.SaveUpload(ctx, l.ID, cleanName(filename), content)

@@ -48,14 +48,14 @@ func (k Importer) find(ctx context.Context, p ImportParams, open func(store.Lott
 
 // Plan implements runner.Kind. Once its run is stored the file has come in time, and the draw waits for it.
 func (k Importer) Plan(ctx context.Context, _ access.Actor, p *ImportParams) (runner.Plan, error) {
-	l, upload, err := k.find(ctx, *p, TakesEntries)
+	l, upload, err := k.find(ctx, *p, CheckTakesEntries)
 	p.Lottery = l.ID
 	stillOpen := func(ctx context.Context) error {
 		locked, err := k.Lotteries.Store.LockLottery(ctx, l.ID)
 		if err != nil {
 			return err
 		}
-		return TakesEntries(locked)
+		return CheckTakesEntries(locked)
 	}
 	return runner.Plan{
 		Title: "Import: " + l.Name, Detail: upload.Filename, Subject: l.ID, Scope: "import " + l.ID, Once: "A file is imported once.", Guard: stillOpen,
@@ -69,7 +69,7 @@ func (k Importer) Work(ctx context.Context, a *runner.Attempt[runner.None, Impor
 		a.Report(0.99, "%s", Summary(store.EntrantList{Added: r.Added, Repeated: r.Repeated, Rejected: r.Rejected}))
 		return nil
 	}
-	l, upload, err := k.find(ctx, p, Undrawn)
+	l, upload, err := k.find(ctx, p, CheckUndrawn)
 	if err != nil {
 		return err
 	}

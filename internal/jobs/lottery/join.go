@@ -67,7 +67,7 @@ func (s *Service) Join(ctx context.Context, ref string, join store.Join) error {
 	delete(q.waiting, ref)
 	q.mu.Unlock()
 	_, batch.err = s.edit(ctx, ref, func(ctx context.Context, l *store.Lottery) error {
-		if err := TakesEntries(*l); err != nil {
+		if err := CheckTakesEntries(*l); err != nil {
 			return err
 		}
 		return s.addJoins(ctx, *l, batch.joins)

@@ -40,7 +40,7 @@ func (s *Service) Import(ctx context.Context, by access.Actor, l store.Lottery, 
 	}
 	err = commit(ctx, list, func(ctx context.Context) error {
 		_, err := s.edit(ctx, l.ID, func(ctx context.Context, l *store.Lottery) error {
-			if err := Undrawn(*l); err != nil {
+			if err := CheckUndrawn(*l); err != nil {
 				return err
 			}
 			if err := s.Store.AddList(ctx, list); err != nil {
@@ -103,7 +103,7 @@ func countUnion(first, second []fair.Entrant) (entrants, tickets int64) {
 
 // Add is Import outside a run, so no draw waits for it: the entries must still be open when it commits.
 func (s *Service) Add(ctx context.Context, by access.Actor, l store.Lottery, name string, entries iter.Seq2[Entry, error]) (store.EntrantList, error) {
-	if err := TakesEntries(l); err != nil {
+	if err := CheckTakesEntries(l); err != nil {
 		return store.EntrantList{}, err
 	}
 	release, err := s.ReservePage(ctx, l, 0)
@@ -113,7 +113,7 @@ func (s *Service) Add(ctx context.Context, by access.Actor, l store.Lottery, nam
 	defer release()
 	return s.Import(ctx, by, l, name, entries, func(ctx context.Context, _ store.EntrantList, write func(context.Context) error) error {
 		_, err := s.edit(ctx, l.ID, func(ctx context.Context, l *store.Lottery) error {
-			if err := TakesEntries(*l); err != nil {
+			if err := CheckTakesEntries(*l); err != nil {
 				return err
 			}
 			return write(ctx)
@@ -238,7 +238,7 @@ func (s *Service) RemoveList(ctx context.Context, by access.Actor, ref, listID s
 		return err
 	}
 	_, err = s.edit(ctx, l.ID, func(ctx context.Context, l *store.Lottery) error {
-		if err := TakesEntries(*l); err != nil {
+		if err := CheckTakesEntries(*l); err != nil {
 			return err
 		}
 		if err := s.dropList(ctx, list); err != nil {

@@ -14,6 +14,7 @@ import (
 	"steward/internal/fair"
 	"steward/internal/inbox"
 	"steward/internal/keyname"
+	"steward/internal/locale"
 	"steward/internal/pack"
 	"steward/internal/problem"
 	"steward/internal/redisops"
@@ -34,8 +35,8 @@ type Service struct {
 	Runs  *runner.Client
 	// SetPrefix begins every set that a marketing user may link.
 	SetPrefix string
-	// NewHat makes a scratch set for tickets.
-	NewHat func(name string) redisops.Hat
+	// NewTicketPool makes a scratch set for tickets.
+	NewTicketPool func(name string) redisops.TicketPool
 
 	Inboxes *inbox.Service
 	// Patience is how long a draw waits before people are told. Zero stands for a minute.
@@ -163,16 +164,16 @@ func (s *Service) Rules(ctx context.Context, l store.Lottery) (Rules, error) {
 
 var errDrawn = problem.New(problem.Conflict, "This lottery has been drawn. Its result is final: it cannot be changed, deleted or drawn again.")
 
-// Undrawn refuses a lottery that has its result.
-func Undrawn(l store.Lottery) error {
+// CheckUndrawn refuses a lottery that has its result.
+func CheckUndrawn(l store.Lottery) error {
 	if l.State == store.Drawn {
 		return errDrawn
 	}
 	return nil
 }
 
-// TakesEntries refuses a lottery whose entries have closed.
-func TakesEntries(l store.Lottery) error {
+// CheckTakesEntries refuses a lottery whose entries have closed.
+func CheckTakesEntries(l store.Lottery) error {
 	if l.State != store.Open || !l.DrawAt.IsZero() && !time.Now().Before(l.DrawAt.Time) {
 		return problem.New(problem.Conflict, "Entries to %q have closed.", l.Name)
 	}
@@ -190,7 +191,7 @@ func (s *Service) LatestDraw(ctx context.Context, l store.Lottery) (store.Run, e
 
 // idle refuses a lottery that is drawn or being drawn.
 func (s *Service) idle(ctx context.Context, l store.Lottery) error {
-	if err := Undrawn(l); err != nil {
+	if err := CheckUndrawn(l); err != nil {
 		return err
 	}
 	run, err := s.LatestDraw(ctx, l)
@@ -246,10 +247,22 @@ func (s *Service) unreferenced(ctx context.Context, l store.Lottery) error {
 func (s *Service) Publish(ctx context.Context, by access.Actor, ref string, public bool) (store.Lottery, error) {
 	return s.edit(ctx, ref, func(ctx context.Context, l *store.Lottery) error {
 		action := "Unpublished"
-		if l.Public = public; public {
+		l.Public = public
+		if public {
 			action, l.PublishedAt = "Published", cmp.Or(l.PublishedAt, store.Now())
 		}
 		return s.save(ctx, by, *l, "%s lottery %q", action, l.Name)
+	})
+}
+
+// SetLanguage fixes the language of a lottery's public page, reveal and certificate. With no tag they follow the visitor's.
+func (s *Service) SetLanguage(ctx context.Context, by access.Actor, ref, tag string) (store.Lottery, error) {
+	if tag != "" && locale.Named(tag) == nil {
+		return store.Lottery{}, problem.Field("language", "The language must be en or zh-Hans, or empty for the visitor's.")
+	}
+	return s.edit(ctx, ref, func(ctx context.Context, l *store.Lottery) error {
+		l.Language = tag
+		return s.save(ctx, by, *l, "Set the language of lottery %q to %s", l.Name, cmp.Or(tag, "the visitor's"))
 	})
 }
 

@@ -18,7 +18,7 @@ func (s *Service) Recorded(ctx context.Context, ref string) (store.Lottery, erro
 	if err != nil {
 		return l, err
 	}
-	return l, HasRecord(l)
+	return l, CheckHasRecord(l)
 }
 
 // Public returns the published lottery that has this token in its address.

@@ -28,17 +28,18 @@ func (s *Service) pendingImports(ctx context.Context, l store.Lottery) ([]store.
 const unnoticed = 5 * time.Minute
 
 // MissingImports returns the runs whose files a draw lacks: those that are unfinished, and those that failed
-// too late for anyone to have known. A failure before the draw no longer counts once another file has been sent.
+// too late for anyone to have known. A failure no longer counts once another file has been sent after it.
 func (s *Service) MissingImports(ctx context.Context, l store.Lottery, draw store.Run) ([]store.Run, error) {
 	missing, err := s.pendingImports(ctx, l)
 	if err != nil || draw.ID == "" {
 		return missing, err
 	}
 	latest, err := s.Store.Runs(ctx, importsOf(l), store.Page{Limit: 100})
-	for i, run := range latest {
+	for _, run := range latest {
 		notice := draw.CreatedAt.Sub(run.FinishedAt.Time)
-		unseen := notice <= 0 || i == 0 && draw.Origin == access.Schedule && notice < unnoticed
-		if run.State == store.Failed && !run.Committed && unseen {
+		unseen := notice <= 0 || draw.Origin == access.Schedule && notice < unnoticed
+		answered := latest[0].CreatedAt.After(run.FinishedAt.Time)
+		if run.State == store.Failed && !run.Committed && unseen && !answered {
 			missing = append(missing, run)
 		}
 	}

@@ -72,6 +72,7 @@ func TestADrawWaitsForAPersonWhenAFileThatCameInTimeFails(t *testing.T) {
 	d.Worker.Execute(ctx, known.ID)
 	d.Await(known.ID, store.Failed)
 	unseen := d.accept(l, "id,w\njos\xe9,1\n")
+	d.accept(l, "id,w\nanother file,1\n")
 	drawing := kit.Must(d.Lotteries.StartDraw(ctx, kit.Admin, l.ID, runner.Request{}))(t)
 	d.Work()
 	kit.Eventually(t, "it says why it waits", func() bool { return strings.Contains(d.reload(l).WaitingFor, "has failed") })

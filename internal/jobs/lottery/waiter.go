@@ -17,7 +17,7 @@ import (
 type drawCheckpoint struct {
 	// Notified is set once people have been told that the draw is waiting.
 	Notified bool `json:"notified"`
-	// InboxesRead are the ids of the inboxes whose entries are in, while it waits for others.
+	// InboxesRead are the ids of the inboxes whose entries are in, while it waits for others after the lottery's time.
 	InboxesRead []string `json:"inboxes_read,omitempty"`
 }
 
@@ -39,9 +39,11 @@ func (w *waiter) waitingFor(reason string) { w.reason.Store(&reason) }
 // inboxes returns once the joins that were pushed in time are in.
 func (w *waiter) inboxes(ctx context.Context) error {
 	return w.lotteries.Inboxes.Meet(ctx, inbox.Deadline{
-		Type: joinEventType, ID: w.lottery.ID, Name: w.lottery.Name, At: w.attempt.Run.CreatedAt.Time,
-		Met: w.attempt.Checkpoint.InboxesRead, WaitingFor: w.waitingFor,
+		Type: joinEventType, ID: w.lottery.ID, Name: w.lottery.Name, Met: w.attempt.Checkpoint.InboxesRead, WaitingFor: w.waitingFor,
 		Passed: func(ctx context.Context, inboxIDs []string) error {
+			if CheckTakesEntries(w.lottery) == nil { // a draw by hand may yet be called off, so nothing is late until it closes the entries
+				return nil
+			}
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			w.state.InboxesRead = inboxIDs

@@ -104,7 +104,7 @@ func (s *Service) Forfeit(ctx context.Context, by access.Actor, ref string, posi
 		if err != nil {
 			return err
 		}
-		if err := HasRecord(*l); err != nil {
+		if err := CheckHasRecord(*l); err != nil {
 			return err
 		}
 		if position < 1 || position > len(places) || places[position-1].Tier == 0 || !places[position-1].ForfeitedAt.IsZero() {

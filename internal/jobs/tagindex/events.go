@@ -19,23 +19,23 @@ type refreshEvent struct {
 
 func (e refreshEvent) About() string { return e.Index }
 
+func (e refreshEvent) Check() error {
+	if e.Item == "" {
+		return problem.New(problem.Invalid, "The event has no item.")
+	}
+	return nil
+}
+
 // RefreshEvents is the type of event that starts a refresh.
 func (s *Service) RefreshEvents() inbox.EventType {
 	return inbox.NewEventType("tags.refresh", s.planRefresh)
 }
 
 func (s *Service) planRefresh(ctx context.Context, by access.Actor, events []refreshEvent) (inbox.Effect, error) {
-	effect := inbox.Effect{Faults: make([]error, len(events))}
+	var effect inbox.Effect
 	params := RefreshParams{Index: events[0].Index}
-	for i, e := range events {
-		if e.Item == "" {
-			effect.Faults[i] = problem.New(problem.Invalid, "The event has no item.")
-			continue
-		}
+	for _, e := range events {
 		params.Items = append(params.Items, string(e.Item))
-	}
-	if len(params.Items) == 0 {
-		return effect, nil
 	}
 	doc, err := store.NewDoc(params)
 	if err != nil {

@@ -36,6 +36,7 @@ type Lottery struct {
 	Erasure    string         `json:"erasure,omitempty" enum:"under_way,complete"`
 	Places     []Place        `json:"places,omitempty"`
 	PublicPath string         `json:"public_path,omitempty"`
+	Language   string         `json:"language,omitempty" doc:"Of its public pages, unless they follow the visitor."`
 	SeedHash   string         `json:"seed_sha256"`
 	ListHash   string         `json:"list_sha256,omitempty"`
 	RecordHash string         `json:"record_sha256,omitempty"`
@@ -65,7 +66,7 @@ func (x api) lotteryAfter(ctx context.Context, ref string, failure error) (Lotte
 	if err != nil {
 		return Lottery{}, err
 	}
-	v := Lottery{LotterySummary: lotterySummary(l), SeedHash: fair.SeedHash(l.Seed), ListHash: l.ListHash, RecordHash: l.RecordHash}
+	v := Lottery{LotterySummary: lotterySummary(l), SeedHash: fair.SeedHash(l.Seed), ListHash: l.ListHash, RecordHash: l.RecordHash, Language: l.Language}
 	if l.Public {
 		v.PublicPath = lottery.PublicPath(l)
 	}
@@ -148,6 +149,15 @@ func (x api) lotteries() {
 	call(x, operation{"POST /lotteries/{ref}/publish", "Turn the public page on or off", access.Lotteries, 0},
 		func(ctx context.Context, by access.Actor, in *replacing[publication]) (Lottery, error) {
 			l, err := x.Lotteries.Publish(ctx, by, in.Ref, in.Body.Public)
+			return x.lotteryAfter(ctx, l.ID, err)
+		})
+
+	type languageChoice struct {
+		Language string `json:"language" doc:"en or zh-Hans; empty for the visitor's."`
+	}
+	call(x, operation{"POST /lotteries/{ref}/language", "Choose the language of the public page, the reveal and the certificate", access.Lotteries, 0},
+		func(ctx context.Context, by access.Actor, in *replacing[languageChoice]) (Lottery, error) {
+			l, err := x.Lotteries.SetLanguage(ctx, by, in.Ref, in.Body.Language)
 			return x.lotteryAfter(ctx, l.ID, err)
 		})
 
