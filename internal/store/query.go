@@ -4,8 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
-	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -114,91 +112,6 @@ func (s *Store) affected(ctx context.Context, query string, args ...any) (int64,
 func (s *Store) changed(ctx context.Context, query string, args ...any) (bool, error) {
 	n, err := s.affected(ctx, query, args...)
 	return n > 0, err
-}
-
-// columnsOf returns the columns of a row type.
-func columnsOf[T any]() []string {
-	var names []string
-	for _, field := range columnMapper.TypeMap(reflect.TypeFor[T]()).Index {
-		if !field.Embedded && !strings.Contains(field.Path, ".") { // the fields of a Time, say, are not columns
-			names = append(names, field.Path)
-		}
-	}
-	return names
-}
-
-// columnsExcept lists T's columns for a SELECT that leaves out the large ones.
-func columnsExcept[T any](left ...string) string {
-	return strings.Join(slices.DeleteFunc(columnsOf[T](), func(name string) bool { return slices.Contains(left, name) }), ", ")
-}
-
-// insert adds rows, all or none, and returns how many were new. onConflict is what follows ON CONFLICT, if anything.
-func insert[T any](ctx context.Context, s *Store, table, onConflict string, rows ...T) (added int64, err error) {
-	columns := columnsOf[T]()
-	query := "INSERT INTO " + table + " (" + strings.Join(columns, ", ") + ") VALUES (:" + strings.Join(columns, ", :") + ")"
-	if onConflict != "" {
-		query += " ON CONFLICT " + onConflict
-	}
-	// SQLite is quickest with one row to a statement, and PostgreSQL with few round trips.
-	perStatement := 50
-	if s.sqlite {
-		perStatement = 1
-	}
-	write := func(ctx context.Context) error {
-		for some := range slices.Chunk(rows, perStatement) {
-			statement, args, err := s.writer.BindNamed(query, some)
-			if err != nil {
-				return fmt.Errorf("bind rows of %s: %w", table, err)
-			}
-			n, err := s.affected(ctx, statement, args...)
-			if err != nil {
-				return err
-			}
-			added += n
-		}
-		return nil
-	}
-	if len(rows) <= perStatement {
-		err = write(ctx)
-	} else {
-		err = s.Tx(ctx, write)
-	}
-	return added, err
-}
-
-// add inserts rows that cannot conflict.
-func add[T any](ctx context.Context, s *Store, table string, rows ...T) error {
-	_, err := insert(ctx, s, table, "", rows...)
-	return err
-}
-
-// put inserts a row, or replaces the one with the same key.
-func put[T any](ctx context.Context, s *Store, table, key string, row T) error {
-	var sets []string
-	for _, name := range columnsOf[T]() {
-		if !slices.Contains(strings.Split(key, ", "), name) {
-			sets = append(sets, name+" = excluded."+name)
-		}
-	}
-	_, err := insert(ctx, s, table, "("+key+") DO UPDATE SET "+strings.Join(sets, ", "), row)
-	return err
-}
-
-// putNamed is put for a table whose rows people tell apart by name.
-func putNamed[T any](ctx context.Context, s *Store, table, id, name string, row T) error {
-	return s.Tx(ctx, func(ctx context.Context) error {
-		if err := s.Lock(ctx, table); err != nil {
-			return err
-		}
-		others, err := all[string](ctx, s, "SELECT id FROM "+table+" WHERE name = $1 AND id <> $2", name, id)
-		if err != nil {
-			return err
-		}
-		if len(others) > 0 {
-			return &problem.Error{Code: problem.Conflict, Field: "name", Message: "The name " + strconv.Quote(name) + " is taken. Choose another."}
-		}
-		return put(ctx, s, table, "id", row)
-	})
 }
 
 // named finds a row by its id or else its name.

@@ -75,11 +75,8 @@ func (c Columns) Entries(t *table.Table) (iter.Seq2[Entry, error], error) {
 	if err != nil {
 		return nil, err
 	}
-	if t.Doubt != nil {
-		return nil, t.Doubt
-	}
-	if t.Header.Number == 0 && len(t.Head) == 1 && strings.Count(strings.Join(t.Head[0].Cells, ""), "@") > 1 {
-		return nil, problem.Field("file", "The addresses are all in one row. Put each entrant in a row of their own.")
+	if err := checkShape(t); err != nil {
+		return nil, err
 	}
 	// Under these headers a word is an id like any other.
 	logins, _ := t.Column("column", t.Guess("username", "user", "login", "name"))
@@ -103,6 +100,17 @@ func (c Columns) Entries(t *table.Table) (iter.Seq2[Entry, error], error) {
 			}
 		}
 	}, nil
+}
+
+// checkShape refuses a table whose rows may not be the entrants.
+func checkShape(t *table.Table) error {
+	if t.Doubt != nil {
+		return t.Doubt
+	}
+	if t.Header.Number == 0 && len(t.Head) == 1 && strings.Count(strings.Join(t.Head[0].Cells, ""), "@") > 1 {
+		return problem.Field("file", "The addresses are all in one row. Put each entrant in a row of their own.")
+	}
+	return nil
 }
 
 var total = regexp.MustCompile(`(?i)^((grand |sub)?totals?|[合总總][计計]) ?:?$`)
