@@ -89,7 +89,19 @@ func (s *Steward) Submit(kind string, params any) store.Run {
 func (s *Steward) Try(kind string, params any) store.Run {
 	s.tb.Helper()
 	run := Must(s.Runs.Submit(s.tb.Context(), Admin, runner.Request{Kind: kind, Params: Doc(params), Foreground: true}))(s.tb)
-	return Must(s.Worker.Attend(s.tb.Context(), run.ID))(s.tb)
+	return s.attend(run.ID)
+}
+
+// attend also waits for the clock to pass the run's end. SQL keeps milliseconds, and Steward
+// takes a step in the same one as made without knowing how the run ended.
+func (s *Steward) attend(id string) store.Run {
+	s.tb.Helper()
+	ctx, cancel := context.WithTimeout(s.tb.Context(), patience)
+	defer cancel()
+	run := Must(s.Worker.Attend(ctx, id))(s.tb)
+	OK(s.tb, ctx.Err())
+	Eventually(s.tb, "the clock has moved", func() bool { return store.Now().After(run.FinishedAt.Time) })
+	return run
 }
 
 // Do is Try for a run that must succeed.
@@ -104,7 +116,7 @@ func (s *Steward) Do(kind string, params any) store.Run {
 func (s *Steward) Resume(id string, allow *int64) store.Run {
 	s.tb.Helper()
 	Must(s.Worker.Adopt(s.tb.Context(), Admin, id, allow))(s.tb)
-	return Must(s.Worker.Attend(s.tb.Context(), id))(s.tb)
+	return s.attend(id)
 }
 
 // Await waits until a run is in a state, and fails if it finishes in another.

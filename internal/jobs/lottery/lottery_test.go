@@ -149,12 +149,8 @@ func TestAnImportIsAllOrNothing(t *testing.T) {
 	t.Parallel()
 	d := desk{kit.New(t), t}
 	l := d.create(lottery.Rules{}, "a")
-	importing := func(file string) lottery.ImportParams {
-		upload := kit.Must(d.Lotteries.Upload(t.Context(), l.ID, "f.csv", strings.NewReader(file)))(t)
-		return lottery.ImportParams{Lottery: l.ID, Upload: upload.ID, Columns: lottery.Columns{ID: "id", Weight: "w"}}
-	}
 	for file, cause := range map[string]string{"id,w\n" + strings.Repeat("x,1\n", 99) + "\"cut": "quotation mark", "id,w\nx,6000000\ny,4000000\n": "10,000,000 tickets"} {
-		kit.Contains(t, d.Try(lottery.ImportKind, importing(file)).Error, cause)
+		kit.Contains(t, d.Try(lottery.ImportKind, d.upload(l, file)).Error, cause)
 	}
 	kit.Equal(t, "entrants", d.current(l), []string{"a×1"})
 }

@@ -16,10 +16,15 @@ import (
 	kit "steward/internal/testkit"
 )
 
+// upload stores a file, and returns the parameters that import it.
+func (d desk) upload(l store.Lottery, file string) lottery.ImportParams {
+	upload := kit.Must(d.Lotteries.Upload(d.t.Context(), l.ID, "f.csv", strings.NewReader(file)))(d.t)
+	return lottery.ImportParams{Lottery: l.ID, Upload: upload.ID, Columns: lottery.Columns{ID: "id", Weight: "w"}}
+}
+
 // accept queues the import of a file.
 func (d desk) accept(l store.Lottery, file string) store.Run {
-	upload := kit.Must(d.Lotteries.Upload(d.t.Context(), l.ID, "f.csv", strings.NewReader(file)))(d.t)
-	return d.Submit(lottery.ImportKind, lottery.ImportParams{Lottery: l.ID, Upload: upload.ID, Columns: lottery.Columns{ID: "id", Weight: "w"}})
+	return d.Submit(lottery.ImportKind, d.upload(l, file))
 }
 
 // waitingDraw has a lottery's time come while the import of two entrants is paused.
@@ -68,9 +73,8 @@ func TestADrawWaitsForAPersonWhenAFileThatCameInTimeFails(t *testing.T) {
 	t.Parallel()
 	d, ctx := desk{kit.New(t), t}, t.Context()
 	l := d.create(lottery.Rules{}, "a")
-	known := d.accept(l, "id,w\njos\xe9,1\n")
-	d.Worker.Execute(ctx, known.ID)
-	d.Await(known.ID, store.Failed)
+	known := d.Try(lottery.ImportKind, d.upload(l, "id,w\njos\xe9,1\n"))
+	kit.Equal(t, "a failure that people know of", known.State, store.Failed)
 	unseen := d.accept(l, "id,w\njos\xe9,1\n")
 	d.accept(l, "id,w\nanother file,1\n")
 	drawing := kit.Must(d.Lotteries.StartDraw(ctx, kit.Admin, l.ID, runner.Request{}))(t)
