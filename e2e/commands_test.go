@@ -92,7 +92,8 @@ func TestArgumentsAreBytesAndSettingsComeFromTheEnvironment(t *testing.T) {
 	// With no PATH there is no redis-server, and a purge needs none.
 	cmd.Env = []string{"STEWARD_DATA=" + in.Flags[1], "STEWARD_TARGET=other=redis://127.0.0.1:1,shop=" + r.URL, "STEWARD_PROTECT=x:*,p:safe"}
 	p := kit.Start(t, cmd)
-	kit.Equal(t, "status and keys", []any{p.Status(), kit.Keys(t, r, "*")}, []any{0, []string{"a", "p:also", "p:safe", "\uFFFD:1"}})
+	kit.Equal(t, "p.Status()", p.Status(), 0)
+	kit.Equal(t, "keys", kit.Keys(t, r, "*"), []string{"a", "p:also", "p:safe", "\uFFFD:1"})
 
 	cmd = kit.Command(in.Scheduler, "serve", "--data", in.Flags[1])
 	cmd.Env = []string{"PATH="}
@@ -111,7 +112,9 @@ func TestADrawFromAFileVerifies(t *testing.T) {
 	kit.Contains(t, &refused.Err, "row 3", "damaged by Excel", "Nothing was drawn")
 
 	result := decode[lottery.Result](t, in.Job(append(args, "--skip-rejected")...).Result)
-	kit.Equal(t, "the result", []any{result.Entrants, result.Winners[0].Prize, result.Unawarded}, []any{int64(2), "A, b=c", 4})
+	kit.Equal(t, "the result: entrants", result.Entrants, 2)
+	kit.Equal(t, "the result: prize", result.Winners[0].Prize, "A, b=c")
+	kit.Equal(t, "the result: unawarded", result.Unawarded, 4)
 	again := in.Start(in.Scheduler, "", append(args, "--skip-rejected")...)
 	kit.Equal(t, "the status of a draw that would overwrite the record", again.Status(), 2)
 	kit.Contains(t, in.Do(in.Scheduler, "verify", record), result.Record, result.ListHash, result.SeedHash)
@@ -130,8 +133,9 @@ func TestAnInterruptedCommandPausesAndResumesWithExactCounts(t *testing.T) {
 		p.Status()
 		kit.Eventually(t, "the run is paused", func() bool { return latest(t, in).State == store.Paused })
 		run := in.Job("resume", latest(t, in).ID)
-		kit.Equal(t, "the result, and the report", []any{decode[purge.Result](t, run.Result), strings.Count(in.Do(in.Scheduler, "report", run.ID), "\n"), r.Run("DBSIZE")},
-			[]any{purge.Result{Matched: 3000, Deleted: 3000}, 3000, "0"})
+		kit.Equal(t, "decode[purge.Result](t, run.Result)", decode[purge.Result](t, run.Result), purge.Result{Matched: 3000, Deleted: 3000})
+		kit.Equal(t, "lines in the report", strings.Count(in.Do(in.Scheduler, "report", run.ID), "\n"), 3000)
+		kit.Equal(t, "DBSIZE", r.Run("DBSIZE"), "0")
 		kit.Equal(t, "restored", decode[purge.UndoResult](t, in.Job("undo", run.ID).Result).Restored, 3000)
 	}
 }
@@ -148,7 +152,9 @@ func TestAnotherWorkerGoesOnAfterSIGTERMOrKill(t *testing.T) {
 		kit.Equal(t, "status", first.Status(), status)
 		first = in.Worker()
 		run = admin.Await(run)
-		kit.Equal(t, "the run", []any{decode[purge.Result](t, run.Result), run.Attempt > 1, r.Run("DBSIZE")}, []any{purge.Result{Matched: 4000, Deleted: 4000}, true, "0"})
+		kit.Equal(t, "the run: decode[purge.Result](t, run.Result)", decode[purge.Result](t, run.Result), purge.Result{Matched: 4000, Deleted: 4000})
+		kit.Equal(t, "the run: run.attempt > 1", run.Attempt > 1, true)
+		kit.Equal(t, "the run: DBSIZE", r.Run("DBSIZE"), "0")
 		kit.Contains(t, &first.Err, `"run":"`+run.ID+`"`)
 	}
 }
@@ -174,7 +180,9 @@ func TestTheDemoSignsYouInAndLeavesYourRedisAlone(t *testing.T) {
 	kit.Contains(t, browser.Want("GET /", nil), "Spring giveaway", "Clear stale sessions", "Rebuild products")
 	kit.Contains(t, kit.NewClient(t, parts[1], "").Send("GET "+parts[2], nil), "has been used")
 	p.Signal(syscall.SIGINT)
-	kit.Equal(t, "status, keys and files", []any{p.Status(), r.Run("DBSIZE"), len(kit.Must(os.ReadDir(in.Flags[1]))(t))}, []any{0, "0", 0})
+	kit.Equal(t, "p.Status()", p.Status(), 0)
+	kit.Equal(t, "DBSIZE", r.Run("DBSIZE"), "0")
+	kit.Equal(t, "number of os.ReadDir(in.Flags[1])", len(kit.Must(os.ReadDir(in.Flags[1]))(t)), 0)
 }
 
 // This is docker-compose.yml as plain processes, each with a data folder of its own.

@@ -253,14 +253,15 @@ func (w *world) count(rows string) (n int) {
 
 func (w *world) checkPurges() (exact int) {
 	for name, client := range w.targets {
-		kit.Equal(w.t, "doomed and kept keys on "+name, []int{len(kit.Keys(w.t, client, "doomed*")), len(kit.Keys(w.t, client, "kept*"))}, []int{0, keptKeys * w.rounds})
+		kit.Equal(w.t, "doomed and kept keys on "+name+": number of keys", len(kit.Keys(w.t, client, "doomed*")), 0)
+		kit.Equal(w.t, "doomed and kept keys on "+name+": number of keys", len(kit.Keys(w.t, client, "kept*")), keptKeys*w.rounds)
 	}
 	for _, run := range w.purges {
 		run = w.admin.Await(run)
 		if !slices.ContainsFunc(w.disturbed[run.Target], func(span [2]time.Time) bool { return span[0].Before(run.FinishedAt) && span[1].After(run.CreatedAt) }) {
 			exact++
-			kit.Equal(w.t, "the count and the report of "+run.ID, []any{decode[purge.Result](w.t, run.Result), strings.Count(w.insist("GET /runs/"+run.ID+"/report", nil).Body, "\n")},
-				[]any{purge.Result{Matched: doomedKeys, Deleted: doomedKeys}, doomedKeys})
+			kit.Equal(w.t, "the count and the report of "+run.ID+": decode[purge.Result](w.t, run.Result)", decode[purge.Result](w.t, run.Result), purge.Result{Matched: doomedKeys, Deleted: doomedKeys})
+			kit.Equal(w.t, "lines in the report of "+run.ID, strings.Count(w.insist("GET /runs/"+run.ID+"/report", nil).Body, "\n"), doomedKeys)
 		}
 	}
 	return exact
@@ -294,7 +295,7 @@ func (w *world) checkDraws() {
 func (w *world) checkTheRest() {
 	t := w.t
 	kit.Equal(t, "runs that did not succeed", w.count("runs WHERE state <> 'succeeded'"), 0)
-	kit.Equal(t, "runs of the schedule", w.count("runs WHERE title = 'ticker'"), w.count("ticks WHERE skipped = ''"))
+	kit.Equal(t, "runs of the schedule", w.count("runs WHERE job_id IN (SELECT id FROM jobs WHERE name = 'ticker')"), w.count("ticks WHERE skipped = ''"))
 	kit.Equal(t, "joins", w.count("joins JOIN lotteries ON id = lottery_id WHERE lotteries.name = 'open'"), joins*w.rounds)
 	kit.Equal(t, "dead letters beyond the late joins", max(w.count("dead_letters")-w.late, 0), 0)
 	kit.Equal(t, "users left", kit.Keys(t, w.plain, "user:*"), nil)

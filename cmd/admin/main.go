@@ -39,7 +39,7 @@ type backupCommand struct {
 
 func (c backupCommand) Run(ctx context.Context, settings *app.Settings) error {
 	if settings.DB != "" {
-		return problem.New(problem.Invalid, "Back up PostgreSQL with pg_dump.")
+		return problem.Flag("", "Back up PostgreSQL with pg_dump.")
 	}
 	dir, err := settings.DataDir()
 	if err != nil {

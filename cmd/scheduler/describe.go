@@ -48,7 +48,7 @@ func printDetails(w io.Writer, s summary.Summary) {
 	for _, row := range s.Table.Rows[:min(len(s.Table.Rows), shown)] {
 		cells := make([]string, len(row.Counts))
 		for i, count := range row.Counts {
-			cells[i] = strings.ToLower(s.Table.Headings[i+1]) + " " + words.Number(count)
+			cells[i] = strings.ToLower(s.Table.Headings[i+1].String()) + " " + words.Number(count)
 		}
 		fmt.Fprintf(w, "    %s: %s\n", row.Name, strings.Join(cells, ", "))
 	}

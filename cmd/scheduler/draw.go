@@ -16,6 +16,7 @@ import (
 	"steward/internal/fair"
 	"steward/internal/jobs/lottery"
 	"steward/internal/keyname"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/store"
 	"steward/internal/table"
@@ -70,7 +71,7 @@ func (c drawCommand) prizes() ([]store.Prize, error) {
 		cut := strings.LastIndex(given, "=")
 		quantity, err := strconv.Atoi(given[cut+1:])
 		if cut < 0 || err != nil {
-			return nil, problem.Field("prize", "Write --prize as NAME=N, such as --prize 'Gift card=10'.")
+			return nil, problem.Flag("prize", "Write --prize as NAME=N, such as --prize 'Gift card=10'.")
 		}
 		prizes[i] = store.Prize{Name: given[:cut], Quantity: quantity}
 	}
@@ -89,7 +90,7 @@ func (c drawCommand) Run(ctx context.Context, a *app.App) (err error) {
 	var record *os.File
 	if c.Record != "" { // before the draw, which cannot be repeated if the file turns out to be unwritable
 		if info, err := os.Stat(c.Record); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
-			return problem.Field("record", "%s exists, so nothing was drawn. Give --record a new file.", c.Record)
+			return problem.Flag("record", "%s exists, so nothing was drawn. Give --record a new file.", c.Record)
 		}
 		if record, err = os.OpenFile(c.Record, os.O_CREATE|os.O_WRONLY, 0o600); err != nil {
 			return err
@@ -135,7 +136,7 @@ func (c drawCommand) enter(ctx context.Context, a *app.App, prizes []store.Prize
 	}
 	columns := lottery.Columns{Options: c.options(), ID: c.Column, Name: c.NameColumn, Weight: c.WeightColumn}
 	err = columns.ReadFile(file, func(entries iter.Seq2[lottery.Entry, error]) error {
-		list, err := a.Lotteries.Add(ctx, by, l, name, entries)
+		list, err := a.Lotteries.Add(ctx, by, l, message.Text(name), entries)
 		if err != nil {
 			return err
 		}
@@ -164,7 +165,7 @@ func (c drawCommand) printReceipt(ctx context.Context, a *app.App, list store.En
 		}
 	}
 	if leftOut > 0 && !c.SkipRejected {
-		return problem.Field("file", "Nothing was drawn, because %s would be left out. Fix the file, or give --skip-rejected.", words.Count(leftOut, "row"))
+		return problem.Flag("file", "Nothing was drawn, because %s would be left out. Fix the file, or give --skip-rejected.", words.Count(leftOut, "row"))
 	}
 	return nil
 }

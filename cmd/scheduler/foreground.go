@@ -114,9 +114,9 @@ func showProgress(ctx context.Context, a *app.App, id string) {
 	}
 	for loop.Sleep(ctx, pause) == nil {
 		run, err := a.Runs.Get(ctx, command.Operator(), id)
-		status := run.Status
+		status := run.Status.String()
 		if run.State == store.Queued && run.Error != "" {
-			status = "Trying again. " + run.Error
+			status = "Trying again. " + run.Error.String()
 		}
 		switch {
 		case err != nil:

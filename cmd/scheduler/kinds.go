@@ -38,7 +38,7 @@ func kindCommands(kinds []runner.Definition) []kong.Option {
 		}
 		params := reflect.New(kind.ParamsType()).Interface()
 		c := &kindCommand{Params: kong.Plugins{params}, kind: traits.Name}
-		options = append(options, kong.DynamicCommand(traits.Name, traits.Help, "", c))
+		options = append(options, kong.DynamicCommand(traits.Name, traits.Help.String(), "", c))
 	}
 	return options
 }

@@ -71,7 +71,7 @@ func (c cronCommand) Run() error {
 		return err
 	}
 	if c.Count < 1 || c.Count > 100_000 {
-		return problem.Field("count", "--count must be from 1 to 100000.")
+		return problem.Flag("count", "--count must be from 1 to 100000.")
 	}
 	if c.From.IsZero() {
 		c.From = time.Now()

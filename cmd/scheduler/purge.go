@@ -48,7 +48,7 @@ func single(flag string, values app.Verbatim) (keyname.Name, error) {
 	case len(values) == 0:
 		return "", nil
 	case len(values) > 1:
-		return "", problem.Field(flag, "Give --%s only once.", flag)
+		return "", problem.Flag(flag, "Give --%s only once.", flag)
 	}
 	return keyname.Name(values[0]), nil
 }

@@ -24,7 +24,7 @@ type runsCommand struct {
 
 func (c runsCommand) Run(ctx context.Context, a *app.App) error {
 	if c.Limit < 1 {
-		return problem.Field("limit", "--limit must be at least 1.")
+		return problem.Flag("limit", "--limit must be at least 1.")
 	}
 	if err := a.Worker.Reap(ctx); err != nil { // there may be no server to notice a dead command
 		return err

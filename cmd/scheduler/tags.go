@@ -37,7 +37,7 @@ type reindexCommand struct {
 
 func (c reindexCommand) Run(ctx context.Context, a *app.App) error {
 	if given := c.Hashes + c.Query + c.Prune; given+c.File+c.Index == "" || given != "" && c.File != "" {
-		return problem.Field("source", "Give one source: --hashes, --file, --query, --prune or --index.")
+		return problem.Flag("source", "Give one source: --hashes, --file, --query, --prune or --index.")
 	}
 	p := tagindex.Params{Index: c.Index, Options: c.options(), DryRun: c.DryRun, Layout: tagindex.Layout{Target: c.On, Prefix: c.Prefix, Source: tagindex.Source{
 		Hashes: c.Hashes, Field: c.Field, Database: c.Database, Query: c.Query, Items: c.Prune,

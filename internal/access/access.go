@@ -4,6 +4,7 @@ package access
 import (
 	"slices"
 
+	"steward/internal/message"
 	"steward/internal/problem"
 )
 
@@ -16,6 +17,11 @@ const (
 	Marketing Role = "marketing"
 	Viewer    Role = "viewer"
 )
+
+var roleNames = map[Role]message.Message{Admin: "account.admin", Marketing: "account.marketing", Viewer: "account.viewer"}
+
+// Says implements message.Speaker.
+func (r Role) Says() message.Message { return roleNames[r] }
 
 // Right is the set of roles that may do something.
 type Right []Role
@@ -40,6 +46,11 @@ const (
 	Event    Origin = "event"
 )
 
+var originNames = map[Origin]message.Message{Web: "account.via_web", API: "account.via_api", Terminal: "account.via_terminal", Schedule: "account.via_schedule", Event: "account.via_event"}
+
+// Says implements message.Speaker.
+func (o Origin) Says() message.Message { return originNames[o] }
+
 // Actor is a person, a token or a part of Steward.
 type Actor struct {
 	Name   string
@@ -55,5 +66,5 @@ func (a Actor) Need(right Right) error {
 	if a.Can(right) {
 		return nil
 	}
-	return problem.New(problem.Forbidden, "The %s role may not do this. Ask an admin.", a.Role)
+	return problem.New(problem.Forbidden, "account.forbidden", a.Role)
 }

@@ -3,7 +3,6 @@ package account
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -11,6 +10,7 @@ import (
 	"golang.org/x/crypto/bcrypt"
 
 	"steward/internal/access"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/store"
 	"steward/internal/words"
@@ -34,14 +34,14 @@ func canonical(name string) string { return strings.ToLower(strings.TrimSpace(na
 
 func checkRole(role access.Role) error {
 	if !slices.Contains(access.Anyone, role) {
-		return problem.Field("role", "The role must be admin, marketing or viewer.")
+		return problem.Field("role", "account.bad_role")
 	}
 	return nil
 }
 
 func hashPassword(password string) (string, error) {
 	if utf8.RuneCountInString(password) < MinPassword || len(password) > MaxPassword {
-		return "", problem.Field("password", "A password needs at least %d characters, and at most %d bytes.", MinPassword, MaxPassword)
+		return "", problem.Field("password", "account.bad_password", MinPassword, MaxPassword)
 	}
 	hash, err := bcrypt.GenerateFromPassword([]byte(password), bcrypt.DefaultCost)
 	return string(hash), err
@@ -49,7 +49,7 @@ func hashPassword(password string) (string, error) {
 
 func newUser(name string, role access.Role, password string) (u store.User, err error) {
 	u = store.User{ID: store.NewID(), Name: canonical(name), Role: role, CreatedAt: store.Now()}
-	if err := words.Name("name", &u.Name); err != nil {
+	if err := words.Name(&u.Name); err != nil {
 		return u, err
 	}
 	if err := checkRole(role); err != nil {
@@ -69,7 +69,7 @@ func (s *Service) AddUser(ctx context.Context, by access.Actor, name string, rol
 }
 
 func (s *Service) add(ctx context.Context, by access.Actor, u store.User) error {
-	return s.Store.Audited(ctx, by, "", fmt.Sprintf("Added user %q as %s", u.Name, u.Role), func(ctx context.Context) error {
+	return s.Store.Audited(ctx, by, "", message.New("account.audit_add_user", u.Name, u.Role), func(ctx context.Context) error {
 		if err := s.Store.SaveUser(ctx, u); err != nil || u.Role != access.Admin {
 			return err
 		}
@@ -79,7 +79,7 @@ func (s *Service) add(ctx context.Context, by access.Actor, u store.User) error 
 }
 
 // change edits a user and ends their sessions. It refuses to take away the last admin.
-func (s *Service) change(ctx context.Context, by access.Actor, name, audit string, edit func(context.Context, store.User) error) error {
+func (s *Service) change(ctx context.Context, by access.Actor, name string, audit message.Message, edit func(context.Context, store.User) error) error {
 	return s.Store.Audited(ctx, by, "", audit, func(ctx context.Context) error {
 		if err := s.Store.Lock(ctx, "users"); err != nil {
 			return err
@@ -96,7 +96,7 @@ func (s *Service) change(ctx context.Context, by access.Actor, name, audit strin
 			return err
 		}
 		if !has && u.Role == access.Admin {
-			return problem.New(problem.Conflict, "That would leave no admin. Make another first.")
+			return problem.New(problem.Conflict, "account.last_admin")
 		}
 		_, err = s.Store.DeleteCredentials(ctx, store.Session, u.Name)
 		return err
@@ -113,7 +113,7 @@ func (s *Service) SetRole(ctx context.Context, by access.Actor, name string, rol
 	if err := checkRole(role); err != nil {
 		return err
 	}
-	return s.change(ctx, by, name, fmt.Sprintf("Made user %q %s", name, role), func(ctx context.Context, u store.User) error {
+	return s.change(ctx, by, name, message.New("account.audit_set_role", name, role), func(ctx context.Context, u store.User) error {
 		u.Role = role
 		return s.Store.SaveUser(ctx, u)
 	})
@@ -125,7 +125,7 @@ func (s *Service) SetPassword(ctx context.Context, by access.Actor, name, passwo
 	if err != nil {
 		return err
 	}
-	return s.change(ctx, by, name, fmt.Sprintf("Set the password of %q", name), func(ctx context.Context, u store.User) error {
+	return s.change(ctx, by, name, message.New("account.audit_set_password", name), func(ctx context.Context, u store.User) error {
 		u.PasswordHash = hash
 		return s.Store.SaveUser(ctx, u)
 	})
@@ -133,7 +133,7 @@ func (s *Service) SetPassword(ctx context.Context, by access.Actor, name, passwo
 
 // DeleteUser removes a user.
 func (s *Service) DeleteUser(ctx context.Context, by access.Actor, name string) error {
-	return s.change(ctx, by, name, fmt.Sprintf("Deleted user %q", name), func(ctx context.Context, u store.User) error {
+	return s.change(ctx, by, name, message.New("account.audit_delete_user", name), func(ctx context.Context, u store.User) error {
 		return s.Store.DeleteUser(ctx, u.Name)
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/crypto/bcrypt"
 
 	"steward/internal/access"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/store"
 )
@@ -48,10 +49,10 @@ func (s *Service) issue(ctx context.Context, kind store.CredentialKind, name str
 	return secret, s.Store.AddCredential(ctx, c)
 }
 
-func (s *Service) find(ctx context.Context, kind store.CredentialKind, secret, refusal string) (store.Credential, error) {
+func (s *Service) find(ctx context.Context, kind store.CredentialKind, secret string, refusal message.Message) (store.Credential, error) {
 	c, err := s.Store.Credential(ctx, kind, hashSecret(secret))
 	if problem.Is(err, problem.NotFound) {
-		err = problem.New(problem.Unauthorized, "%s", refusal)
+		err = problem.New(problem.Unauthorized, refusal)
 	}
 	return c, err
 }
@@ -76,7 +77,7 @@ func (s *Service) SignIn(ctx context.Context, name, password, place string) (str
 			return "", err
 		}
 		if attempts > counter.most {
-			return "", problem.New(problem.TooOften, "There have been too many wrong passwords. Try again in 15 minutes.")
+			return "", problem.New(problem.TooOften, "account.too_many_tries")
 		}
 	}
 	u, err := s.Store.User(ctx, name)
@@ -86,7 +87,7 @@ func (s *Service) SignIn(ctx context.Context, name, password, place string) (str
 		return "", err
 	}
 	if len(password) > MaxPassword || bcrypt.CompareHashAndPassword([]byte(u.PasswordHash), []byte(password)) != nil {
-		return "", &problem.Error{Code: problem.Unauthorized, Field: "password", Message: "That name and password do not match."}
+		return "", &problem.Error{Code: problem.Unauthorized, Field: "password", Message: "account.wrong_password"}
 	}
 	for _, counter := range counters {
 		if err := s.Store.ForgiveAttempt(ctx, counter.who); err != nil {
@@ -98,7 +99,7 @@ func (s *Service) SignIn(ctx context.Context, name, password, place string) (str
 
 // startSession signs in a user who was read a moment ago, unless an admin has changed or deleted them since.
 func (s *Service) startSession(ctx context.Context, u store.User) (secret string, err error) {
-	err = s.Store.Audited(ctx, access.Actor{Name: u.Name, Origin: access.Web}, "", "Signed in", func(ctx context.Context) (err error) {
+	err = s.Store.Audited(ctx, access.Actor{Name: u.Name, Origin: access.Web}, "", "account.audit_sign_in", func(ctx context.Context) (err error) {
 		if err := s.Store.Lock(ctx, "users"); err != nil {
 			return err
 		}
@@ -107,7 +108,7 @@ func (s *Service) startSession(ctx context.Context, u store.User) (secret string
 			return err
 		}
 		if now.PasswordHash != u.PasswordHash || now.Role != u.Role {
-			return problem.New(problem.Unauthorized, "Your account has just been changed. Sign in again.")
+			return problem.New(problem.Unauthorized, "account.just_changed")
 		}
 		secret, err = s.issue(ctx, store.Session, u.Name, u.Role, SessionLife)
 		return err
@@ -118,7 +119,7 @@ func (s *Service) startSession(ctx context.Context, u store.User) (secret string
 // ChangePassword lets users who know their password choose another. It returns a new session, since all others end.
 func (s *Service) ChangePassword(ctx context.Context, by access.Actor, current, next, place string) (string, error) {
 	if _, err := s.SignIn(ctx, by.Name, current, place); problem.Is(err, problem.Unauthorized) {
-		return "", problem.Field("current", "That is not your current password.")
+		return "", problem.Field("current", "account.wrong_current")
 	} else if err != nil {
 		return "", err
 	}
@@ -130,7 +131,7 @@ func (s *Service) ChangePassword(ctx context.Context, by access.Actor, current, 
 
 // Session returns who a session belongs to.
 func (s *Service) Session(ctx context.Context, secret string) (access.Actor, error) {
-	c, err := s.find(ctx, store.Session, secret, "Sign in first.")
+	c, err := s.find(ctx, store.Session, secret, "account.sign_in_first")
 	return access.Actor{Name: c.Name, Role: c.Role, Origin: access.Web}, err
 }
 
@@ -140,7 +141,7 @@ func (s *Service) SignOut(ctx context.Context, secret string) error {
 	return err
 }
 
-const spentLink = "This link has been used or has expired. Sign in, or start the admin again for a new one."
+const spentLink message.Message = "account.spent_link"
 
 // spend uses up a credential. Of two who spend one at once, one succeeds.
 func (s *Service) spend(ctx context.Context, kind store.CredentialKind, secret string) (store.Credential, error) {

@@ -2,12 +2,12 @@ package account
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	"steward/internal/access"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/store"
 	"steward/internal/words"
@@ -25,13 +25,13 @@ type cachedToken struct {
 
 // AddToken makes an API token and returns its secret.
 func (s *Service) AddToken(ctx context.Context, by access.Actor, name string, role access.Role) (secret string, err error) {
-	if err := words.Name("name", &name); err != nil {
+	if err := words.Name(&name); err != nil {
 		return "", err
 	}
 	if err := checkRole(role); err != nil {
 		return "", err
 	}
-	err = s.Store.Audited(ctx, by, "", fmt.Sprintf("Added token %q as %s", name, role), func(ctx context.Context) error {
+	err = s.Store.Audited(ctx, by, "", message.New("account.audit_add_token", name, role), func(ctx context.Context) error {
 		if err := s.Store.Lock(ctx, "tokens"); err != nil {
 			return err
 		}
@@ -40,7 +40,7 @@ func (s *Service) AddToken(ctx context.Context, by access.Actor, name string, ro
 			return err
 		}
 		if slices.ContainsFunc(tokens, func(c store.Credential) bool { return c.Name == name }) {
-			return problem.Field("name", "There is a token called %q already.", name)
+			return problem.Field("name", "account.token_taken", name)
 		}
 		secret, err = s.issue(ctx, store.Token, name, role, 0)
 		return err
@@ -51,13 +51,13 @@ func (s *Service) AddToken(ctx context.Context, by access.Actor, name string, ro
 // RevokeToken removes an API token.
 func (s *Service) RevokeToken(ctx context.Context, by access.Actor, name string) error {
 	defer s.tokens.Clear()
-	return s.Store.Audited(ctx, by, "", fmt.Sprintf("Revoked token %q", name), func(ctx context.Context) error {
+	return s.Store.Audited(ctx, by, "", message.New("account.audit_revoke_token", name), func(ctx context.Context) error {
 		found, err := s.Store.DeleteCredentials(ctx, store.Token, name)
 		if err != nil {
 			return err
 		}
 		if !found {
-			return problem.New(problem.NotFound, "There is no such token.")
+			return problem.New(problem.NotFound, "account.no_token")
 		}
 		return nil
 	})
@@ -70,7 +70,7 @@ func (s *Service) Token(ctx context.Context, secret string) (access.Actor, error
 		return known.(cachedToken).actor, nil
 	}
 	read := time.Now()
-	c, err := s.find(ctx, store.Token, secret, "Send a valid token as Authorization: Bearer TOKEN. An admin makes one on the People page, or with: admin token add NAME --role ROLE")
+	c, err := s.find(ctx, store.Token, secret, "account.send_token")
 	if err != nil {
 		return access.Actor{}, err
 	}

@@ -59,9 +59,9 @@ func (s *Settings) Validate() error {
 	public, err := url.Parse(s.PublicURL)
 	switch {
 	case s.PublicURL != "" && (err != nil || public.Host == "" || public.Path != "" || public.Scheme != "http" && public.Scheme != "https"):
-		return problem.New(problem.Invalid, "--public-url must be a scheme and a host, such as https://steward.example.com")
+		return problem.Flag("", "--public-url must be a scheme and a host, such as https://steward.example.com")
 	case s.KeepDays < 1 || s.KeepDays > 36500 || s.HeavyLimit < 1 || s.Lease < time.Second:
-		return problem.New(problem.Invalid, "--keep-days (up to 36500) and --heavy-limit must be at least 1, and --lease at least 1s")
+		return problem.Flag("", "--keep-days (up to 36500) and --heavy-limit must be at least 1, and --lease at least 1s")
 	}
 	return nil
 }
@@ -90,7 +90,7 @@ func (s Settings) DataDir() (string, error) {
 		if xdg := os.Getenv("XDG_DATA_HOME"); xdg != "" {
 			base = xdg
 		} else if err != nil {
-			return "", problem.New(problem.Invalid, "There is no home folder to keep data in. Name a folder with --data.")
+			return "", problem.Flag("", "There is no home folder to keep data in. Name a folder with --data.")
 		}
 		dir = filepath.Join(base, "steward")
 	}
@@ -119,12 +119,12 @@ func eachNamed(flag string, values []string, fallback string, use func(name, add
 		case address == "":
 			continue
 		case name == "":
-			return problem.Field(flag, "Write --%s as NAME=URL.", flag)
+			return problem.Flag(flag, "Write --%s as NAME=URL.", flag)
 		case slices.Contains(names, name):
-			return problem.Field(flag, "Two values of --%s are called %q. Name each: --%s NAME=URL.", flag, name, flag)
+			return problem.Flag(flag, "Two values of --%s are called %q. Name each: --%s NAME=URL.", flag, name, flag)
 		}
 		if err := use(name, address); err != nil {
-			return problem.Field(flag, "%v", err)
+			return err
 		}
 		names = append(names, name)
 	}

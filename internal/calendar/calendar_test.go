@@ -50,7 +50,7 @@ func TestWrongExpressionsGetAMessage(t *testing.T) {
 	}
 	for _, zone := range []string{"Local", "Mars/Olympus"} {
 		_, err := calendar.Parse("@daily", zone)
-		kit.Contains(t, err, "no time zone")
+		kit.Says(t, err, "calendar.unknown_zone")
 	}
 }
 
@@ -120,7 +120,8 @@ func TestThePickerRoundTrips(t *testing.T) {
 	t.Parallel()
 	for expression, repeat := range map[string]string{"": "never", "5 * * * *": "hourly", "0 3 * * *": "daily", "30 9 * * 0": "weekly", "0 0 28 * *": "monthly", "0 0 31 * *": "cron"} {
 		choice := calendar.Choose(expression)
-		kit.Equal(t, expression, []string{choice.Repeat, kit.Must(choice.Expression())(t)}, []string{repeat, expression})
+		kit.Equal(t, expression+": repeat", choice.Repeat, repeat)
+		kit.Equal(t, expression+": choice.Expression()", kit.Must(choice.Expression())(t), expression)
 	}
 }
 

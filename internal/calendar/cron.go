@@ -8,6 +8,7 @@ import (
 
 	"github.com/robfig/cron/v3"
 
+	"steward/internal/message"
 	"steward/internal/problem"
 )
 
@@ -22,7 +23,7 @@ type Schedule struct {
 	zone     *time.Location
 }
 
-const hint = "Write five fields (minute hour day month weekday) such as 30 2 * * *, or @daily, or @every 10m."
+const hint message.Message = "calendar.hint"
 
 // Parse reads five fields, a name such as @daily, or @every and a duration.
 func Parse(expression, zoneName string) (Schedule, error) {
@@ -35,11 +36,11 @@ func Parse(expression, zoneName string) (Schedule, error) {
 	case len(fields) == 0 || len(expression) > 1000:
 		return Schedule{}, problem.Field("cron", hint)
 	case strings.Contains(expression, "="):
-		return Schedule{}, problem.Field("cron", "Give the time zone in its own field (--zone in a terminal), not in the expression.")
+		return Schedule{}, problem.Field("cron", "calendar.zone_inside")
 	case fields[0] == "@every":
 		every, err := time.ParseDuration(strings.Join(fields[1:], ""))
 		if err != nil || every < time.Second || every%time.Second != 0 {
-			return Schedule{}, problem.Field("cron", "@every needs a whole number of seconds, at least one: 30s, 10m or 1h30m.")
+			return Schedule{}, problem.Field("cron", "calendar.bad_every")
 		}
 		return Schedule{every: every, zone: zone}, nil
 	case len(fields) == 5:
@@ -48,13 +49,13 @@ func Parse(expression, zoneName string) (Schedule, error) {
 	parsed, err := cron.ParseStandard(strings.Join(fields, " "))
 	spec, ok := parsed.(*cron.SpecSchedule)
 	if !ok {
-		return Schedule{}, problem.Field("cron", "That is not a cron expression (%v). "+hint, err)
+		return Schedule{}, problem.Field("cron", message.Sentences(message.New("calendar.not_cron", err), hint))
 	}
 	const everyHour = 1<<24 - 1
 	s := Schedule{spec: *spec, realTime: spec.Hour&everyHour == everyHour, zone: zone}
 	s.spec.Location = time.UTC
 	if s.spec.Next(time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)).IsZero() {
-		return Schedule{}, problem.Field("cron", "That date never comes: check the day against the month.")
+		return Schedule{}, problem.Field("cron", "calendar.never_comes")
 	}
 	return s, nil
 }

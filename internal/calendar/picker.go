@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"steward/internal/message"
 	"steward/internal/problem"
 )
 
@@ -29,7 +30,7 @@ func (c Choice) Expression() (string, error) {
 	}
 	at, err := time.Parse("15:04", c.At)
 	if err != nil {
-		return "", problem.Field("at", "Give a time of day, such as 03:00.")
+		return "", problem.Field("at", "calendar.bad_time")
 	}
 	hour, day, weekday := strconv.Itoa(at.Hour()), "*", "*"
 	switch c.Repeat {
@@ -39,7 +40,7 @@ func (c Choice) Expression() (string, error) {
 		weekday = c.Weekday
 	case "monthly":
 		if day = c.Day; !within(day, 1, 28) {
-			return "", problem.Field("day", "Choose a day from 1 to 28, which every month has.")
+			return "", problem.Field("day", "calendar.bad_day")
 		}
 	}
 	return fmt.Sprintf("%d %s %s * %s", at.Minute(), hour, day, weekday), nil
@@ -76,20 +77,23 @@ func Choose(expression string) Choice {
 	return c
 }
 
+// Weekdays are the days' names, from Sunday.
+var Weekdays = []message.Message{"calendar.sunday", "calendar.monday", "calendar.tuesday", "calendar.wednesday", "calendar.thursday", "calendar.friday", "calendar.saturday"}
+
 // Describe puts a schedule into words where the picker could have made it.
-func Describe(expression, zone string) string {
+func Describe(expression, zone string) message.Message {
 	switch c := Choose(expression); c.Repeat {
 	case "never":
-		return "No schedule"
+		return "calendar.no_schedule"
 	case "hourly":
-		return "Hourly at :" + c.At[len(c.At)-2:] + ", " + zone
+		return message.New("calendar.hourly_at", c.At[len(c.At)-2:], zone)
 	case "daily":
-		return "Daily at " + c.At + ", " + zone
+		return message.New("calendar.daily_at", c.At, zone)
 	case "weekly":
 		weekday, _ := strconv.Atoi(c.Weekday)
-		return time.Weekday(weekday).String() + "s at " + c.At + ", " + zone
+		return message.New("calendar.weekly_at", Weekdays[weekday], c.At, zone)
 	case "monthly":
-		return "Monthly on day " + c.Day + " at " + c.At + ", " + zone
+		return message.New("calendar.monthly_at", c.Day, c.At, zone)
 	}
-	return expression + ", " + zone
+	return message.New("common.pair", expression, zone)
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 	_ "time/tzdata" // the programs work on machines without zone files
 
+	"steward/internal/message"
 	"steward/internal/problem"
 )
 
@@ -19,10 +20,19 @@ func Zone(name string) (*time.Location, error) {
 	zone, err := time.LoadLocation(name)
 	// "Local" would mean another zone on each machine.
 	if err != nil || name == "Local" || strings.Contains(name, "//") || strings.Contains(name, "./") {
-		return nil, problem.Field("zone", "There is no time zone %q. Use a name such as Europe/Berlin, Asia/Taipei or UTC.", name)
+		return nil, problem.Field("zone", "calendar.unknown_zone", name)
 	}
 	zones.Store(name, zone)
 	return zone, nil
+}
+
+// In says a time in a named zone, or in UTC if this machine lacks that zone.
+func In(t time.Time, zoneName string) message.Message {
+	zone, err := Zone(zoneName)
+	if err != nil {
+		zone = time.UTC
+	}
+	return message.Time(t.In(zone))
 }
 
 // A period is a stretch of time in which a zone's offset does not change. A zero bound is open.
@@ -46,7 +56,7 @@ func Instants(wallClock string, zone *time.Location) ([]time.Time, error) {
 	wall, err := time.Parse("2006-01-02T15:04:05", wallClock)
 	if err != nil {
 		if wall, err = time.Parse("2006-01-02T15:04", wallClock); err != nil {
-			return nil, problem.Field("draw_at", "Give both a date and a time.")
+			return nil, problem.Field("draw_at", "calendar.date_and_time")
 		}
 	}
 	var instants []time.Time

@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/signal"
 	"os/user"
-	"runtime"
 	"slices"
 	"syscall"
 
@@ -49,7 +48,7 @@ func Main(name, description string, cli any, globals *Globals, options ...kong.O
 		os.Exit(wrongUsage)
 	}
 	if err := run(parsed, &globals.Settings); err != nil {
-		fmt.Fprintf(os.Stderr, "%s: %v\n", name, redisops.Explain(err))
+		fmt.Fprintf(os.Stderr, "%s: %v\n", name, withFlag(redisops.Explain(err), parsed))
 		if p := problem.As(err); p != nil && p.Code == problem.Invalid && !slices.Contains([]string{"", "file", "encoding", "entrants"}, p.Field) {
 			os.Exit(wrongUsage)
 		}
@@ -65,16 +64,13 @@ func refuseEmpty(parsed *kong.Context) error {
 		}
 		value := parsed.FlagValue(step.Flag)
 		if values, _ := value.(app.Verbatim); value == "" || slices.Contains(values, "") {
-			return problem.Field(step.Flag.Name, "--%s is empty. Is a variable unset?", step.Flag.Name)
+			return problem.Flag(step.Flag.Name, "--%s is empty. Is a variable unset?", step.Flag.Name)
 		}
 	}
 	return nil
 }
 
 func run(parsed *kong.Context, settings *app.Settings) (err error) {
-	// A purge or a burst of joins keeps so little that the collector would run all the time. It counts
-	// this as live, and so waits for as much garbage; the pages are never touched, and take no memory.
-	defer runtime.KeepAlive(make([]byte, 24<<20))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once

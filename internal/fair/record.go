@@ -107,17 +107,17 @@ func Verify(file io.Reader) (r Record, hash string, err error) {
 	err = decoder.Decode(&r)
 	switch {
 	case r.Format == format && r.Version > version:
-		return r, "", problem.New(problem.Invalid, "The record has version %d, from a newer Steward. Upgrade this program.", r.Version)
+		return r, "", problem.Flag("", "The record has version %d, from a newer Steward. Upgrade this program.", r.Version)
 	case err != nil:
-		return r, "", problem.New(problem.Invalid, "This is not a draw record: %v.", err)
+		return r, "", problem.Flag("", "This is not a draw record: %v.", err)
 	case r.Format != format || r.Version != version:
-		return r, "", problem.New(problem.Invalid, "This is not a draw record.")
+		return r, "", problem.Flag("", "This is not a draw record.")
 	}
 	if _, err := decoder.Token(); err != io.EOF {
-		return r, "", problem.New(problem.Invalid, "Something has been added after the end of the record.")
+		return r, "", problem.Flag("", "Something has been added after the end of the record.")
 	}
 	if fault := r.fault(); fault != "" {
-		return r, "", problem.New(problem.Invalid, "The record does not verify: %s.", fault)
+		return r, "", problem.Flag("", "The record does not verify: %s.", fault)
 	}
 	return r, hex.EncodeToString(sum.Sum(nil)), nil
 }

@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"steward/internal/access"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/runner"
 	"steward/internal/store"
 	"steward/internal/summary"
-	"steward/internal/words"
 )
 
 // LettersKind is the name of the kind that replays or drops all of an inbox's dead letters.
@@ -27,9 +27,9 @@ type LettersParams struct {
 
 // LettersResult is what became of the dead letters.
 type LettersResult struct {
-	Replayed    int `json:"replayed" public:"true"`
-	FailedAgain int `json:"failed_again" public:"true"`
-	Dropped     int `json:"dropped" public:"true"`
+	Replayed    int `json:"replayed" public:"true" label:"inbox.replayed"`
+	FailedAgain int `json:"failed_again" public:"true" label:"inbox.failed_again"`
+	Dropped     int `json:"dropped" public:"true" label:"inbox.dropped"`
 }
 
 func (r LettersResult) total() int { return r.Replayed + r.FailedAgain + r.Dropped }
@@ -38,7 +38,9 @@ func (r LettersResult) total() int { return r.Replayed + r.FailedAgain + r.Dropp
 type Letters struct{ Inboxes *Service }
 
 // Traits implements runner.Kind.
-func (Letters) Traits() runner.Traits { return runner.Traits{Name: LettersKind, Right: access.Manage} }
+func (Letters) Traits() runner.Traits {
+	return runner.Traits{Name: LettersKind, Noun: "inbox.letters_kind", Right: access.Manage}
+}
 
 // Plan implements runner.Kind.
 func (k Letters) Plan(ctx context.Context, _ access.Actor, p *LettersParams) (runner.Plan, error) {
@@ -53,14 +55,14 @@ func (k Letters) Plan(ctx context.Context, _ access.Actor, p *LettersParams) (ru
 			return runner.Plan{}, err
 		}
 		if len(newest) == 0 {
-			return runner.Plan{}, problem.New(problem.Conflict, "The inbox has no dead letters.")
+			return runner.Plan{}, problem.New(problem.Conflict, "inbox.no_letters")
 		}
 		p.UpTo = newest[0].ID
 	}
 	p.UpTo = store.Text(p.UpTo)
-	plan := runner.Plan{Title: "Replay dead letters", Detail: "of " + in.Name, Subject: in.ID, Scope: "letters " + in.ID, Once: "Dead letters are dealt with by hand."}
+	plan := runner.Plan{Title: "inbox.replay_title", Detail: message.New("inbox.letters_of", in.Name), Subject: in.ID, Scope: "letters " + in.ID, Once: "inbox.letters_once"}
 	if p.Drop {
-		plan.Title = "Drop dead letters"
+		plan.Title = "inbox.drop_title"
 	}
 	return plan, nil
 }
@@ -91,7 +93,7 @@ func (k Letters) Work(ctx context.Context, a *runner.Attempt[runner.None, Letter
 
 // Facts implements runner.Describer.
 func (Letters) Facts(p LettersParams) []summary.Fact {
-	return []summary.Fact{{Label: "Inbox", Text: "Back to the inbox", Path: "/inboxes/" + p.Inbox}}
+	return []summary.Fact{{Label: "inbox.inbox", Text: "inbox.back", Path: "/inboxes/" + p.Inbox}}
 }
 
 type lettersWork struct {
@@ -169,8 +171,8 @@ func (w *lettersWork) save(ctx context.Context, result LettersResult) error {
 func (w *lettersWork) report(r LettersResult) {
 	fraction := float64(r.total()) / float64(max(w.total, 1))
 	if w.params.Drop {
-		w.attempt.Report(fraction, "Dropped %s.", words.Count(r.Dropped, "dead letter"))
+		w.attempt.Report(fraction, "inbox.dropped_some", message.New("count.dead_letters", r.Dropped))
 		return
 	}
-	w.attempt.Report(fraction, "Replayed %s; %s failed again.", words.Count(r.Replayed, "item"), words.Number(r.FailedAgain))
+	w.attempt.Report(fraction, "inbox.replayed_some", message.New("count.items", r.Replayed), r.FailedAgain)
 }

@@ -3,6 +3,7 @@ package inbox
 import (
 	"context"
 
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/redisops"
 	"steward/internal/store"
@@ -24,7 +25,7 @@ func (it *item) live() bool { return it.fault == nil && !it.repeat }
 func (s *Service) newItem(in store.Inbox, raw string) *item {
 	it := &item{raw: raw}
 	if len(raw) > MaxItemBytes {
-		it.fault = problem.New(problem.TooLarge, "The item is larger than 64 KB.")
+		it.fault = problem.New(problem.TooLarge, "inbox.item_too_large")
 		return it
 	}
 	if in.Hook != "" {
@@ -107,11 +108,11 @@ func (s *Service) bury(ctx context.Context, in store.Inbox, batch redisops.Batch
 		}
 		letter := store.DeadLetter{
 			ID: store.NewID(), InboxID: in.ID, Subject: owner.ID, List: batch.List,
-			Reason: store.Text(it.fault.Error()), CreatedAt: store.Now(), Item: append([]byte{}, it.raw...),
+			Reason: message.Of(it.fault), CreatedAt: store.Now(), Item: append([]byte{}, it.raw...),
 		}
 		if owner.Erased {
 			letter.Item = []byte{}
-			letter.Reason += " Its entrants have been erased, so the item was not kept."
+			letter.Reason = message.Sentences(letter.Reason, "inbox.item_erased")
 		}
 		letters = append(letters, letter)
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"steward/internal/loop"
+	"steward/internal/message"
 	"steward/internal/notify"
 	"steward/internal/redisops"
 	"steward/internal/store"
@@ -86,7 +87,7 @@ func (s *Service) lead(ctx context.Context, in store.Inbox, worker string) {
 				continue
 			}
 		})
-		(&consumer{Service: s, inbox: in, size: newBatchSize(in), served: map[string]time.Time{}, trouble: "unknown"}).run(term)
+		(&consumer{Service: s, inbox: in, size: newBatchSize(in), served: map[string]time.Time{}}).run(term)
 		renewing.Wait()
 	}
 }
@@ -95,10 +96,10 @@ func (s *Service) lead(ctx context.Context, in store.Inbox, worker string) {
 type consumer struct {
 	*Service
 	inbox    store.Inbox
-	done     string // the id of the batch to release
-	failures int    // in a row, of any kind
-	refusals int    // of the batch in hand, for which its items may be to blame
-	trouble  string
+	done     string           // the id of the batch to release
+	failures int              // in a row, of any kind
+	refusals int              // of the batch in hand, for which its items may be to blame
+	reported *message.Message // the trouble that its page shows; nil until this consumer has set it
 	size     batchSize
 	served   map[string]time.Time // when each list last gave a batch, or was found empty
 
@@ -223,17 +224,14 @@ func signal(to chan struct{}) {
 
 // report shows on the inbox's page why it is stuck, or that it no longer is.
 func (c *consumer) report(ctx context.Context, err error) {
-	trouble := ""
-	if err != nil {
-		trouble = err.Error()
-	}
-	if trouble == c.trouble {
+	trouble := message.Of(err)
+	if c.reported != nil && trouble == *c.reported {
 		return
 	}
 	if err != nil {
 		slog.Warn("an inbox is stuck", "inbox", c.inbox.Name, "error", err)
 	}
 	if c.Store.SetTrouble(ctx, c.inbox.ID, trouble) == nil {
-		c.trouble = trouble
+		c.reported = &trouble
 	}
 }

@@ -13,7 +13,7 @@ import (
 )
 
 func (r *rig) awaitDrawWaitingFor(reason string) {
-	kit.Eventually(r.t, "the draw waits, since "+reason, func() bool { return strings.Contains(r.lottery().WaitingFor, reason) })
+	kit.Eventually(r.t, "the draw waits, since "+reason, func() bool { return strings.Contains(r.lottery().WaitingFor.String(), reason) })
 }
 
 func TestADrawTakesInTheJoinsOfAReplayThatCameInTime(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 )
 
 // errChanged has a batch planned again, since what it was planned from has changed.
-var errChanged = problem.New(problem.Unavailable, "Something that the events name was changed while they were being handled.")
+var errChanged = problem.New(problem.Unavailable, "inbox.changed")
 
 // effects are what a batch's events are to do. They are planned first, so that the transaction only writes.
 type effects struct {

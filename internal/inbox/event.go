@@ -106,7 +106,7 @@ func (s *Scalar) UnmarshalJSON(data []byte) error {
 
 func unmarshal(raw string, into any) error {
 	if err := json.Unmarshal([]byte(raw), into); err != nil {
-		return problem.New(problem.Invalid, "The item is not a JSON object of the right form: %s.", strings.TrimPrefix(err.Error(), "json: "))
+		return problem.New(problem.Invalid, "inbox.bad_json", strings.TrimPrefix(err.Error(), "json: "))
 	}
 	return nil
 }
@@ -114,14 +114,14 @@ func unmarshal(raw string, into any) error {
 // parse reads an event. Beside an error it returns as much as it could read, or nil.
 func (s *Service) parse(raw string) (*EventType, Event, error) {
 	if !utf8.ValidString(raw) {
-		return nil, nil, problem.New(problem.Invalid, "The item is not UTF-8, so it is not JSON.")
+		return nil, nil, problem.New(problem.Invalid, "inbox.not_utf8")
 	}
 	t, e, err := s.decode(raw)
 	if err != nil {
 		return t, e, err
 	}
 	if id := string(e.head().ID); len(id) > words.MaxName || !words.Plain(id) {
-		return t, e, problem.New(problem.Invalid, "The event_id must be plain text of at most %d bytes.", words.MaxName)
+		return t, e, problem.New(problem.Invalid, "inbox.bad_event_id", words.MaxName)
 	}
 	return t, e, e.Check()
 }
@@ -149,7 +149,7 @@ func (s *Service) decode(raw string) (*EventType, Event, error) {
 		}
 		names = append(names, t.name)
 	}
-	unknown := problem.New(problem.Invalid, "The type must be one of %s.", strings.Join(names, ", "))
+	unknown := problem.New(problem.Invalid, "common.bad_type", strings.Join(names, ", "))
 	for i, t := range s.types { // with a misspelt type it may still name an owner, whose erasure must find it
 		if e, _ := t.decode(raw); t.Owner != nil && e.About() != "" {
 			return &s.types[i], e, unknown

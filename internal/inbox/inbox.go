@@ -4,7 +4,6 @@ package inbox
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"steward/internal/access"
 	"steward/internal/glob"
 	"steward/internal/loop"
+	"steward/internal/message"
 	"steward/internal/notify"
 	"steward/internal/problem"
 	"steward/internal/redisops"
@@ -42,9 +42,9 @@ type Service struct {
 
 // Uses are the commands that inboxes send.
 var Uses = []redisops.Use{
-	{For: "inboxes", Commands: []string{"EVAL", "LINDEX", "LLEN", "LRANGE", "LMPOP", "RPUSH", "DEL"}},
-	{For: "giving an inbox's batch back to its list", Commands: []string{"EVAL", "LPUSH", "RPUSH"}},
-	{For: "waking an inbox at once", Commands: []string{"BLMOVE"}},
+	{For: "inbox.use_inboxes", Commands: []string{"EVAL", "LINDEX", "LLEN", "LRANGE", "LMPOP", "RPUSH", "DEL"}},
+	{For: "inbox.use_give_back", Commands: []string{"EVAL", "LPUSH", "RPUSH"}},
+	{For: "inbox.use_wake", Commands: []string{"BLMOVE"}},
 }
 
 // KeptKeys implements keyspace.Keeper: the lists of all inboxes.
@@ -86,7 +86,7 @@ func readLongestWait(text string) (store.Duration, error) {
 	}
 	wait, err := time.ParseDuration(text)
 	if err != nil || wait < time.Second {
-		return store.Duration{}, problem.Field("longest_wait", "Write the longest wait with its unit, such as 30s or 5m. It must be at least 1s.")
+		return store.Duration{}, problem.Field("longest_wait", "inbox.bad_longest_wait")
 	}
 	return store.Duration{Duration: wait}, nil
 }
@@ -132,7 +132,7 @@ func (s *Service) Save(ctx context.Context, by access.Actor, ref string, spec Sp
 			return in, err
 		}
 	}
-	audit := fmt.Sprintf("Saved inbox %q: lists %s; hook %q; enabled: %t", in.Name, strings.Join(in.Lists, ", "), in.Hook, in.Enabled)
+	audit := message.New("inbox.audit_save", in.Name, strings.Join(in.Lists, ", "), in.Hook, in.Enabled)
 	return in, s.Store.Audited(ctx, by, in.ID, audit, func(ctx context.Context) error {
 		if err := s.Store.Lock(ctx, "inboxes"); err != nil {
 			return err
@@ -145,23 +145,23 @@ func (s *Service) Save(ctx context.Context, by access.Actor, ref string, spec Sp
 }
 
 func (s *Service) check(in *store.Inbox) error {
-	if err := words.Name("name", &in.Name); err != nil {
+	if err := words.Name(&in.Name); err != nil {
 		return err
 	}
 	if len(in.Lists) == 0 || len(in.Lists) > MaxLists {
-		return problem.Field("lists", "Give from 1 to %d lists, most urgent first.", MaxLists)
+		return problem.Field("lists", "inbox.list_count", MaxLists)
 	}
 	for i, list := range in.Lists {
 		if list == "" || strings.TrimSpace(list) != list || !words.Plain(list) || len(list) > words.MaxName || slices.Contains(in.Lists[:i], list) ||
 			strings.HasPrefix(list, redisops.OwnPrefix) || strings.HasPrefix(list, "asynq:") {
-			return problem.Field("lists", "The list %q is repeated, empty, too long or Steward's own, or has spaces around it.", list)
+			return problem.Field("lists", "inbox.bad_list", list)
 		}
 	}
 	switch {
 	case in.PopFrom != "left" && in.PopFrom != "right":
-		return problem.Field("pop_from", "Pop from the left or the right.")
+		return problem.Field("pop_from", "inbox.bad_side")
 	case in.Batch < 1 || in.Batch > MaxBatch:
-		return problem.Field("batch", "A batch holds from 1 to %s items.", words.Number(MaxBatch))
+		return problem.Field("batch", "inbox.bad_batch", MaxBatch)
 	case in.Hook != "":
 		_, err := s.Hooks.Find(in.Hook)
 		return err
@@ -181,10 +181,10 @@ func (s *Service) checkLists(ctx context.Context, in store.Inbox) error {
 		for i, list := range in.Lists {
 			names[i] = "{" + shared + "}:" + strings.TrimPrefix(list, shared+":")
 		}
-		return problem.Field("lists", "On a cluster the lists must share a hash tag. Use %s.", strings.Join(names, ", "))
+		return problem.Field("lists", "inbox.hash_tag", strings.Join(names, ", "))
 	}
 	if _, err = client.Lengths(ctx, in.Lists); problem.Lasting(redisops.Explain(err)) {
-		return problem.Field("lists", "One of the keys cannot be read as a list: %v", err)
+		return problem.Field("lists", "inbox.not_a_list", err)
 	}
 	return err
 }
@@ -193,7 +193,7 @@ func (s *Service) unshared(ctx context.Context, in store.Inbox) error {
 	others, err := s.Store.Inboxes(ctx)
 	for _, other := range others {
 		if other.ID != in.ID && other.Address == in.Address && slices.ContainsFunc(in.Lists, func(list string) bool { return slices.Contains(other.Lists, list) }) {
-			return problem.Field("lists", "The inbox %q already takes from one of those lists.", other.Name)
+			return problem.Field("lists", "inbox.list_taken", other.Name)
 		}
 	}
 	return err
@@ -211,7 +211,7 @@ func (s *Service) vacate(ctx context.Context, in store.Inbox) error {
 			break
 		}
 		if in.Enabled || time.Now().After(deadline) || loop.Sleep(ctx, lookAgain/5) != nil {
-			return problem.New(problem.Conflict, "A worker is taking items from this inbox. Disable it first, and give it a moment to finish.")
+			return problem.New(problem.Conflict, "inbox.busy")
 		}
 	}
 	client, err := s.Runs.Targets.Client(ctx, in.Binding)
@@ -247,7 +247,7 @@ func (s *Service) Delete(ctx context.Context, by access.Actor, ref string) error
 	if err := s.vacate(ctx, in); err != nil {
 		return err
 	}
-	return s.remove(ctx, by, in, fmt.Sprintf("Deleted inbox %q", in.Name))
+	return s.remove(ctx, by, in, message.New("inbox.audit_delete", in.Name))
 }
 
 // Abandon is Delete for an inbox whose Redis is gone for good. If that cannot be reached, a held batch is not given back.
@@ -259,7 +259,7 @@ func (s *Service) Abandon(ctx context.Context, by access.Actor, ref string) erro
 	if s.Reachable(ctx, in) {
 		return s.Delete(ctx, by, in.ID)
 	}
-	return s.remove(ctx, by, in, fmt.Sprintf("Deleted inbox %q without reaching its Redis", in.Name))
+	return s.remove(ctx, by, in, message.New("inbox.audit_abandon", in.Name))
 }
 
 // Reachable reports whether an inbox's lists can be read now.
@@ -272,7 +272,7 @@ func (s *Service) Reachable(ctx context.Context, in store.Inbox) bool {
 	return err == nil
 }
 
-func (s *Service) remove(ctx context.Context, by access.Actor, in store.Inbox, audit string) error {
+func (s *Service) remove(ctx context.Context, by access.Actor, in store.Inbox, audit message.Message) error {
 	if err := s.Store.ClearDeadLetters(ctx, in.ID); err != nil {
 		return err
 	}

@@ -105,14 +105,17 @@ func TestBadItemsBecomeDeadLettersAndTheRestGoOn(t *testing.T) {
 		r.push(`{"type": "run", "job": "forget-user", "args": {"id": 1}}`, `{"type": "tags.refresh", "index": "products", "item": "p1"}`, join("b"))
 		r.Work()
 		r.drain()
-		kit.Equal(t, "the effects", []any{r.joined(), kit.Keys(t, r.redis, "user:*"), kit.Sets(t, r.redis, "tag:")["new"]}, []any{int64(2), []string{"user:12:a", "user:7:a"}, []string{"p1"}})
+		kit.Equal(t, "the effects: r.joined()", r.joined(), 2)
+		kit.Equal(t, "the effects: keys", kit.Keys(t, r.redis, "user:*"), []string{"user:12:a", "user:7:a"})
+		kit.Equal(t, "the effects: kit.Sets(t, r.redis, 'tag:')['new']", kit.Sets(t, r.redis, "tag:")["new"], []string{"p1"})
 		kit.Equal(t, "flows", kit.Must(r.Inboxes.Flows(t.Context(), r.inbox))(t), []inbox.Flow{{List: "queue:urgent"}, {List: "queue:normal", LastHour: 13, LastDay: 13}})
 
 		letters := r.letters()
 		kit.Equal(t, "dead letters", len(letters), len(bad))
 		for i, listed := range letters {
 			_, letter, err := r.Inboxes.Letter(t.Context(), "events", listed.ID)
-			kit.Equal(t, "its bytes", []any{string(letter.Item), err}, []any{bad[i][0], nil})
+			kit.Equal(t, "its bytes: item", string(letter.Item), bad[i][0])
+			kit.OK(t, err)
 			kit.Contains(t, letter.Reason, bad[i][1])
 		}
 		r.saveJob("closed", true)
@@ -120,7 +123,8 @@ func TestBadItemsBecomeDeadLettersAndTheRestGoOn(t *testing.T) {
 		replayed := r.Do(inbox.LettersKind, inbox.LettersParams{Inbox: "events"})
 		kit.Equal(t, "the replay", kit.Result[inbox.LettersResult](t, replayed), inbox.LettersResult{Replayed: 1, FailedAgain: len(bad) - 2})
 		r.drain()
-		kit.Equal(t, "after the replay", []any{len(r.letters()), kit.Keys(t, r.redis, "user:*")}, []any{len(bad) - 2, []string{"user:12:a"}})
+		kit.Equal(t, "after the replay: number of r.letters()", len(r.letters()), len(bad)-2)
+		kit.Equal(t, "after the replay: keys", kit.Keys(t, r.redis, "user:*"), []string{"user:12:a"})
 	})
 }
 
@@ -142,7 +146,9 @@ func TestAnEventActsOnceThroughLostRepliesRepeatsAndSeveralConsumers(t *testing.
 			r.push(join("wake"))
 			r.drain()
 		}
-		kit.Equal(t, "joins, runs, and whether replies were lost", []any{r.joined(), len(r.runs()), r.proxy.Lost() > 0}, []any{int64(66), 1, true})
+		kit.Equal(t, "r.joined()", r.joined(), 66)
+		kit.Equal(t, "number of r.runs()", len(r.runs()), 1)
+		kit.Equal(t, "r.proxy.Lost() > 0", r.proxy.Lost() > 0, true)
 	})
 }
 
@@ -161,7 +167,8 @@ func TestAThousandEventsCostOneOrTwoScans(t *testing.T) {
 	})
 	r.Work()
 	r.drain()
-	kit.Equal(t, "keys left, in few runs", []any{r.redis.Run("DBSIZE"), len(r.runs()) <= 2}, []any{"200", true})
+	kit.Equal(t, "DBSIZE", r.redis.Run("DBSIZE"), "200")
+	kit.Equal(t, "len(r.runs()) <= 2", len(r.runs()) <= 2, true)
 }
 
 func TestJoinsThatWaitedThroughDowntimeAreInTheLateDraw(t *testing.T) {
@@ -179,7 +186,7 @@ func TestJoinsThatWaitedThroughDowntimeAreInTheLateDraw(t *testing.T) {
 	kit.Eventually(t, "it is drawn", func() bool { return kit.Must(r.Store.Lottery(t.Context(), l.ID))(t).Entrants == 3 })
 	r.push(join("too late"))
 	r.drain()
-	kit.Contains(t, r.letters()[0].Reason, "have closed")
+	kit.Says(t, r.letters()[0].Reason, "lottery.entries_closed")
 }
 
 func TestAHookGetsEveryItemInOrderOfUrgency(t *testing.T) {
@@ -209,9 +216,10 @@ func TestAHookGetsEveryItemInOrderOfUrgency(t *testing.T) {
 	r.redis.Run("RPUSH", "queue:urgent", "pay-1", "pay-2")
 	stop := r.Work()
 	r.drain()
-	kit.Contains(t, r.Inboxes.Delete(t.Context(), kit.Admin, "events"), "Disable it first")
+	kit.Says(t, r.Inboxes.Delete(t.Context(), kit.Admin, "events"), "inbox.busy")
 	stop()
-	kit.Equal(t, "accepted and dead", []any{accepted, string(r.letters()[0].Item)}, []any{[]keyname.Name{"pay-1", "pay-2", "pay-101", "pay-\xff"}, "poison"})
+	kit.Equal(t, "accepted", accepted, []keyname.Name{"pay-1", "pay-2", "pay-101", "pay-\xff"})
+	kit.Equal(t, "item", string(r.letters()[0].Item), "poison")
 	kit.OK(t, r.Inboxes.Delete(t.Context(), kit.Admin, "events"))
 }
 

@@ -2,9 +2,9 @@ package inbox
 
 import (
 	"context"
-	"fmt"
 
 	"steward/internal/access"
+	"steward/internal/message"
 	"steward/internal/notify"
 	"steward/internal/problem"
 	"steward/internal/redisops"
@@ -29,7 +29,7 @@ func (s *Service) Replay(ctx context.Context, by access.Actor, ref, id string) (
 	}
 	err = s.replay(ctx, in, []store.DeadLetter{letter}, func(ctx context.Context, dead int) error {
 		worked = dead == 0
-		return s.Store.Audit(ctx, by, in.ID, "Replayed dead letter %s of inbox %q", id, in.Name)
+		return s.Store.Audit(ctx, by, in.ID, "inbox.audit_replay", id, in.Name)
 	})
 	return worked, notify.Explain(err)
 }
@@ -57,12 +57,12 @@ func (s *Service) Drop(ctx context.Context, by access.Actor, ref, id string) err
 	if err != nil {
 		return err
 	}
-	return s.Store.Audited(ctx, by, in.ID, fmt.Sprintf("Dropped dead letter %s of inbox %q", id, in.Name), func(ctx context.Context) error {
+	return s.Store.Audited(ctx, by, in.ID, message.New("inbox.audit_drop", id, in.Name), func(ctx context.Context) error {
 		return s.discard(ctx, []store.DeadLetter{letter})
 	})
 }
 
-var errDealtWith = problem.New(problem.NotFound, "That dead letter has already been dealt with.")
+var errDealtWith = problem.New(problem.NotFound, "inbox.letter_gone")
 
 func (s *Service) discard(ctx context.Context, letters []store.DeadLetter) error {
 	all, err := s.Store.DeleteDeadLetters(ctx, letters)

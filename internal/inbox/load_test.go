@@ -108,11 +108,11 @@ func TestEventsMergeIntoARunThatHasNotStartedWhateverItsKind(t *testing.T) {
 	kit.Eventually(t, "all are taken", func() bool { return len(kit.Keys(t, r.redis, "[qs][ut]e*")) == 0 })
 	params := map[string]store.Doc{}
 	for _, run := range r.runs() {
-		params[run.Title] = kit.Must(r.Store.Params(ctx, run.ID))(t)
+		params[run.Title.String()] = kit.Must(r.Store.Params(ctx, run.ID))(t)
 	}
 	kit.Equal(t, "runs", len(r.runs()), 4)
-	kit.Equal(t, "a repeat adds nothing to a cap", []store.Doc{params["purge"], params["forget-user"]},
-		[]store.Doc{`{"patterns":["a:*"],"max":10}`, `{"patterns":["user:7:*"],"max":2}`})
+	kit.Equal(t, "a repeat adds nothing to a cap: params['purge']", params["purge"], `{"patterns":["a:*"],"max":10}`)
+	kit.Equal(t, "a repeat adds nothing to a cap: params['forget-user']", params["forget-user"], `{"patterns":["user:7:*"],"max":2}`)
 }
 
 // hooked returns a rig whose inbox posts to a hook that answers each batch with a status, or with 0 never.

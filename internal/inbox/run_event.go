@@ -26,9 +26,9 @@ func (s *Service) planRuns(ctx context.Context, by access.Actor, events []runEve
 	case err != nil:
 		return Effect{}, err
 	case !job.Events:
-		return Effect{}, problem.New(problem.Forbidden, "The job %q has not been opened to events.", job.Name)
+		return Effect{}, problem.New(problem.Forbidden, "inbox.job_closed", job.Name)
 	case !job.Enabled:
-		return Effect{}, problem.New(problem.Conflict, "The job %q is disabled.", job.Name)
+		return Effect{}, problem.New(problem.Conflict, "inbox.job_disabled", job.Name)
 	}
 	each := make([]runner.Args, len(events))
 	for i, e := range events {

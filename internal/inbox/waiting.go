@@ -3,12 +3,12 @@ package inbox
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"steward/internal/loop"
+	"steward/internal/message"
 	"steward/internal/runner"
 	"steward/internal/store"
 )
@@ -23,12 +23,12 @@ type Deadline struct {
 	// Met has the ids of the inboxes that an earlier call has dealt with.
 	Met []string
 	// WaitingFor is told what is in the way, if that lasts.
-	WaitingFor func(reason string)
+	WaitingFor func(reason message.Message)
 	// Passed is told which inboxes are dealt with, before waiting for the others. Whatever they bring from then on is late.
 	Passed func(ctx context.Context, inboxIDs []string) error
 }
 
-var errDisabled = errors.New("it is disabled, and holds entries")
+var errDisabled = errors.New("the inbox is disabled")
 
 // Meet returns once every event that was pushed before a deadline has had its effect.
 func (s *Service) Meet(ctx context.Context, d Deadline) error {
@@ -38,7 +38,7 @@ func (s *Service) Meet(ctx context.Context, d Deadline) error {
 			return err
 		}
 		metBefore := len(d.Met)
-		var obstacles []string
+		var obstacles []message.Message
 		for _, in := range inboxes {
 			if in.Hook != "" || slices.Contains(d.Met, in.ID) {
 				continue
@@ -51,7 +51,7 @@ func (s *Service) Meet(ctx context.Context, d Deadline) error {
 				d.Met = append(d.Met, in.ID)
 				continue
 			}
-			obstacles = append(obstacles, fmt.Sprintf("the inbox %q: %s", in.Name, obstacle))
+			obstacles = append(obstacles, message.New("inbox.obstacle", in.Name, obstacle))
 		}
 		if len(obstacles) == 0 {
 			return nil
@@ -61,7 +61,7 @@ func (s *Service) Meet(ctx context.Context, d Deadline) error {
 				return err
 			}
 		}
-		d.WaitingFor(strings.Join(obstacles, "; and "))
+		d.WaitingFor(message.Join("inbox.obstacles", obstacles...))
 		if err := loop.Sleep(ctx, lookAgain); err != nil {
 			return err
 		}
@@ -69,8 +69,8 @@ func (s *Service) Meet(ctx context.Context, d Deadline) error {
 }
 
 // meetIn handles the deadline's events that wait in one inbox, or says why that cannot be done now.
-func (s *Service) meetIn(ctx context.Context, in store.Inbox, d Deadline) (obstacle string, err error) {
-	const unreadable = "its Redis cannot be read, and may hold entries"
+func (s *Service) meetIn(ctx context.Context, in store.Inbox, d Deadline) (obstacle message.Message, err error) {
+	const unreadable message.Message = "inbox.unreadable"
 	if err := s.meetInReplays(ctx, in, d); err != nil {
 		return "", err
 	}
@@ -82,7 +82,7 @@ func (s *Service) meetIn(ctx context.Context, in store.Inbox, d Deadline) (obsta
 	start := time.Now()
 	err = client.Peek(ctx, listsOf(in), func(raws []string) error {
 		if time.Since(start) > lookAgain {
-			d.WaitingFor(fmt.Sprintf("the entries that have piled up in the inbox %q, which are being added", in.Name))
+			d.WaitingFor(message.New("inbox.backlog", in.Name))
 		}
 		items := s.itemsFor(d, in, raws)
 		if in.PopFrom == "right" {
@@ -98,7 +98,7 @@ func (s *Service) meetIn(ctx context.Context, in store.Inbox, d Deadline) (obsta
 	case storeErr != nil || err == nil || ctx.Err() != nil:
 		return "", errors.Join(storeErr, context.Cause(ctx))
 	case errors.Is(err, errDisabled):
-		return err.Error(), nil
+		return "inbox.disabled_with_entries", nil
 	}
 	return unreadable, nil
 }

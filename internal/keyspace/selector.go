@@ -8,9 +8,9 @@ import (
 
 	"steward/internal/glob"
 	"steward/internal/keyname"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/redisops"
-	"steward/internal/words"
 )
 
 // Choice is which keys, or which members of one key, a run is about.
@@ -46,16 +46,16 @@ func (c Choice) Check() error {
 		return err
 	}
 	if len(c.Regex) > MaxPatternLength {
-		return problem.Field("regex", "The regular expression is longer than %s bytes.", words.Number(MaxPatternLength))
+		return problem.Field("regex", "keyspace.regex_long", MaxPatternLength)
 	}
 	_, err := regexp.Compile(c.Regex)
 	switch {
 	case err != nil:
-		return problem.Field("regex", "The regular expression is wrong: %s.", strings.TrimPrefix(err.Error(), "error parsing regexp: "))
+		return problem.Field("regex", "keyspace.bad_regex", strings.TrimPrefix(err.Error(), "error parsing regexp: "))
 	case c.Type != "" && !slices.Contains(Types, c.Type):
-		return problem.Field("type", "The type must be one of %s.", strings.Join(Types, ", "))
+		return problem.Field("type", "common.bad_type", strings.Join(Types, ", "))
 	case c.MembersOf != "" && (c.Type != "" || c.NoTTL):
-		return problem.Field("members_of", "Members have no type or expiry to filter by.")
+		return problem.Field("members_of", "keyspace.members_filter")
 	}
 	return nil
 }
@@ -63,17 +63,21 @@ func (c Choice) Check() error {
 func (c Choice) checkNames() error {
 	count := len(c.Patterns) + len(c.Prefixes)
 	if count == 0 {
-		return problem.Field("patterns", "Give at least one pattern or prefix.")
+		return problem.Field("patterns", "keyspace.no_pattern")
 	}
 	if count > MaxPatterns || len(c.Excludes) > MaxPatterns {
-		return problem.Field("patterns", "One run takes up to %s patterns and prefixes, and as many excludes. Split the list.", words.Number(MaxPatterns))
+		return problem.Field("patterns", "keyspace.too_many", MaxPatterns)
 	}
-	for field, names := range map[string][]keyname.Name{"patterns": c.Patterns, "prefixes": c.Prefixes, "excludes": c.Excludes} {
-		if slices.Contains(names, "") {
-			return problem.Field(field, "One of the %s is empty. Is a variable unset?", field)
+	for _, list := range []struct {
+		field string
+		label message.Message
+		names []keyname.Name
+	}{{"patterns", "keyspace.the_patterns", c.Patterns}, {"prefixes", "keyspace.the_prefixes", c.Prefixes}, {"excludes", "keyspace.the_excludes", c.Excludes}} {
+		if slices.Contains(list.names, "") {
+			return problem.Field(list.field, "keyspace.empty_name", list.label)
 		}
-		if slices.ContainsFunc(names, func(name keyname.Name) bool { return len(name) > MaxPatternLength }) {
-			return problem.Field(field, "One of the %s is longer than %s bytes.", field, words.Number(MaxPatternLength))
+		if slices.ContainsFunc(list.names, func(name keyname.Name) bool { return len(name) > MaxPatternLength }) {
+			return problem.Field(list.field, "keyspace.long_name", list.label, MaxPatternLength)
 		}
 	}
 	return nil
@@ -126,7 +130,7 @@ func (s *Selector) Protected(ctx context.Context) (*glob.Set, error) {
 	}
 	if set.Match(s.Scan.Key) {
 		return nil, problem.Field("members_of",
-			"The key %s is protected: it is Steward's own, a lottery, a tag index or an inbox relies on it, or --protect covers it.", keyname.Name(s.Scan.Key))
+			"keyspace.protected", keyname.Name(s.Scan.Key))
 	}
 	return nothing, nil
 }

@@ -3,7 +3,6 @@ package notify
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"strconv"
@@ -11,9 +10,9 @@ import (
 
 	"steward/internal/access"
 	"steward/internal/loop"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/store"
-	"steward/internal/words"
 )
 
 // A hook's outbox keeps the latest messages for about a day.
@@ -70,7 +69,7 @@ func (s *Service) send(ctx context.Context, n store.Notification) (pause time.Du
 		return 0, errors.Join(failure, s.turnOff(ctx, n.Hook))
 	}
 	n.Attempts++
-	n.Error = store.Text(failure.Error())
+	n.Error = message.Of(failure)
 	pause = max(loop.Backoff(n.Attempts, longestWait), refusal.RetryAfter)
 	if refusal.AboutTheBody() { // the others need not wait for this one
 		n.NextAt, pause = store.At(time.Now().Add(pause)), refusal.RetryAfter
@@ -86,7 +85,7 @@ func (s *Service) turnOff(ctx context.Context, hook string) error {
 	}
 	choice.Notify = false
 	by := access.Actor{Name: "Steward", Origin: access.Event}
-	return s.Store.Audited(ctx, by, "", fmt.Sprintf("Turned off notifications to hook %q, which answered 410 Gone", hook), func(ctx context.Context) error {
+	return s.Store.Audited(ctx, by, "", message.New("notify.audit_gone", hook), func(ctx context.Context) error {
 		if _, err := s.Store.TrimNotifications(ctx, hook, time.Time{}, 0); err != nil {
 			return err
 		}
@@ -129,7 +128,7 @@ func (s *Service) reportDropped(ctx context.Context, hook string) error {
 	if err != nil {
 		return err
 	}
-	m := Message{Event: "notifications.dropped", Text: fmt.Sprintf("While this hook was failing, Steward dropped %s. Its history has every run.", words.Count(count, "notification"))}
+	m := Message{Event: "notifications.dropped", Text: message.New("notify.dropped", message.New("count.notifications", count))}
 	return s.Store.Tx(ctx, func(ctx context.Context) error {
 		if err := s.Store.DeleteMeta(ctx, droppedMeta(hook)); err != nil {
 			return err

@@ -6,13 +6,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"strconv"
 	"time"
 
+	"steward/internal/message"
 	"steward/internal/problem"
 )
 
@@ -26,7 +26,7 @@ type Hook struct {
 func NewHook(name, address string) (Hook, error) {
 	u, err := url.Parse(address)
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return Hook{}, problem.New(problem.Invalid, "The hook %q must be an http:// or https:// address.", name)
+		return Hook{}, problem.Flag("hook", "The hook %q must be an http:// or https:// address.", name)
 	}
 	return Hook{name, u}, nil
 }
@@ -63,16 +63,19 @@ func retryAfter(header string) time.Duration {
 }
 
 // ErrTimeout is in the error of a post that was not answered in time.
-var ErrTimeout = errors.New("it did not answer in time")
+var ErrTimeout = problem.New(problem.Unavailable, "notify.timeout")
 
-func (r Refusal) Error() string {
-	return fmt.Sprintf("The hook %q answered %d %s.", r.Hook, r.Status, http.StatusText(r.Status))
+func (r Refusal) Error() string { return r.Says().String() }
+
+// Says implements message.Speaker.
+func (r Refusal) Says() message.Message {
+	return message.New("notify.refused", r.Hook, r.Status, http.StatusText(r.Status))
 }
 
 // Explain turns a Refusal into a problem that a user may be shown.
 func Explain(err error) error {
 	if refusal, ok := errors.AsType[Refusal](err); ok {
-		return problem.New(problem.Unavailable, "%v", refusal)
+		return problem.New(problem.Unavailable, refusal.Says())
 	}
 	return err
 }
@@ -117,5 +120,5 @@ func unreachable(hook Hook, err error) error {
 	if withAddress, ok := errors.AsType[*url.Error](err); ok {
 		err = withAddress.Err
 	}
-	return problem.Wrap(err, problem.Unavailable, "Cannot reach the hook %q: %v.", hook.Name, err)
+	return problem.Wrap(err, problem.Unavailable, "notify.unreachable", hook.Name, err)
 }

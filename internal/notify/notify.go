@@ -3,12 +3,12 @@ package notify
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"steward/internal/access"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/store"
 )
@@ -27,7 +27,7 @@ type Service struct {
 func (s *Service) Find(name string) (Hook, error) {
 	at := slices.IndexFunc(s.Hooks, func(h Hook) bool { return h.Name == name })
 	if at < 0 {
-		return Hook{}, problem.Field("hook", "There is no hook %q. Start Steward with --hook NAME=URL.", name)
+		return Hook{}, problem.Field("hook", "notify.no_hook", name)
 	}
 	return s.Hooks[at], nil
 }
@@ -63,7 +63,7 @@ func (s *Service) Choose(ctx context.Context, by access.Actor, choice store.Hook
 	if _, err := s.Find(choice.Name); err != nil {
 		return err
 	}
-	return s.Store.Audited(ctx, by, "", fmt.Sprintf("Set hook %q: notifications %t, Slack's format %t", choice.Name, choice.Notify, choice.Slack),
+	return s.Store.Audited(ctx, by, "", message.New("notify.audit_choose", choice.Name, choice.Notify, choice.Slack),
 		func(ctx context.Context) error {
 			if err := s.Store.DeleteMeta(ctx, goneMeta(choice.Name)); err != nil {
 				return err
@@ -74,9 +74,9 @@ func (s *Service) Choose(ctx context.Context, by access.Actor, choice store.Hook
 
 // Message is a notification. It holds counts and reasons, and nothing about any entrant.
 type Message struct {
-	Event string `json:"event"`
-	Text  string `json:"text"`
-	Link  string `json:"link,omitempty"`
+	Event string          `json:"event"`
+	Text  message.Message `json:"text"`
+	Link  string          `json:"link,omitempty"`
 
 	Run   string      `json:"run,omitempty"`
 	Job   string      `json:"job,omitempty"`
@@ -86,7 +86,7 @@ type Message struct {
 }
 
 // Alert stores a notification about a run, in the caller's transaction.
-func (s *Service) Alert(ctx context.Context, run store.Run, event, text string) error {
+func (s *Service) Alert(ctx context.Context, run store.Run, event string, text message.Message) error {
 	if len(s.Hooks) == 0 {
 		return nil
 	}
@@ -143,7 +143,7 @@ func (s *Service) encode(ctx context.Context, m Message, path string, choice sto
 	return json.Marshal(struct {
 		Text   string `json:"text"`
 		Markup bool   `json:"mrkdwn"`
-	}{Text: slackEscaper.Replace(m.Text + "\n" + m.Link)})
+	}{Text: slackEscaper.Replace(m.Text.String() + "\n" + m.Link)})
 }
 
 // Test sends a hook one message now.
@@ -152,7 +152,7 @@ func (s *Service) Test(ctx context.Context, by access.Actor, hook string) error 
 	if err != nil {
 		return err
 	}
-	body, err := s.encode(ctx, Message{Event: "test", Text: "This is a test from Steward, sent by " + by.Name + "."}, "/", choice)
+	body, err := s.encode(ctx, Message{Event: "test", Text: message.New("notify.test_text", by.Name)}, "/", choice)
 	if err != nil {
 		return err
 	}

@@ -73,8 +73,9 @@ func TestNotificationsAreSignedRetriedAndSurviveARestart(t *testing.T) {
 		fmt.Fprintf(mac, "%s.%s.%s", p.header.Get("Webhook-Id"), p.header.Get("Webhook-Timestamp"), p.body)
 		var m notify.Message
 		kit.OK(t, json.Unmarshal([]byte(p.body), &m))
-		kit.Equal(t, "the post", []any{p.header.Get("Webhook-Signature"), m.Link, strings.Contains(p.body, "ana@")},
-			[]any{"v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil)), "https://steward.example/runs/" + m.Run, false})
+		kit.Equal(t, "the post: webhook-signature", p.header.Get("Webhook-Signature"), "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)))
+		kit.Equal(t, "the post: link", m.Link, "https://steward.example/runs/"+m.Run)
+		kit.Equal(t, "the post: strings.Contains(p.body, 'ana@')", strings.Contains(p.body, "ana@"), false)
 		events = append(events, m.Event)
 	}
 	kit.Equal(t, "events", slices.Sorted(slices.Values(events)), []string{"draw.finished", "run.failed", "run.stopped", "run.succeeded"})

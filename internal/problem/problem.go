@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+
+	"steward/internal/message"
 )
 
 // Code says what sort of refusal an Error is.
@@ -36,7 +38,7 @@ func (c Code) HTTPStatus() int {
 type Error struct {
 	Code    Code
 	Field   string // the input at fault, by its name in forms and JSON; may be empty
-	Message string
+	Message message.Message
 
 	cause error
 }
@@ -44,21 +46,29 @@ type Error struct {
 // Unwrap returns the error that Wrap was given.
 func (e *Error) Unwrap() error { return e.cause }
 
-// Wrap is New for a refusal that stands for another error, which errors.Is can still find.
-func Wrap(cause error, code Code, format string, args ...any) error {
-	return &Error{Code: code, Message: fmt.Sprintf(format, args...), cause: cause}
+// Says implements message.Speaker.
+func (e *Error) Says() message.Message { return e.Message }
+
+func (e *Error) Error() string { return e.Message.String() }
+
+// New returns an Error whose message is an id and its arguments.
+func New(code Code, id message.Message, args ...any) error {
+	return &Error{Code: code, Message: message.New(id, args...)}
 }
 
-func (e *Error) Error() string { return e.Message }
-
-// New returns an Error with a formatted message.
-func New(code Code, format string, args ...any) error {
-	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+// Wrap is New for a refusal that stands for another error, which errors.Is can still find.
+func Wrap(cause error, code Code, id message.Message, args ...any) error {
+	return &Error{Code: code, Message: message.New(id, args...), cause: cause}
 }
 
 // Field returns an Invalid error about one input.
-func Field(field, format string, args ...any) error {
-	return &Error{Code: Invalid, Field: field, Message: fmt.Sprintf(format, args...)}
+func Field(field string, id message.Message, args ...any) error {
+	return &Error{Code: Invalid, Field: field, Message: message.New(id, args...)}
+}
+
+// Flag returns an Invalid error about a flag. Only a terminal shows one, so it is written in English.
+func Flag(name, format string, args ...any) error {
+	return Field(name, message.Text(fmt.Sprintf(format, args...)))
 }
 
 // As returns the Error in err's chain, or nil.

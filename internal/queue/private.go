@@ -86,7 +86,7 @@ func ownFolder(dir string) error {
 		return err
 	}
 	if owner, ok := info.Sys().(*syscall.Stat_t); !ok || int(owner.Uid) != os.Getuid() || !info.IsDir() {
-		return problem.New(problem.Conflict, "The queue's folder %s belongs to another user. Run Steward as that user, or choose another --data.", dir)
+		return problem.Flag("", "The queue's folder %s belongs to another user. Run Steward as that user, or choose another --data.", dir)
 	}
 	return nil
 }
@@ -95,7 +95,7 @@ func (p *privateServer) start(ctx context.Context) (net.Conn, error) {
 	program, err := exec.LookPath("redis-server")
 	if err != nil {
 		if program, err = exec.LookPath("valkey-server"); err != nil {
-			return nil, problem.New(problem.Conflict, "Steward needs a Redis for its queue, and found no redis-server or valkey-server on PATH. "+
+			return nil, problem.Flag("", "Steward needs a Redis for its queue, and found no redis-server or valkey-server on PATH. "+
 				"Install one (apt install redis-server, dnf install valkey, brew install redis), or name a running one with --queue redis://host:6379.")
 		}
 	}

@@ -59,7 +59,7 @@ func (q *Queue) Check(ctx context.Context) error {
 	if err == nil || problem.As(err) != nil {
 		return err
 	}
-	return problem.New(problem.Unavailable, "Cannot reach the queue's Redis: %v.", err)
+	return problem.New(problem.Unavailable, "runner.no_queue", err)
 }
 
 // Scratch is a Redis for short-lived keys.

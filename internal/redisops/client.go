@@ -41,9 +41,9 @@ func (c *Client) adapt(ctx context.Context) error {
 	case err != nil:
 		return t.unreachable(err)
 	case greeting.mode == "sentinel":
-		return problem.New(problem.Invalid, "Redis %q is a Sentinel. Add ?master_name=… to its address.", t.Name)
+		return problem.New(problem.Invalid, "redis.is_sentinel", t.Name)
 	case greeting.olderThan(7, 0):
-		return problem.New(problem.Conflict, "Redis %q is version %s, which is too old. Steward needs Redis 7 or later, or Valkey.", t.Name, greeting.version)
+		return problem.New(problem.Conflict, "redis.too_old", t.Name, greeting.version)
 	case greeting.mode == "cluster" && t.options != nil:
 		_ = c.redis.Close()
 		c.redis = newClusterClient(t.options)

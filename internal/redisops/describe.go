@@ -2,13 +2,14 @@ package redisops
 
 import (
 	"context"
-	"fmt"
+
+	"steward/internal/message"
 )
 
 // Description is what the status page says of a target.
 type Description struct {
 	Server   string // "redis 7.0.15"
-	Topology string
+	Topology message.Message
 	Keys     int64
 	Missing  []Permission
 	// Checked is false where the permissions cannot be checked, for want of MULTI or DISCARD.
@@ -23,16 +24,16 @@ func (c *Client) Describe(ctx context.Context, uses ...Use) (Description, error)
 	}
 	defer nodes.Close()
 	greeting := nodes[0].greeting
-	d := Description{Server: greeting.server + " " + greeting.version, Topology: "one server"}
+	d := Description{Server: greeting.server + " " + greeting.version, Topology: "redis.one_server"}
 	switch {
 	case c.proxied.Load():
-		d.Topology = "shards behind one address"
+		d.Topology = "redis.sharded"
 	case c.cluster():
-		d.Topology = fmt.Sprintf("cluster of %d masters", len(nodes))
+		d.Topology = message.New("redis.cluster", len(nodes))
 	case c.target.failover != nil:
-		d.Topology = "Sentinel"
+		d.Topology = "redis.sentinel"
 	case nodes[0].Replica:
-		d.Topology = "read-only replica"
+		d.Topology = "redis.replica"
 	}
 	for _, n := range nodes {
 		keys, err := n.Keys(ctx)

@@ -19,14 +19,14 @@ func Explain(err error) error {
 	case code == "" || problem.As(err) != nil:
 		return err
 	case slices.Contains(passing, code) || redis.IsMaxClientsError(err):
-		return problem.New(problem.Unavailable, "Redis is not ready: %v", err)
+		return problem.Wrap(err, problem.Unavailable, "redis.not_ready", err)
 	default:
-		return problem.New(problem.Conflict, "Redis refused: %v", err)
+		return problem.New(problem.Conflict, "redis.refused", err)
 	}
 }
 
 // Loading reports whether err is from a server that is still reading its data.
-func Loading(err error) bool { return err != nil && strings.Contains(err.Error(), "LOADING ") }
+func Loading(err error) bool { return refusal(err) == "LOADING" }
 
 // refusal returns the first word of an error reply, and "" for any other error.
 func refusal(err error) string {

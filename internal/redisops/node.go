@@ -181,7 +181,7 @@ func (nodes Nodes) Identity() string {
 // Settled fails while a slot is half moved, when a scan could miss its keys on both sides.
 func (nodes Nodes) Settled() error {
 	if slices.ContainsFunc(nodes, func(n *Node) bool { return n.Migrating }) {
-		return problem.New(problem.Unavailable, "A slot of the cluster is still being moved. If no resharding is running, use redis-cli --cluster fix.")
+		return problem.New(problem.Unavailable, "redis.slot_moving")
 	}
 	return nil
 }
@@ -189,7 +189,7 @@ func (nodes Nodes) Settled() error {
 // Writable refuses a target whose address is a replica's.
 func (nodes Nodes) Writable() error {
 	if len(nodes) == 1 && nodes[0].Replica {
-		return problem.New(problem.Conflict, "Redis %q is a read-only replica. Point the target at its master.", nodes[0].client.target.Name)
+		return problem.New(problem.Conflict, "redis.read_only", nodes[0].client.target.Name)
 	}
 	return nil
 }
@@ -215,7 +215,7 @@ func (c *Client) Identity(ctx context.Context) (string, error) {
 func (c *Client) Confirm(ctx context.Context, identity string) error {
 	now, err := c.Identity(context.WithoutCancel(ctx)) // work that is done is not lost to a pause
 	if err == nil && now != identity {
-		return problem.New(problem.Unavailable, "Redis restarted, failed over or moved slots during the work.")
+		return problem.New(problem.Unavailable, "redis.changed")
 	}
 	return err
 }

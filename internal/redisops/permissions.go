@@ -4,16 +4,21 @@ import (
 	"context"
 	"slices"
 	"strings"
+
+	"steward/internal/message"
 )
 
 // A Use is something that Steward does on a target, and the commands that it sends for that, from scripts too.
 type Use struct {
-	For      string
+	For      message.Message
 	Commands []string
 }
 
 // Permission is a command, and what Steward needs it for.
-type Permission struct{ Command, For string }
+type Permission struct {
+	Command string
+	For     message.Message
+}
 
 // probeArguments make a call of each command well-formed. K stands for a key; a command that is not listed takes just that.
 var probeArguments = map[string]string{
@@ -53,7 +58,7 @@ func (n *Node) Missing(ctx context.Context, uses ...Use) (missing []Permission, 
 		return nil, false, optional(err)
 	}
 	ctx = context.WithoutCancel(ctx) // the connection must not go back to the pool inside the transaction
-	purposes := map[string][]string{}
+	purposes := map[string][]message.Message{}
 	var commands []string
 	for _, use := range uses {
 		for _, command := range use.Commands {
@@ -71,7 +76,7 @@ func (n *Node) Missing(ctx context.Context, uses ...Use) (missing []Permission, 
 			return nil, false, err
 		}
 		if lacks(err) {
-			missing = append(missing, Permission{command, strings.Join(purposes[command], "; ")})
+			missing = append(missing, Permission{command, message.Join("common.clauses", purposes[command]...)})
 		}
 	}
 	return missing, true, n.conn.Do(ctx, "DISCARD").Err()

@@ -94,7 +94,7 @@ func (c *Client) Collection(ctx context.Context, key string) (kind string, size 
 	}
 	commands, ok := collections[kind]
 	if !ok {
-		return "", 0, problem.New(problem.Invalid, "The key %q is a %s, not a set, hash or sorted set.", key, kind)
+		return "", 0, problem.New(problem.Invalid, "redis.not_collection", key, kind)
 	}
 	size, err = c.redis.Do(ctx, commands.size, key).Int64()
 	return kind, size, err

@@ -38,7 +38,8 @@ func TestAFailoverShowsWithoutINFO(t *testing.T) {
 	}
 	client := kit.Must(connect(t, group.URL+"&username=blind&password=secret"))(t)
 	before := awaitNodes(t, client)
-	kit.Equal(t, "the process, and the same nodes", []any{before[0].Process, before.Identity() == awaitNodes(t, client).Identity()}, []any{"", true})
+	kit.Equal(t, "process", before[0].Process, "")
+	kit.Equal(t, "the nodes are the same", before.Identity() == awaitNodes(t, client).Identity(), true)
 	group.FailOver()
 	kit.Equal(t, "the same nodes after a failover", before.Identity() == awaitNodes(t, client).Identity(), false)
 }

@@ -37,7 +37,7 @@ type Target struct {
 func NewTarget(name, address string) (*Target, error) {
 	t := &Target{Name: name}
 	if err := t.parse(address); err != nil {
-		return nil, problem.New(problem.Invalid, "The address of Redis %q is wrong: %v.", name, err)
+		return nil, problem.Flag("target", "The address of Redis %q is wrong: %v.", name, err)
 	}
 	return t, nil
 }
@@ -104,7 +104,7 @@ func (t *Target) unreachable(err error) error {
 	if explained := Explain(err); problem.Lasting(explained) {
 		return explained
 	}
-	return problem.New(problem.Unavailable, "Cannot reach Redis %q at %s: %v.", t.Name, t.Address, err)
+	return problem.Wrap(err, problem.Unavailable, "redis.unreachable", t.Name, t.Address, err)
 }
 
 // Close closes the target's connections.

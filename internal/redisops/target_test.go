@@ -73,8 +73,9 @@ func TestDescribeFindsMissingPermissionsAndWritesNothing(t *testing.T) {
 	r := kit.StartRedis(t, "--user", "u", "on", ">pw", "~*", "+@all", "-dump", "-lmpop")
 	d := kit.Must(kit.Must(connect(t, "redis://u:pw@"+r.Addr))(t).Describe(t.Context(),
 		redisops.Use{For: "backups", Commands: []string{"DUMP", "UNLINK"}}, redisops.Use{For: "inboxes", Commands: []string{"LMPOP"}}))(t)
-	kit.Equal(t, "the description", []any{d.Topology, d.Missing, r.Run("DBSIZE")},
-		[]any{"one server", []redisops.Permission{{Command: "DUMP", For: "backups"}, {Command: "LMPOP", For: "inboxes"}}, "0"})
+	kit.Equal(t, "the description: topology", d.Topology, "redis.one_server")
+	kit.Equal(t, "the description: missing", d.Missing, []redisops.Permission{{Command: "DUMP", For: "backups"}, {Command: "LMPOP", For: "inboxes"}})
+	kit.Equal(t, "the description: DBSIZE", r.Run("DBSIZE"), "0")
 }
 
 func TestAClaimIsSafeToRepeatAndLosesNothing(t *testing.T) {
@@ -86,7 +87,8 @@ func TestAClaimIsSafeToRepeatAndLosesNothing(t *testing.T) {
 	}
 	r.Run("LPUSH", "normal", "a", "b", "c")
 	first := redisops.Batch{ID: "1", List: "normal", Items: []string{"a", "b"}}
-	kit.Equal(t, "the claim, and the same by a successor", []redisops.Batch{claim("", "1"), claim("", "other")}, []redisops.Batch{first, first})
+	kit.Equal(t, "the claim", claim("", "1"), first)
+	kit.Equal(t, "the same by a successor", claim("", "other"), first)
 
 	r.Run("SET", "urgent", "not a list")
 	_, err := client.Claim(t.Context(), lists, "1", "2", 2)
@@ -95,7 +97,9 @@ func TestAClaimIsSafeToRepeatAndLosesNothing(t *testing.T) {
 	r.Run("LPUSH", "urgent", "u")
 	r.Run("CONFIG", "SET", "maxmemory", 1)
 	second := redisops.Batch{ID: "2", List: "urgent", Items: []string{"u"}}
-	kit.Equal(t, "on a full server", []redisops.Batch{claim("1", "2"), claim("1", "2"), claim("2", "3"), claim("3", "4")},
-		[]redisops.Batch{second, second, {ID: "3", List: "normal", Items: []string{"c"}}, {}})
+	kit.Equal(t, "a claim on a full server", claim("1", "2"), second)
+	kit.Equal(t, "a claim on a full server", claim("1", "2"), second)
+	kit.Equal(t, "a claim on a full server", claim("2", "3"), redisops.Batch{ID: "3", List: "normal", Items: []string{"c"}})
+	kit.Equal(t, "a claim on a full server", claim("3", "4"), redisops.Batch{})
 	kit.Equal(t, "keys", r.Run("DBSIZE"), "0")
 }

@@ -6,6 +6,7 @@ import (
 
 	"steward/internal/access"
 	"steward/internal/keyname"
+	"steward/internal/message"
 	"steward/internal/store"
 )
 
@@ -21,7 +22,7 @@ type Config struct {
 
 // A Notifier tells people something about a run. It stores the notice in the caller's transaction, and sends it later.
 type Notifier interface {
-	Alert(ctx context.Context, run store.Run, event, text string) error
+	Alert(ctx context.Context, run store.Run, event string, text message.Message) error
 }
 
 // Client starts, steers and reads runs. Pages, the API and the command line all go through it.

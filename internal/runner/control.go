@@ -2,15 +2,13 @@ package runner
 
 import (
 	"context"
-	"fmt"
-	"strings"
 	"time"
 
 	"steward/internal/access"
 	"steward/internal/loop"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/store"
-	"steward/internal/words"
 )
 
 // change lets edit work on a locked run, with the database's time.
@@ -30,10 +28,10 @@ func (c *Client) change(ctx context.Context, id string, edit func(ctx context.Co
 }
 
 // move makes a legal change of state to a locked run, and notes it in the timeline.
-func (c *Client) move(ctx context.Context, run *store.Run, action Action, note string) error {
+func (c *Client) move(ctx context.Context, run *store.Run, action Action, note message.Message) error {
 	next, legal := transitions[run.State][action]
 	if !legal {
-		return problem.New(problem.Conflict, "Cannot %s this run: its state is %s.", action, run.State)
+		return problem.New(problem.Conflict, "runner.illegal_action", action, run.State)
 	}
 	run.State, run.Request, run.EndsAt, run.FinishedAt = next, "", store.Time{}, store.Time{}
 	if Finished(next) {
@@ -63,15 +61,17 @@ func (c *Client) steer(ctx context.Context, by access.Actor, id string, action A
 		if err := edit(ctx, run, now); err != nil {
 			return err
 		}
-		return c.store.Audit(ctx, by, run.ID, "Asked to %s %s run %s%s", action, run.Kind, run.ID, allowing(*run, action))
+		asked := message.New("runner.audit_steer", action, c.Kinds.Noun(run.Kind), run.ID)
+		return c.store.Audit(ctx, by, run.ID, allowing(asked, *run, action))
 	})
 }
 
-func allowing(run store.Run, action Action) string {
+// allowing adds to a message what an admin has allowed a run that is resumed.
+func allowing(m message.Message, run store.Run, action Action) message.Message {
 	if action != Resume || run.Allowance == nil {
-		return ""
+		return m
 	}
-	return ", allowing " + words.Number(*run.Allowance)
+	return message.New("runner.allowing", m, run.Allowance)
 }
 
 // Stop pauses or cancels a run: at once if nothing is working on it, and otherwise as soon as that work is saved.
@@ -82,11 +82,13 @@ func (c *Client) Stop(ctx context.Context, by access.Actor, id string, action Ac
 	})
 }
 
+var stopped = map[store.State]message.Message{store.Paused: "runner.paused", store.Cancelled: "runner.cancelled"}
+
 // stop pauses or cancels a locked run, or asks the attempt that holds it to.
 func (c *Client) stop(ctx context.Context, by access.Actor, run *store.Run, now time.Time, action Action) error {
 	next := transitions[run.State][action]
 	if run.State != store.Running || !run.LeaseUntil.After(now) {
-		return c.move(ctx, run, action, strings.TrimSpace(fmt.Sprintf("%s had it %s. %s", by.Name, next, run.Error)))
+		return c.move(ctx, run, action, message.Sentences(message.New("runner.asked", by.Name, action), run.Error, stopped[next]))
 	}
 	run.Request = next
 	if err := c.store.SaveRun(ctx, *run); err != nil {
@@ -95,7 +97,7 @@ func (c *Client) stop(ctx context.Context, by access.Actor, run *store.Run, now 
 	if err := c.store.Witness(ctx); err != nil {
 		return err
 	}
-	return c.store.Log(ctx, run.ID, strings.TrimSpace(fmt.Sprintf("%s asked to %s it. %s", by.Name, action, run.Error)))
+	return c.store.Log(ctx, run.ID, message.Sentences(message.New("runner.asked", by.Name, action), run.Error))
 }
 
 // Resumption says how a run is to go on.
@@ -116,10 +118,10 @@ func (c *Client) Resume(ctx context.Context, by access.Actor, id string, r Resum
 		}
 		if r.Allow != nil {
 			if *r.Allow < 0 {
-				return problem.Field("max", "The number allowed cannot be negative.")
+				return problem.Field("max", "runner.negative_allowance")
 			}
 			if run.Halt == store.ByCap && run.Needs != nil && *r.Allow <= *run.Needs/2 { // Needs is twice the cap
-				return problem.Field("max", "The new cap must be above the present one, %s.", words.Number(*run.Needs/2))
+				return problem.Field("max", "runner.cap_not_raised", *run.Needs/2)
 			}
 			run.Allowance = r.Allow
 		}
@@ -127,7 +129,7 @@ func (c *Client) Resume(ctx context.Context, by access.Actor, id string, r Resum
 		if err := c.requeue(ctx, run, now, 0); err != nil {
 			return err
 		}
-		return c.move(ctx, run, Resume, fmt.Sprintf("%s resumed it%s.", by.Name, allowing(*run, Resume)))
+		return c.move(ctx, run, Resume, message.New("common.sentence", allowing(message.New("runner.resumed", by.Name), *run, Resume)))
 	})
 }
 
@@ -137,7 +139,7 @@ func (w *Worker) Adopt(ctx context.Context, by access.Actor, id string, allow *i
 	run := first
 	for err == nil && (run.State == store.Running || run.State == store.Queued && run.Foreground) {
 		if run.LeaseUntil.After(first.LeaseUntil.Add(heartbeat)) {
-			return run, problem.New(problem.Conflict, "The run is being worked on, by %s.", run.Worker)
+			return run, problem.New(problem.Conflict, "runner.busy", run.Worker)
 		}
 		if err := w.Reap(ctx); err != nil {
 			return run, err
@@ -168,6 +170,6 @@ func (c *Client) Repoint(ctx context.Context, by access.Actor, from store.Bindin
 	if err != nil {
 		return err
 	}
-	return c.store.Audited(ctx, by, "", fmt.Sprintf("Re-pointed the work of %s at %s to %s at %s", from.Target, from.Address, to.Target, to.Address),
+	return c.store.Audited(ctx, by, "", message.New("runner.audit_repoint", from.Target, from.Address, to.Target, to.Address),
 		func(ctx context.Context) error { return c.store.Rebind(ctx, from, to) })
 }

@@ -165,8 +165,8 @@ func (o *operator) trigger(t *rapid.T) {
 	}
 	for _, run := range o.list(t, "") {
 		if _, known := o.runs[run.ID]; !known {
-			job := o.jobs[run.Title]
-			o.runs[run.ID] = modelRun{decision: job.decision, job: run.Title, restored: job.restored && !byHand}
+			job := o.jobs[run.Title.String()]
+			o.runs[run.ID] = modelRun{decision: job.decision, job: run.Title.String(), restored: job.restored && !byHand}
 		}
 	}
 }

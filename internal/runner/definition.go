@@ -51,7 +51,7 @@ func (definition[P, C, R]) decode(doc store.Doc, target string) (params P, err e
 		decoder := json.NewDecoder(strings.NewReader(string(doc)))
 		decoder.DisallowUnknownFields()
 		if err := decoder.Decode(&params); err != nil {
-			return params, problem.Field("params", "The parameters are wrong: %s.", strings.TrimPrefix(err.Error(), "json: "))
+			return params, problem.Field("params", "runner.bad_params", strings.TrimPrefix(err.Error(), "json: "))
 		}
 	}
 	if target != "" {
@@ -160,12 +160,12 @@ func (d definition[P, C, R]) planEach(ctx context.Context, job store.Job, each [
 func checkArgs(job store.Job, names []string, args Args) error {
 	for _, name := range slices.Sorted(maps.Keys(args)) {
 		if !slices.Contains(names, name) {
-			return problem.Field("args", "The job %q has no placeholder %q.", job.Name, name)
+			return problem.Field("args", "runner.unknown_placeholder", job.Name, name)
 		}
 	}
 	for _, name := range names {
 		if strings.TrimSpace(args[name]) == "" {
-			return problem.Field("args", "The job %q needs a value for %q, and it cannot be empty.", job.Name, name)
+			return problem.Field("args", "runner.missing_argument", job.Name, name)
 		}
 	}
 	return nil

@@ -2,12 +2,12 @@ package runner
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
 	"time"
 
+	"steward/internal/message"
 	"steward/internal/store"
 )
 
@@ -37,25 +37,25 @@ type Queue interface {
 const redeliver = 2 * time.Second
 
 // obstacle says what a run must wait for, if anything.
-func (c *Client) obstacle(run store.Turn, occupants []store.Turn) string {
+func (c *Client) obstacle(run store.Turn, occupants []store.Turn) message.Message {
 	rivals := 0
 	for _, other := range occupants {
 		sameJob := run.JobID != "" && run.JobID == other.JobID
 		switch {
 		case other.ID == run.ID:
 		case other.State == store.Paused && sameJob:
-			return fmt.Sprintf("Waiting for an admin: run %s of this job has reached its cap.", other.ID)
+			return message.New("runner.waits_for_cap", other.ID)
 		case other.State == store.Paused:
 		case sameJob:
-			return "Waiting for the previous run of this job."
+			return "runner.waits_for_job"
 		case run.Scope != "" && other.Scope != "" && (strings.HasPrefix(run.Scope, other.Scope) || strings.HasPrefix(other.Scope, run.Scope)):
-			return "Waiting for another run on the same data."
+			return "runner.waits_for_scope"
 		case run.Heavy && other.Heavy && run.Address == other.Address:
 			rivals++
 		}
 	}
 	if run.Heavy && rivals >= c.HeavyLimit {
-		return "Waiting for other heavy runs on this Redis."
+		return "runner.waits_for_place"
 	}
 	return ""
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"steward/internal/fair"
 	"steward/internal/jobs/lottery"
 	"steward/internal/jobs/purge"
 	"steward/internal/jobs/tagindex"
@@ -21,58 +22,70 @@ import (
 )
 
 // A scenario sets up some work on an empty Redis, and returns it with a way to sum up what a run of it did.
-type scenario func(t *testing.T, s *kit.Steward, r *kit.Redis) (kind string, params any, outcome func(store.Run) any)
+type scenario func(t *testing.T, s *kit.Steward, r *kit.Redis) (kind string, params any, sumUp func(store.Run) outcome)
+
+// An outcome is what a run came to. Each scenario fills in the parts that it has.
+type outcome struct {
+	Result       any
+	Keys, Report []string
+	Sets         map[string][]string
+	Newer        string // the value of a key that was set again
+	Lists        int
+	Entrants     []fair.Entrant
+	Members      []string // of a lottery's set, with its winners put back
+}
 
 func purging(params purge.Params) scenario {
-	return func(t *testing.T, s *kit.Steward, r *kit.Redis) (string, any, func(store.Run) any) {
+	return func(t *testing.T, s *kit.Steward, r *kit.Redis) (string, any, func(store.Run) outcome) {
 		r.Populate("tmp", 700)
 		r.Populate("keep", 700)
 		params.Patterns = []keyname.Name{"tmp:*"}
-		return purge.Name, params, func(run store.Run) any {
+		return purge.Name, params, func(run store.Run) outcome {
 			var report strings.Builder
 			kit.OK(t, s.Purge.WriteReport(t.Context(), run.ID, &report))
-			return []any{kit.Result[purge.Result](t, run), kit.Keys(t, r, "*"), slices.Sorted(strings.Lines(report.String()))}
+			return outcome{Result: kit.Result[purge.Result](t, run), Keys: kit.Keys(t, r, "*"), Report: slices.Sorted(strings.Lines(report.String()))}
 		}
 	}
 }
 
-func undoing(t *testing.T, s *kit.Steward, r *kit.Redis) (string, any, func(store.Run) any) {
+func undoing(t *testing.T, s *kit.Steward, r *kit.Redis) (string, any, func(store.Run) outcome) {
 	r.Populate("tmp", 1200)
 	purged := s.Do(purge.Name, purge.Params{Patterns: []keyname.Name{"tmp:*"}, Backup: true})
 	r.Run("SET", "tmp:7", "newer")
-	return purge.UndoName, purge.UndoParams{Run: purged.ID}, func(run store.Run) any {
-		return []any{kit.Result[purge.UndoResult](t, run), kit.Keys(t, r, "*"), r.Run("GET", "tmp:7")}
+	return purge.UndoName, purge.UndoParams{Run: purged.ID}, func(run store.Run) outcome {
+		return outcome{Result: kit.Result[purge.UndoResult](t, run), Keys: kit.Keys(t, r, "*"), Newer: r.Run("GET", "tmp:7")}
 	}
 }
 
-func drawingFromSet(t *testing.T, _ *kit.Steward, r *kit.Redis) (string, any, func(store.Run) any) {
+func drawingFromSet(t *testing.T, _ *kit.Steward, r *kit.Redis) (string, any, func(store.Run) outcome) {
 	r.Run("SADD", "lottery:1", "a", "b", "c", "d", "e")
-	return lottery.DrawKind, lottery.DrawParams{Set: "lottery:1", Winners: 2}, func(run store.Run) any {
+	return lottery.DrawKind, lottery.DrawParams{Set: "lottery:1", Winners: 2}, func(run store.Run) outcome {
 		result, everyone := kit.Result[lottery.Result](t, run), kit.Sets(t, r, "lottery:")["1"]
 		for _, winner := range result.Winners {
 			everyone = append(everyone, string(winner.Entrant))
 		}
-		return []any{result.Entrants, result.Left, slices.Sorted(slices.Values(everyone))}
+		return outcome{Result: lottery.Result{Entrants: result.Entrants, Left: result.Left}, Members: slices.Sorted(slices.Values(everyone))}
 	}
 }
 
-func importing(t *testing.T, s *kit.Steward, _ *kit.Redis) (string, any, func(store.Run) any) {
+func importing(t *testing.T, s *kit.Steward, _ *kit.Redis) (string, any, func(store.Run) outcome) {
 	l := kit.Must(s.Lotteries.Create(t.Context(), kit.Admin, lottery.Rules{Name: store.NewID(), Prizes: lottery.Prizes(1)}))(t)
 	upload := kit.Must(s.Lotteries.Upload(t.Context(), l.ID, "list.csv", strings.NewReader("id\na\nb\na\n")))(t)
-	return lottery.ImportKind, lottery.ImportParams{Lottery: l.ID, Upload: upload.ID}, func(run store.Run) any {
-		return []any{run.Status, len(kit.Must(s.Store.Lists(t.Context(), l.ID))(t)), kit.Must(s.Lotteries.Entered(t.Context(), l))(t)}
+	return lottery.ImportKind, lottery.ImportParams{Lottery: l.ID, Upload: upload.ID}, func(run store.Run) outcome {
+		return outcome{Result: run.Status, Lists: len(kit.Must(s.Store.Lists(t.Context(), l.ID))(t)), Entrants: kit.Must(s.Lotteries.Entered(t.Context(), l))(t)}
 	}
 }
 
-func reindexing(t *testing.T, _ *kit.Steward, r *kit.Redis) (string, any, func(store.Run) any) {
+func reindexing(t *testing.T, _ *kit.Steward, r *kit.Redis) (string, any, func(store.Run) outcome) {
 	kit.Pipelined(t, r, 1100, func(pipe redis.Pipeliner, i int) {
 		if pipe.HSet(t.Context(), fmt.Sprint("product:", i), "tags", fmt.Sprintf("a%d,b", i%7)); i < 50 {
 			pipe.SAdd(t.Context(), "tag:dead", i)
 		}
 	})
-	return tagindex.Kind, tagindex.Params{Layout: tagindex.Layout{Source: tagindex.Source{Hashes: "product:*", Field: "tags"}}}, func(run store.Run) any {
+	return tagindex.Kind, tagindex.Params{Layout: tagindex.Layout{Source: tagindex.Source{Hashes: "product:*", Field: "tags"}}}, func(run store.Run) outcome {
 		result := kit.Result[tagindex.Result](t, run)
-		return []any{result.Items, result.Pairs, result.Added, result.Removed, result.Changes, kit.Sets(t, r, "tag:")}
+		result.Survey = tagindex.Survey{Items: result.Items, Pairs: result.Pairs} // the rest is of the last comparison
+		return outcome{Result: result, Sets: kit.Sets(t, r, "tag:")}
 	}
 }
 
@@ -94,19 +107,22 @@ func TestEveryKindInterruptedAtEachCheckpointEndsTheSame(t *testing.T) {
 			t.Parallel()
 			r := kit.StartRedis(t)
 			s := kit.New(t, r.URL)
-			kind, params, outcome := setUp(t, s, r)
-			want := outcome(s.Do(kind, params))
+			kind, params, sumUp := setUp(t, s, r)
+			want := sumUp(s.Do(kind, params))
 			for how, interrupt := range interruptions {
 				for n, more := 1, true; more; n++ {
 					r.Run("FLUSHALL")
 					s.Worker.Saved = nil
-					kind, params, outcome := setUp(t, s, r)
+					kind, params, sumUp := setUp(t, s, r)
 					reached := s.AtCheckpoint(n, func(run store.Run) error { return interrupt(s, run) })
 					run := s.Try(kind, params)
 					if more = reached(); run.State == store.Paused {
 						run = s.Resume(run.ID, nil)
 					}
-					kit.Equal(t, fmt.Sprint("the outcome after a ", how, " at checkpoint ", n), []any{run.State, more || n > 1, outcome(run)}, []any{store.Succeeded, true, want})
+					when := fmt.Sprint(" after a ", how, " at checkpoint ", n)
+					kit.Equal(t, "the state"+when, run.State, store.Succeeded)
+					kit.Equal(t, "there was a checkpoint", more || n > 1, true)
+					kit.Equal(t, "the outcome"+when, sumUp(run), want)
 				}
 			}
 		})
@@ -121,7 +137,7 @@ func TestWritesThatARestartLosesAreMadeAgain(t *testing.T) {
 			t.Parallel()
 			r := kit.StartRedis(t)
 			s := kit.New(t, r.URL)
-			contents := func() any { return []any{kit.Keys(t, r, "*"), kit.Sets(t, r, "tag:")} }
+			contents := func() outcome { return outcome{Keys: kit.Keys(t, r, "*"), Sets: kit.Sets(t, r, "tag:")} }
 			kind, params, _ := setUp(t, s, r)
 			s.Do(kind, params)
 			want := contents()
@@ -139,7 +155,8 @@ func TestWritesThatARestartLosesAreMadeAgain(t *testing.T) {
 				return nil
 			}
 			s.Do(kind, params)
-			kit.Equal(t, "restarted, and what Redis holds", []any{restarted, contents()}, []any{true, want})
+			kit.Equal(t, "restarted", restarted, true)
+			kit.Equal(t, "the contents", contents(), want)
 		})
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"steward/internal/access"
 	"steward/internal/loop"
+	"steward/internal/message"
 	"steward/internal/redisops"
 	"steward/internal/store"
 )
@@ -67,13 +68,15 @@ func (o *OnTarget) TargetName() *string { return &o.Target }
 
 // Traits are the facts about a kind that do not depend on parameters.
 type Traits struct {
-	Name  string
+	Name string
+	// Noun is what pages call the kind. Without one they use its name.
+	Noun  message.Message
 	Right access.Right // who may start, stop and fully see its runs
 	Heavy bool         // its runs are limited in number on each target
 	Lane  Lane
 	Retry Retry
 	// Help says in a sentence what it does. A kind that has one is given a command and a form, made from its parameters.
-	Help string
+	Help message.Message
 	// Harmless is set if a run too many does no harm, so that a page need not ask before it starts one.
 	Harmless bool
 	// StartsOver is set if every attempt does all the work afresh, so that more can join a run between its attempts.
@@ -98,11 +101,11 @@ func (r Retry) wait(failures int) time.Duration {
 
 // Plan describes a run before it exists. The fields are those of store.Run.
 type Plan struct {
-	Title, Detail string
+	Title, Detail message.Message
 	store.Binding
 	Subject, Scope string
 	// Once is set when the parameters make sense a single time, and so cannot be saved as a job.
-	Once string // the reason
+	Once message.Message // the reason
 	// Guard, if set, checks again what the plan rests on, in the transaction that stores the run.
 	Guard func(ctx context.Context) error
 }

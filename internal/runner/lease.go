@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -12,6 +11,7 @@ import (
 	"steward/internal/access"
 	"steward/internal/keyname"
 	"steward/internal/loop"
+	"steward/internal/message"
 	"steward/internal/redisops"
 	"steward/internal/store"
 )
@@ -25,11 +25,11 @@ var (
 // Halt is the error with which a kind pauses its run for an admin to decide.
 type Halt struct {
 	By     store.Halt
-	Reason string
+	Reason message.Message
 	Needs  *int64 // the allowance that would let it go on; nil if approving cannot help
 }
 
-func (h *Halt) Error() string { return h.Reason }
+func (h *Halt) Error() string { return h.Reason.String() }
 
 // Lease is an attempt's hold on its run, and its way to report. Its methods are safe for concurrent use.
 type Lease struct {
@@ -43,7 +43,7 @@ type Lease struct {
 	deadline   time.Time // of the lease, on the monotonic clock
 	progress   store.Progress
 	pace       pace
-	waitingFor string
+	waitingFor message.Message
 }
 
 // pace is the first progress reported, from which the time left is worked out.
@@ -66,7 +66,7 @@ func (l *Lease) Starter() access.Actor {
 func (l *Lease) Protected() []keyname.Name { return slices.Concat(l.Run.Protect, l.worker.Protect) }
 
 // Alert notifies people of something about the run. Call it in a Step's Write, so that they hear of it once.
-func (l *Lease) Alert(ctx context.Context, event, text string) error {
+func (l *Lease) Alert(ctx context.Context, event string, text message.Message) error {
 	return l.worker.notifier.Alert(ctx, l.Run, event, text)
 }
 
@@ -90,22 +90,22 @@ func (l *Lease) Proceed(ctx context.Context) error {
 }
 
 // Report says how far the work is, from 0 to 1, in a sentence that names no key or entrant. It costs no I/O.
-func (l *Lease) Report(fraction float64, format string, args ...any) {
+func (l *Lease) Report(fraction float64, id message.Message, args ...any) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now, fraction := time.Now(), min(max(fraction, 0), 1)
 	if l.pace.at.IsZero() || fraction < l.pace.fraction {
 		l.pace = pace{now, fraction}
 	}
-	l.progress = store.Progress{Fraction: max(l.progress.Fraction, fraction), Status: fmt.Sprintf(format, args...)}
+	l.progress = store.Progress{Fraction: max(l.progress.Fraction, fraction), Status: message.New(id, args...)}
 	if spent, gained := now.Sub(l.pace.at), fraction-l.pace.fraction; spent > time.Second && gained > 1e-6 {
 		l.progress.EndsAt = store.At(now.Add(time.Duration(float64(spent) * (1 - fraction) / gained)))
 	}
 }
 
 // Note adds a line to the run's timeline. Losing one does not harm the run.
-func (l *Lease) Note(ctx context.Context, format string, args ...any) {
-	if err := l.worker.store.Log(context.WithoutCancel(ctx), l.Run.ID, fmt.Sprintf(format, args...)); err != nil {
+func (l *Lease) Note(ctx context.Context, id message.Message, args ...any) {
+	if err := l.worker.store.Log(context.WithoutCancel(ctx), l.Run.ID, message.New(id, args...)); err != nil {
 		slog.Warn("cannot write to a run's timeline", "run", l.Run.ID, "error", err)
 	}
 }
@@ -143,7 +143,7 @@ func (l *Lease) renew(ctx context.Context, renewal store.Renewal, write func(con
 }
 
 // Waiting shows, in place of the progress, why the work stands still. An empty reason ends that.
-func (l *Lease) Waiting(reason string) {
+func (l *Lease) Waiting(reason message.Message) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.waitingFor = reason

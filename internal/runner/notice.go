@@ -3,12 +3,16 @@ package runner
 import (
 	"context"
 
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/store"
 )
 
 // A Notice is what people are told of a run's new state. One without an event is not sent.
-type Notice struct{ Event, Text string }
+type Notice struct {
+	Event string
+	Text  message.Message
+}
 
 // Announcer is a Kind that changes what people are told of its runs.
 type Announcer interface {
@@ -43,9 +47,9 @@ func (c *Client) announce(ctx context.Context, run store.Run) error {
 func (c *Client) usualNotice(ctx context.Context, run store.Run) (Notice, error) {
 	switch {
 	case run.State == store.Failed:
-		return Notice{"run.failed", run.Title + " failed. " + run.Error}, nil
+		return Notice{"run.failed", message.Sentences(message.New("runner.notice_failed", run.Title), run.Error)}, nil
 	case run.State == store.Paused && run.Halt != "":
-		return Notice{"run.stopped", run.Title + " was stopped by " + run.Halt.Cause() + ". " + run.Error}, nil
+		return Notice{"run.stopped", message.New("runner.notice_stopped", run.Title, run.Halt, run.Error)}, nil
 	case run.State != store.Succeeded || run.JobID == "":
 		return Notice{}, nil
 	}
@@ -56,5 +60,5 @@ func (c *Client) usualNotice(ctx context.Context, run store.Run) (Notice, error)
 	if err != nil || !job.NotifySuccess {
 		return Notice{}, err
 	}
-	return Notice{"run.succeeded", run.Title + " finished. " + run.Status}, nil
+	return Notice{"run.succeeded", message.New("runner.notice_finished", run.Title, run.Status)}, nil
 }

@@ -1,9 +1,11 @@
 package runner
 
 import (
+	"cmp"
 	"slices"
 
 	"steward/internal/access"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/redisops"
 	"steward/internal/store"
@@ -23,7 +25,7 @@ func (r *Registry) All() []Definition { return r.kinds }
 func (r *Registry) find(by access.Actor, name string) (Definition, error) {
 	i := slices.IndexFunc(r.kinds, func(d Definition) bool { return d.Traits().Name == name })
 	if i < 0 {
-		return nil, problem.Field("kind", "There is no kind of job called %q.", name)
+		return nil, problem.Field("kind", "runner.unknown_kind", name)
 	}
 	return r.kinds[i], by.Need(r.kinds[i].Traits().Right)
 }
@@ -38,6 +40,11 @@ func (r *Registry) Traits(name string) Traits {
 		return Traits{}
 	}
 	return kind.Traits()
+}
+
+// Noun returns what a kind is called.
+func (r *Registry) Noun(name string) message.Message {
+	return cmp.Or(r.Traits(name).Noun, message.Text(name))
 }
 
 // Owns reports whether the actor may steer a run and see all of it.

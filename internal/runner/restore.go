@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"steward/internal/access"
+	"steward/internal/message"
 	"steward/internal/store"
 )
 
@@ -17,8 +18,7 @@ const (
 	reviewedMeta = "restore reviewed"
 )
 
-const restoredReason = "Steward's database was restored from a copy, which cannot know what became of this run. " +
-	"It may have finished, or been cancelled or undone. Resume it only if it should still run."
+const restoredReason message.Message = "runner.restored"
 
 // NoticeRestore pauses the active runs if the database has been restored from a copy. Every process calls it as it starts.
 func (c *Client) NoticeRestore(ctx context.Context) error {
@@ -76,7 +76,7 @@ func (c *Client) holdRestored(ctx context.Context) error {
 			return err
 		}
 	}
-	return c.store.Audit(ctx, System(access.Schedule), "", "Found that the database was restored from a copy")
+	return c.store.Audit(ctx, System(access.Schedule), "", "runner.audit_restored")
 }
 
 // holdIfRestored returns why a run that nobody asked for must wait: its job came back with a
@@ -90,8 +90,7 @@ func (c *Client) holdIfRestored(ctx context.Context, d Draft) (*Halt, error) {
 	if err != nil || restore.Reviewed || !d.request.Job.CreatedAt.Before(restore.At.Time) {
 		return nil, err
 	}
-	return &Halt{By: store.ByRestore, Reason: "Steward's database was restored from a copy, and this job may have been changed or deleted since that was made. " +
-		"Resume the run only if the job is still wanted. Its next runs wait too, until an admin says on Home that they have checked."}, nil
+	return &Halt{By: store.ByRestore, Reason: "runner.job_restored"}, nil
 }
 
 // Restore is the latest time that the database was found to have been restored.
@@ -124,7 +123,7 @@ func (c *Client) recordedRestore(ctx context.Context) (Restore, error) {
 
 // ReviewRestore records that an admin has checked what the latest restore brought back.
 func (c *Client) ReviewRestore(ctx context.Context, by access.Actor) error {
-	return c.store.Audited(ctx, by, "", "Checked the restored database", func(ctx context.Context) error {
+	return c.store.Audited(ctx, by, "", "runner.audit_restore_checked", func(ctx context.Context) error {
 		text, err := c.store.Meta(ctx, restoredMeta)
 		if err != nil {
 			return err

@@ -11,6 +11,7 @@ import (
 
 	"steward/internal/access"
 	"steward/internal/app"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/runner"
 	"steward/internal/store"
@@ -44,7 +45,7 @@ func (p puppet) Traits() runner.Traits {
 
 func (p puppet) Plan(_ context.Context, _ access.Actor, params *puppetParams) (runner.Plan, error) {
 	binding, _ := p.runs.Targets.Bind("")
-	return runner.Plan{Title: p.name, Binding: binding, Scope: params.Scope}, nil
+	return runner.Plan{Title: message.Text(p.name), Binding: binding, Scope: params.Scope}, nil
 }
 
 func (p puppet) Work(ctx context.Context, a *attempt, _ puppetParams) error {
@@ -84,7 +85,7 @@ func TestPauseResumeAndCancel(t *testing.T) {
 		s.Await(cancelled, store.Cancelled)
 		s.Worker.Execute(ctx, cancelled)
 		_, err := s.Runs.Resume(ctx, kit.Admin, cancelled, runner.Resumption{})
-		kit.Contains(t, err, "cancelled")
+		kit.Says(t, err, "runner.is_cancelled")
 		kit.Equal(t, "attempts", s.Await(cancelled, store.Cancelled).Attempt, 1)
 	})
 }
@@ -195,7 +196,8 @@ func TestOnlyPassingFailuresAreRetried(t *testing.T) {
 	kit.Equal(t, "attempts", s.Do("flaky", nil).Attempt, 3)
 	for kind, reason := range map[string]string{"wrong": "It cannot work.", "buggy": "oh no"} {
 		run := s.Try(kind, nil)
-		kit.Equal(t, "the run", []any{run.State, run.Attempt}, []any{store.Failed, 1})
+		kit.Equal(t, "the run: state", run.State, store.Failed)
+		kit.Equal(t, "the run: attempt", run.Attempt, 1)
 		kit.Contains(t, run.Error, reason)
 	}
 
@@ -203,7 +205,7 @@ func TestOnlyPassingFailuresAreRetried(t *testing.T) {
 	for range 15 { // a run that kills every worker must not go on for ever
 		abandon(t, s, id, "")
 	}
-	kit.Contains(t, s.Await(id, store.Failed).Error, "went silent")
+	kit.Says(t, s.Await(id, store.Failed).Error, "runner.worker_silent")
 }
 
 func TestAFinalStepCannotBeTakenBack(t *testing.T) {
@@ -216,11 +218,12 @@ func TestAFinalStepCannotBeTakenBack(t *testing.T) {
 	define(s, "committed first", func(ctx context.Context, a *attempt) error {
 		kit.OK(t, a.Save(ctx, step{Final: true}))
 		_, err := s.Runs.Stop(ctx, kit.Admin, a.Run.ID, runner.Cancel)
-		kit.Contains(t, err, "final")
+		kit.Says(t, err, "runner.final")
 		return nil
 	})
 	run := s.Try("cancelled first", nil)
-	kit.Equal(t, "the run", []any{run.State, run.Result}, []any{store.Cancelled, store.Doc("")})
+	kit.Equal(t, "the run: state", run.State, store.Cancelled)
+	kit.Equal(t, "the run: result", run.Result, store.Doc(""))
 	s.Do("committed first", nil)
 }
 
@@ -265,7 +268,7 @@ func TestOverlappingScopesTakeTurns(t *testing.T) {
 	inner := s.Submit("slow", puppetParams{"tag:en:"}).ID
 	s.Await(s.Submit("slow", puppetParams{"other:"}).ID, store.Running)
 	s.Worker.Execute(t.Context(), inner)
-	kit.Contains(t, kit.Must(s.Runs.Get(t.Context(), kit.Admin, inner))(t).Status, "another run on the same data")
+	kit.Says(t, kit.Must(s.Runs.Get(t.Context(), kit.Admin, inner))(t).Status, "runner.waits_for_scope")
 }
 
 func TestALostQueueLosesNothing(t *testing.T) {
@@ -316,7 +319,7 @@ func TestAKeyMakesOneRun(t *testing.T) {
 		callers.Wait()
 		kit.Equal(t, "runs", kit.Must(s.Store.CountRuns(t.Context(), store.RunFilter{}, 10))(t), 1)
 		_, err := s.Runs.Submit(t.Context(), kit.Admin, runner.Request{Kind: "quick", Key: "k", Params: `{"Scope": "other"}`})
-		kit.Contains(t, err, "different request")
+		kit.Says(t, err, "runner.key_reused")
 		_, err = s.Runs.Submit(t.Context(), kit.Admin, runner.Request{Kind: "quick", Params: `{"Scoop": "typo"}`})
 		kit.Contains(t, err, `unknown field "Scoop"`)
 	})

@@ -1,6 +1,9 @@
 package runner
 
 import (
+	"cmp"
+
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/store"
 )
@@ -22,6 +25,11 @@ const (
 	succeed Action = "succeed"
 	fail    Action = "fail"
 )
+
+var actionNames = map[Action]message.Message{Pause: "runner.to_pause", Resume: "runner.to_resume", Cancel: "runner.to_cancel"}
+
+// Says implements message.Speaker.
+func (a Action) Says() message.Message { return cmp.Or(actionNames[a], message.Text(string(a))) }
 
 // transitions is every legal change of state. It guards each update and decides which buttons a page shows.
 // When a person pauses or cancels a run that a live attempt holds, the change is first
@@ -47,13 +55,13 @@ func check(run store.Run, action Action) error {
 	_, legal := transitions[run.State][action]
 	switch {
 	case !legal:
-		return problem.New(problem.Conflict, "Cannot %s this run: its state is %s.", action, run.State)
+		return problem.New(problem.Conflict, "runner.illegal_action", action, run.State)
 	case run.State == store.Failed && run.Attempt == 0:
-		return problem.New(problem.Conflict, "This run never started. Fix its job, and run that.")
+		return problem.New(problem.Conflict, "runner.never_started")
 	case run.Committed && action != Resume:
-		return problem.New(problem.Conflict, "Cannot %s this run: its result is final, and it is only finishing up.", action)
+		return problem.New(problem.Conflict, "runner.final", action)
 	case run.Request == store.Cancelled || run.Request == store.Paused && action == Pause:
-		return problem.New(problem.Conflict, "This run has already been asked to stop.")
+		return problem.New(problem.Conflict, "runner.already_stopping")
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"steward/internal/access"
 	"steward/internal/keyname"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/store"
 )
@@ -111,7 +112,7 @@ func (c *Client) recheck(ctx context.Context, d Draft) error {
 			return err
 		}
 		if job.Revision != read.Revision || job.Binding != d.Binding {
-			return problem.New(problem.Unavailable, "The job %q has just been changed. Try again.", job.Name)
+			return problem.New(problem.Unavailable, "runner.job_just_changed", job.Name)
 		}
 	}
 	if d.Guard == nil {
@@ -123,7 +124,7 @@ func (c *Client) recheck(ctx context.Context, d Draft) error {
 func (c *Client) insert(ctx context.Context, d Draft) (store.Run, error) {
 	r := d.request
 	run := store.Run{
-		ID: store.NewID(), Kind: r.Kind, State: store.Queued, Title: cmp.Or(r.Job.Name, d.Title), Detail: store.Text(d.Detail),
+		ID: store.NewID(), Kind: r.Kind, State: store.Queued, Title: cmp.Or(message.Text(r.Job.Name), d.Title), Detail: d.Detail,
 		Binding: d.Binding, Protect: c.protecting(r.Job.Protect), Subject: d.Subject, Scope: d.Scope,
 		Origin: d.by.Origin, Actor: d.by.Name, IdempotencyKey: r.Key, RequestHash: r.hash(), JobID: r.Job.ID,
 		Heavy: d.traits.Heavy, Foreground: r.Foreground, Late: r.Late, CreatedAt: store.Now(),
@@ -152,15 +153,15 @@ func (c *Client) insert(ctx context.Context, d Draft) (store.Run, error) {
 			return run, err
 		}
 	}
-	return run, c.audit(ctx, d, run, "Started")
+	return run, c.audit(ctx, d, run, message.New("runner.audit_start", c.Kinds.Noun(run.Kind), run.ID))
 }
 
 // audit records what a person or a token asked for. Schedules and events were audited when they were set up.
-func (c *Client) audit(ctx context.Context, d Draft, run store.Run, action string) error {
+func (c *Client) audit(ctx context.Context, d Draft, run store.Run, action message.Message) error {
 	if d.by.Origin == access.Schedule || d.by.Origin == access.Event {
 		return nil
 	}
-	return c.store.Audit(ctx, d.by, cmp.Or(run.Subject, run.ID), "%s %s run %s: %s", action, run.Kind, run.ID, cmp.Or(d.Detail, run.Title))
+	return c.store.Audit(ctx, d.by, cmp.Or(run.Subject, run.ID), "common.labelled", action, cmp.Or(d.Detail, run.Title))
 }
 
 // protecting adds this process's --protect globs to others.
@@ -182,7 +183,7 @@ func (r Request) hash() string {
 func (c *Client) firstWithKey(ctx context.Context, r Request) (store.Run, error) {
 	first, err := c.store.RunByKey(ctx, r.Key)
 	if err == nil && first.RequestHash != r.hash() {
-		return first, problem.New(problem.Conflict, "That idempotency key was used for a different request, which became run %s.", first.ID)
+		return first, problem.New(problem.Conflict, "runner.key_reused", first.ID)
 	}
 	return first, err
 }

@@ -85,7 +85,7 @@ func (c *Client) Summarize(ctx context.Context, by access.Actor, run store.Run) 
 func (c *Client) publicPart(run store.Run) store.Run {
 	run.Detail, run.Scope, run.Checkpoint, run.Protect = "", "", "", nil
 	if run.Error != "" {
-		run.Error = "An admin can see the reason."
+		run.Error = "runner.hidden_reason"
 	}
 	var all map[string]json.RawMessage
 	kind, err := c.Kinds.Named(run.Kind)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"steward/internal/message"
 	"steward/internal/store"
 )
 
@@ -42,10 +43,10 @@ func (w *Worker) reap(ctx context.Context, run *store.Run, now time.Time) error 
 	case run.Request != "":
 		return w.grant(ctx, run)
 	case run.Foreground:
-		run.Error = "The command that ran it is gone. It goes on only if someone resumes it."
-		return w.move(ctx, run, Pause, "Paused. "+run.Error)
+		run.Error = "runner.command_gone"
+		return w.move(ctx, run, Pause, message.Sentences("runner.paused", run.Error))
 	}
-	return w.retry(ctx, run, now, "Its worker, "+run.Worker+", went silent.", 0)
+	return w.retry(ctx, run, now, message.New("runner.worker_silent", run.Worker), 0)
 }
 
 func (w *Worker) sweepLane(ctx context.Context, lane Lane) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/redisops"
 	"steward/internal/store"
@@ -23,11 +24,11 @@ func (targets Targets) Bind(name string) (store.Binding, error) {
 	}
 	switch {
 	case len(targets) == 0:
-		return store.Binding{}, problem.Field("target", "No Redis is set. Start Steward with --target redis://host:6379, or set STEWARD_TARGET.")
+		return store.Binding{}, problem.Field("target", "runner.no_target")
 	case name == "":
-		return store.Binding{}, problem.Field("target", "Choose a target (--on in a terminal): %s.", strings.Join(names, ", "))
+		return store.Binding{}, problem.Field("target", "runner.choose_target", strings.Join(names, ", "))
 	}
-	return store.Binding{}, problem.Field("target", "There is no target %q. There is: %s.", name, strings.Join(names, ", "))
+	return store.Binding{}, problem.Field("target", "runner.unknown_target", name, strings.Join(names, ", "))
 }
 
 // Bindings returns the binding of each target.
@@ -42,16 +43,18 @@ func (targets Targets) Bindings() []store.Binding {
 // Find returns the target that work is bound to. It refuses one of the same name that
 // points elsewhere, so that work set up on staging never lands on production.
 func (targets Targets) Find(b store.Binding) (*redisops.Target, error) {
-	here := "is not set"
+	here := message.New("runner.target_unset")
 	for _, t := range targets {
-		if t.Name == b.Target && t.Address == b.Address {
-			return t, nil
-		} else if t.Name == b.Target {
-			here = "is " + t.Address
+		if t.Name != b.Target {
+			continue
 		}
+		if t.Address == b.Address {
+			return t, nil
+		}
+		here = message.New("runner.target_is", t.Address)
 	}
 	return nil, problem.New(problem.Conflict,
-		"This was set up for target %q at %s, but here that target %s. Use the same --target, or re-point the work on the Status page.", b.Target, b.Address, here)
+		"runner.other_target", b.Target, b.Address, here)
 }
 
 // CheckBinding fails if work is bound to a target that this process lacks. Work that needs no Redis passes.

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"steward/internal/access"
+	"steward/internal/message"
 	"steward/internal/store"
 )
 
@@ -77,7 +78,7 @@ func (c *Client) join(ctx context.Context, d Draft) (run store.Run, joined bool,
 	if err != nil || params != d.joining.was {
 		return run, false, err
 	}
-	run.Detail = store.Text(d.joining.merged.Detail)
+	run.Detail = d.joining.merged.Detail
 	run.Protect = c.protecting(run.Protect, d.request.Job.Protect)
 	if err := c.store.SaveRun(ctx, run); err != nil {
 		return run, false, err
@@ -85,19 +86,19 @@ func (c *Client) join(ctx context.Context, d Draft) (run store.Run, joined bool,
 	if err := c.store.SetParams(ctx, run.ID, d.joining.merged.params); err != nil {
 		return run, false, err
 	}
-	return run, true, c.audit(ctx, d, run, "Added to")
+	return run, true, c.audit(ctx, d, run, message.New("runner.audit_merge", c.Kinds.Noun(run.Kind), run.ID))
 }
 
 // Refuse records, as a failed run, that a job was due and could not be started, so that people hear of it.
 func (c *Client) Refuse(ctx context.Context, by access.Actor, job store.Job, reason error) error {
 	run := store.Run{
-		ID: store.NewID(), Kind: job.Kind, State: store.Running, Title: job.Name, Detail: job.Detail, Binding: job.Binding, Protect: job.Protect,
-		Origin: by.Origin, Actor: by.Name, JobID: job.ID, Subject: job.Subject, Error: store.Text(reason.Error()), CreatedAt: store.Now(),
+		ID: store.NewID(), Kind: job.Kind, State: store.Running, Title: message.Text(job.Name), Detail: job.Detail, Binding: job.Binding, Protect: job.Protect,
+		Origin: by.Origin, Actor: by.Name, JobID: job.ID, Subject: job.Subject, Error: message.Of(reason), CreatedAt: store.Now(),
 	}
 	return c.store.Tx(ctx, func(ctx context.Context) error {
 		if _, err := c.store.CreateRun(ctx, run, job.Params); err != nil {
 			return err
 		}
-		return c.move(ctx, &run, fail, "Could not start. "+run.Error)
+		return c.move(ctx, &run, fail, message.Sentences("runner.could_not_start", run.Error))
 	})
 }

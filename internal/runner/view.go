@@ -40,9 +40,9 @@ type View struct {
 // NewView returns the public form of a run.
 func NewView(run store.Run) View {
 	return View{
-		ID: run.ID, Kind: run.Kind, State: run.State, Error: run.Error, Halt: run.Halt, Needs: run.Needs,
-		Title: run.Title, Detail: run.Detail, Target: run.Target, Job: run.JobID, Origin: run.Origin, Actor: run.Actor,
-		Late: run.Late, Attempt: run.Attempt, Progress: run.Fraction, Status: run.Status,
+		ID: run.ID, Kind: run.Kind, State: run.State, Error: run.Error.String(), Halt: run.Halt, Needs: run.Needs,
+		Title: run.Title.String(), Detail: run.Detail.String(), Target: run.Target, Job: run.JobID, Origin: run.Origin, Actor: run.Actor,
+		Late: run.Late, Attempt: run.Attempt, Progress: run.Fraction, Status: run.Status.String(),
 		CreatedAt: run.CreatedAt.Time, StartedAt: run.StartedAt.Time, FinishedAt: run.FinishedAt.Time,
 		Result: json.RawMessage(run.Result),
 	}

@@ -5,13 +5,14 @@ import (
 	"time"
 
 	"steward/internal/access"
+	"steward/internal/message"
 	"steward/internal/store"
 )
 
 // A Withdrawal takes back the decision that some runs rest on.
 type Withdrawal struct {
 	// Reason is a sentence that stays with each run.
-	Reason string
+	Reason message.Message
 	// LetFinish spares the runs that are in progress.
 	LetFinish bool
 	// Hold pauses the runs instead of cancelling them. It is for runs that carry events, which nobody could send again.

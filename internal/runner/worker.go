@@ -3,13 +3,13 @@ package runner
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"runtime/debug"
 	"sync"
 	"time"
 
 	"steward/internal/loop"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/redisops"
 	"steward/internal/store"
@@ -50,7 +50,7 @@ func (w *Worker) Attend(ctx context.Context, runID string) (store.Run, error) {
 		}
 		if loop.Sleep(ctx, 50*time.Millisecond) != nil {
 			return w.change(ctx, runID, func(ctx context.Context, run *store.Run, _ time.Time) error {
-				return w.move(ctx, run, Pause, "Paused: its command was interrupted.")
+				return w.move(ctx, run, Pause, "runner.interrupted")
 			})
 		}
 	}
@@ -123,7 +123,7 @@ func (w *Worker) claim(ctx context.Context, run *store.Run, now time.Time, foreg
 	if run.StartedAt.IsZero() {
 		run.StartedAt = store.Now()
 	}
-	return true, w.move(ctx, run, claim, fmt.Sprintf("Attempt %d began on %s.", run.Attempt, w.Name))
+	return true, w.move(ctx, run, claim, message.New("runner.attempt_began", run.Attempt, w.Name))
 }
 
 // work calls the kind. A panic in it fails the run and spares the process.
@@ -131,7 +131,7 @@ func (w *Worker) work(ctx context.Context, l *Lease) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			slog.Error("a run panicked", "run", l.Run.ID, "panic", cause, "stack", string(debug.Stack()))
-			err = problem.New(problem.Conflict, "Steward has a fault, which is in the worker's log: %v", cause)
+			err = problem.New(problem.Conflict, "runner.panicked", cause)
 		}
 	}()
 	kind, err := w.Kinds.Named(l.Run.Kind)
@@ -152,49 +152,50 @@ func (w *Worker) conclude(ctx context.Context, l *Lease, run *store.Run, now tim
 	switch {
 	case failure == nil:
 		run.Fraction, run.Halt, run.Error = 1, "", ""
-		return w.move(ctx, run, succeed, "Finished.")
+		return w.move(ctx, run, succeed, "runner.finished")
 	case run.Request != "":
 		return w.grant(ctx, run)
 	case halted:
 		return w.halt(ctx, run, halt)
 	case leaving && run.Foreground:
-		return w.move(ctx, run, Pause, "Paused: its command was interrupted.")
+		return w.move(ctx, run, Pause, "runner.interrupted")
 	case leaving:
 		if err := w.requeue(ctx, run, now, 0); err != nil {
 			return err
 		}
-		return w.move(ctx, run, release, "Its worker is stopping, and handed it on.")
+		return w.move(ctx, run, release, "runner.handed_on")
 	case problem.Lasting(failure):
-		run.Error = store.Text(failure.Error())
-		return w.move(ctx, run, fail, "Failed. "+run.Error)
+		run.Error = message.Of(failure)
+		return w.move(ctx, run, fail, message.Sentences("runner.failed", run.Error))
 	case redisops.Loading(failure) || store.OutOfSpace(failure): // that takes as long as it takes
 		run.Failures = min(run.Failures, 3)
 	}
-	return w.retry(ctx, run, now, failure.Error(), w.Kinds.Traits(run.Kind).Retry.wait(run.Failures+1))
+	return w.retry(ctx, run, now, message.Of(failure), w.Kinds.Traits(run.Kind).Retry.wait(run.Failures+1))
 }
 
 // halt pauses a locked run for a person to decide.
 func (c *Client) halt(ctx context.Context, run *store.Run, halt *Halt) error {
-	run.Halt, run.Needs, run.Error = halt.By, halt.Needs, store.Text(halt.Reason)
-	return c.move(ctx, run, Pause, "Stopped by "+halt.By.Cause()+". "+halt.Reason)
+	run.Halt, run.Needs, run.Error = halt.By, halt.Needs, halt.Reason
+	return c.move(ctx, run, Pause, message.New("runner.halted", halt.By, halt.Reason))
 }
 
 // grant makes the change that was asked of a running run.
 func (c *Client) grant(ctx context.Context, run *store.Run) error {
 	if run.Request == store.Cancelled {
-		return c.move(ctx, run, Cancel, "Cancelled.")
+		return c.move(ctx, run, Cancel, "runner.cancelled")
 	}
-	return c.move(ctx, run, Pause, "Paused.")
+	return c.move(ctx, run, Pause, "runner.paused")
 }
 
 // retry queues a locked run again after a failure that may pass, unless there have been too many.
-func (w *Worker) retry(ctx context.Context, run *store.Run, now time.Time, reason string, delay time.Duration) error {
-	run.Failures, run.Error = run.Failures+1, store.Text(reason)
+func (w *Worker) retry(ctx context.Context, run *store.Run, now time.Time, reason message.Message, delay time.Duration) error {
+	run.Failures++
+	run.Error = reason
 	if run.Failures >= w.Kinds.Traits(run.Kind).Retry.tries() {
-		return w.move(ctx, run, fail, fmt.Sprintf("Failed %d times in a row. %s", run.Failures, reason))
+		return w.move(ctx, run, fail, message.New("runner.gave_up", run.Failures, reason))
 	}
 	if err := w.requeue(ctx, run, now, delay); err != nil {
 		return err
 	}
-	return w.move(ctx, run, release, fmt.Sprintf("Interrupted; it goes on in %s. %s", delay, reason))
+	return w.move(ctx, run, release, message.New("runner.retrying", delay, reason))
 }

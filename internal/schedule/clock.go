@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"steward/internal/access"
 	"steward/internal/calendar"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/runner"
 	"steward/internal/store"
@@ -101,9 +101,9 @@ func (c Clock) tick(ctx context.Context, id string, now time.Time) error {
 	f := firing{job: job, tick: store.Tick{JobID: job.ID, DueAt: store.At(due)}, next: store.At(schedule.Next(due))}
 	switch {
 	case due.Before(restore.At.Time):
-		f.tick.Skipped = "The database was restored from a copy, which cannot know whether the job ran at that time."
+		f.tick.Skipped = "job.skipped_restore"
 	case job.SkipMissed && now.Sub(due) > runner.LateAfter:
-		f.tick.Skipped = "No worker was running at the time."
+		f.tick.Skipped = "job.skipped_downtime"
 	default:
 		request := runner.Request{Kind: job.Kind, Params: job.Params, Job: job, Late: now.Sub(job.NextAt.Time) > runner.LateAfter}
 		f.draft, f.refusal = c.Runs.Prepare(ctx, runner.System(access.Schedule), request)
@@ -144,14 +144,14 @@ func (c Clock) claim(ctx context.Context, f firing) error {
 
 // whySkip says which of a job's unfinished runs keeps a tick from starting another. One that a guard stopped
 // does not: it has changed nothing, and the next is checked afresh. A cap, though, holds until an admin acts.
-func whySkip(unfinished []store.Run) string {
+func whySkip(unfinished []store.Run) message.Message {
 	for _, run := range unfinished {
 		switch run.Halt {
 		case store.ByGuard:
 		case "":
-			return fmt.Sprintf("The previous run, %s, was still %s.", run.ID, run.State)
+			return message.New("job.skipped_busy", run.ID, run.State)
 		default:
-			return fmt.Sprintf("The previous run, %s, was stopped by %s and waits for an admin.", run.ID, run.Halt.Cause())
+			return message.New("job.skipped_halted", run.ID, run.Halt)
 		}
 	}
 	return ""

@@ -4,13 +4,13 @@ package schedule
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strings"
 	"sync"
 	"time"
 
 	"steward/internal/access"
 	"steward/internal/calendar"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/runner"
 	"steward/internal/store"
@@ -53,7 +53,7 @@ type Spec struct {
 }
 
 // ErrChanged refuses a decision that was made on an earlier revision of a job.
-var ErrChanged = problem.New(problem.Conflict, "Nothing was done, because the job has been changed since this page was shown. Open it again, and check what it does now.")
+var ErrChanged = problem.New(problem.Conflict, "job.stale")
 
 // namesTarget reports whether the parameters choose a target, and do not merely fall back on the default one.
 func (spec Spec) namesTarget() bool {
@@ -82,8 +82,8 @@ func (s *Service) Save(ctx context.Context, by access.Actor, ref string, spec Sp
 				return err
 			}
 		}
-		return s.save(ctx, by, job, fmt.Sprintf("Saved job %q: %s %s on %s; %s; open to events: %t",
-			job.Name, job.Kind, job.Detail, job.Target, calendar.Describe(job.Cron, job.Zone), job.Events))
+		return s.save(ctx, by, job, message.New("job.audit_save",
+			job.Name, s.Runs.Kinds.Noun(job.Kind), job.Detail, job.Target, calendar.Describe(job.Cron, job.Zone), job.Events))
 	})
 	return job, err
 }
@@ -102,7 +102,7 @@ func (s *Service) replace(ctx context.Context, by access.Actor, ref string, job 
 		return ErrChanged
 	}
 	if job.Target != old.Target && job.Subject == "" && !spec.namesTarget() {
-		return problem.Field("target", "The job is on %q. Name its target, to keep it there or to move it.", old.Target)
+		return problem.Field("target", "job.name_target", old.Target)
 	}
 	job.ID, job.CreatedAt, job.Revision = old.ID, old.CreatedAt, old.Revision+1
 	if job.Cron == old.Cron && job.Zone == old.Zone && job.Enabled == old.Enabled {
@@ -115,21 +115,21 @@ func (s *Service) replace(ctx context.Context, by access.Actor, ref string, job 
 		return nil
 	}
 	if placeholders, err := s.Runs.Kinds.Placeholders(old); err == nil && len(placeholders) == 0 {
-		return s.withdraw(ctx, by, old, running, runner.Withdrawal{Reason: "Its job was changed to do something else."})
+		return s.withdraw(ctx, by, old, running, runner.Withdrawal{Reason: "job.was_changed"})
 	}
 	return s.withdraw(ctx, by, old, running, runner.Withdrawal{
-		Reason: "Its job was changed after these values were sent. Resume it to run them as the job was, or cancel it.", Hold: true,
+		Reason: "job.was_changed_held", Hold: true,
 	})
 }
 
-const disabledReason = "Its job was disabled."
+const disabledReason message.Message = "job.was_disabled"
 
 func (s *Service) withdraw(ctx context.Context, by access.Actor, job store.Job, running Running, w runner.Withdrawal) error {
 	w.LetFinish = running == LetFinish
 	return s.Runs.Withdraw(ctx, by, store.RunFilter{JobID: job.ID}, w)
 }
 
-func (s *Service) save(ctx context.Context, by access.Actor, job store.Job, audit string) error {
+func (s *Service) save(ctx context.Context, by access.Actor, job store.Job, audit message.Message) error {
 	return s.Store.Audited(ctx, by, job.ID, audit, func(ctx context.Context) error { return s.Store.SaveJob(ctx, job) })
 }
 
@@ -138,7 +138,7 @@ func (s *Service) Check(ctx context.Context, by access.Actor, spec Spec) (store.
 	if err := by.Need(access.Manage); err != nil {
 		return store.Job{}, err
 	}
-	if err := words.Name("name", &spec.Name); err != nil {
+	if err := words.Name(&spec.Name); err != nil {
 		return store.Job{}, err
 	}
 	plan, params, err := s.Runs.Check(ctx, by, spec.Kind, spec.Params)
@@ -146,10 +146,10 @@ func (s *Service) Check(ctx context.Context, by access.Actor, spec Spec) (store.
 		return store.Job{}, err
 	}
 	if plan.Once != "" {
-		return store.Job{}, problem.Field("params", "%s", plan.Once)
+		return store.Job{}, problem.Field("params", plan.Once)
 	}
 	job := store.Job{
-		ID: store.NewID(), Name: spec.Name, Kind: spec.Kind, Params: params, Detail: store.Text(plan.Detail), Subject: plan.Subject,
+		ID: store.NewID(), Name: spec.Name, Kind: spec.Kind, Params: params, Detail: plan.Detail, Subject: plan.Subject,
 		Binding: plan.Binding, Protect: s.Runs.Protect, CreatedAt: store.Now(),
 		Cron: strings.Join(strings.Fields(spec.Cron), " "), Zone: cmp.Or(strings.TrimSpace(spec.Zone), "UTC"),
 		Enabled: !spec.Disabled, Events: spec.Events, SkipMissed: spec.SkipMissed, NotifySuccess: spec.NotifySuccess,
@@ -159,7 +159,7 @@ func (s *Service) Check(ctx context.Context, by access.Actor, spec Spec) (store.
 		return job, err
 	}
 	if job.Cron != "" && len(placeholders) > 0 {
-		return job, problem.Field("cron", "A job with placeholders cannot have a schedule, which would have no value for ${%s}.", placeholders[0])
+		return job, problem.Field("cron", "job.placeholder_schedule", placeholders[0])
 	}
 	err = reschedule(&job)
 	return job, err
@@ -188,7 +188,7 @@ func (s *Service) Enable(ctx context.Context, by access.Actor, ref string) (stor
 		if err := reschedule(job); err != nil {
 			return err
 		}
-		return s.save(ctx, by, *job, fmt.Sprintf("Enabled job %q", job.Name))
+		return s.save(ctx, by, *job, message.New("job.audit_enable", job.Name))
 	})
 }
 
@@ -202,7 +202,7 @@ func (s *Service) Disable(ctx context.Context, by access.Actor, ref string, runn
 		if err := s.withdraw(ctx, by, *job, running, runner.Withdrawal{Reason: disabledReason}); err != nil {
 			return err
 		}
-		return s.save(ctx, by, *job, fmt.Sprintf("Disabled job %q", job.Name))
+		return s.save(ctx, by, *job, message.New("job.audit_disable", job.Name))
 	})
 }
 
@@ -229,13 +229,13 @@ func (s *Service) Unfinished(ctx context.Context, job store.Job) ([]store.Run, e
 // Delete removes a job, and cancels its waiting runs.
 func (s *Service) Delete(ctx context.Context, by access.Actor, ref string, running Running) error {
 	_, err := s.edit(ctx, ref, func(ctx context.Context, job *store.Job) error {
-		if err := s.withdraw(ctx, by, *job, running, runner.Withdrawal{Reason: "Its job was deleted."}); err != nil {
+		if err := s.withdraw(ctx, by, *job, running, runner.Withdrawal{Reason: "job.was_deleted"}); err != nil {
 			return err
 		}
 		if err := s.Store.DeleteJob(ctx, job.ID); err != nil {
 			return err
 		}
-		return s.Store.Audit(ctx, by, job.ID, "Deleted job %q", job.Name)
+		return s.Store.Audit(ctx, by, job.ID, "job.audit_delete", job.Name)
 	})
 	return err
 }

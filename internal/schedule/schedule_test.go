@@ -66,7 +66,9 @@ func TestATickFiresOnceHoweverManyClocksThereAre(t *testing.T) {
 			clocks.Go(func() { other.tick(job.NextAt.Time) })
 		}
 		clocks.Wait()
-		kit.Equal(t, "runs, lateness and skips", []any{len(r.runs()), r.runs()[0].Late, len(r.skipped(job))}, []any{1, false, 0})
+		kit.Equal(t, "number of r.runs()", len(r.runs()), 1)
+		kit.Equal(t, "late", r.runs()[0].Late, false)
+		kit.Equal(t, "number of r.skipped(job)", len(r.skipped(job)), 0)
 	})
 }
 
@@ -79,7 +81,9 @@ func TestDowntimeLeadsToOneLateRunOrNone(t *testing.T) {
 	back := job.NextAt.Add(50*time.Hour + 20*time.Minute)
 	r.tick(back)
 	r.tick(back)
-	kit.Equal(t, "the runs", []any{len(r.runs()), r.runs()[0].JobID, r.runs()[0].Late}, []any{1, job.ID, true})
+	kit.Equal(t, "the runs: number of r.runs()", len(r.runs()), 1)
+	kit.Equal(t, "the runs: job id", r.runs()[0].JobID, job.ID)
+	kit.Equal(t, "the runs: late", r.runs()[0].Late, true)
 	kit.Contains(t, r.skipped(other), "No worker was running")
 	kit.Equal(t, "the next time", kit.Must(r.Store.Job(t.Context(), "job"))(t).NextAt.Sub(back), 40*time.Minute)
 }
@@ -99,7 +103,7 @@ func TestACapHoldsTheJobUntilAnAdminActs(t *testing.T) {
 	kit.Contains(t, r.skipped(job), "stopped by its cap")
 	later := kit.Must(r.Schedule.Run(ctx, kit.Admin, job.ID, nil))(t)
 	r.Worker.Execute(ctx, later.ID)
-	kit.Contains(t, kit.Must(r.Runs.Get(ctx, kit.Admin, later.ID))(t).Status, "Waiting for an admin")
+	kit.Says(t, kit.Must(r.Runs.Get(ctx, kit.Admin, later.ID))(t).Status, "runner.waits_for_cap")
 	kit.Equal(t, "keys", r.redis.Run("DBSIZE"), "4")
 
 	_, err := r.Runs.Resume(ctx, kit.Admin, first, runner.Resumption{Allow: new(int64(1))})
@@ -141,14 +145,16 @@ func TestEditingKeepsTheHistoryAndDisablingStopsTheTicks(t *testing.T) {
 	edit := hourly()
 	edit.Name, edit.Cron, edit.Zone = "renamed", "0 3 * * *", "Asia/Taipei"
 	edited := r.save(job.ID, edit)
-	kit.Equal(t, "the job", []any{r.runs()[0].JobID, edited.NextAt.Hour()}, []any{edited.ID, 19})
+	kit.Equal(t, "the job: job id", r.runs()[0].JobID, edited.ID)
+	kit.Equal(t, "the job: edited.NextAt.Hour()", edited.NextAt.Hour(), 19)
 	kit.Must(r.Schedule.Disable(t.Context(), kit.Admin, job.ID, schedule.StopRunning))(t)
 	r.tick(edited.NextAt.Time)
-	kit.Equal(t, "runs and skips", []int{len(r.runs()), len(r.skipped(job))}, []int{1, 0})
+	kit.Equal(t, "number of r.runs()", len(r.runs()), 1)
+	kit.Equal(t, "number of r.skipped(job)", len(r.skipped(job)), 0)
 
 	edit.Params = kit.Doc(purge.Params{Patterns: []keyname.Name{"user:${id}:*"}})
 	_, err := r.Schedule.Save(t.Context(), kit.Admin, job.ID, edit)
-	kit.Contains(t, err, "cannot have a schedule")
+	kit.Says(t, err, "job.placeholder_schedule")
 }
 
 func TestATickThatCannotStartItsRunIsAFailureOnRecord(t *testing.T) {
@@ -167,11 +173,13 @@ func TestADrawWhoseTimePassedIsDrawnOnceAndMarkedLate(t *testing.T) {
 		kit.Must(r.Lotteries.Add(t.Context(), kit.Admin, l, "list", lottery.Pasted("a\nb")))(t)
 		l.DrawAt = store.At(time.Now().Add(-time.Hour))
 		kit.OK(t, r.Store.Tx(t.Context(), func(ctx context.Context) error { return r.Store.SaveLottery(ctx, l) }))
-		kit.Contains(t, r.Lotteries.Join(t.Context(), l.ID, store.Join{Entrant: "c"}), "have closed")
+		kit.Says(t, r.Lotteries.Join(t.Context(), l.ID, store.Join{Entrant: "c"}), "lottery.entries_closed")
 		r.Work()
 		kit.Open(t, r.Settings).Work()
 		kit.Eventually(t, "it has fired", func() bool { return len(r.runs()) > 0 })
 		run := r.Await(r.runs()[0].ID, store.Succeeded)
-		kit.Equal(t, "runs and lateness", []any{len(r.runs()), run.Late, kit.Must(r.Store.Lottery(t.Context(), l.ID))(t).Late}, []any{1, true, true})
+		kit.Equal(t, "number of r.runs()", len(r.runs()), 1)
+		kit.Equal(t, "late", run.Late, true)
+		kit.Equal(t, "late", kit.Must(r.Store.Lottery(t.Context(), l.ID))(t).Late, true)
 	})
 }

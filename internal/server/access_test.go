@@ -19,7 +19,7 @@ import (
 
 // allowed says who may use each route, apart from the code that decides it. The first match counts; the rest are for admins alone.
 var allowed = []struct{ routes, who string }{
-	{`^GET /(signin|setup/.|enter/.|p/.|healthz|readyz|metrics|static/.*)$|^POST /(signin|setup/.)$`, "nobody viewer marketing admin"},
+	{`^GET /(signin|setup/.|enter/.|p/.|healthz|readyz|metrics|static/.*)$|^POST /(signin|setup/.|language)$`, "nobody viewer marketing admin"},
 	{`^GET (/api/v1)?/(runs|runs/.|lotteries)$|^GET /$| /(account|signout)$`, "viewer marketing admin"},
 	{`^GET (/api/v1)?/jobs$`, "viewer admin"},
 	{`/erase$`, "admin"},

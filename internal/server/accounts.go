@@ -6,6 +6,7 @@ import (
 
 	"steward/internal/access"
 	"steward/internal/account"
+	"steward/internal/message"
 	"steward/internal/store"
 )
 
@@ -19,7 +20,7 @@ func (p accountPages) signIn(r *request) error {
 }
 
 // enter is submit for a form that yields a session.
-func (r *request) enter(session string, err error, page func(*request) error, path, notice string) error {
+func (r *request) enter(session string, err error, page func(*request) error, path string, notice message.Message) error {
 	if err == nil {
 		r.setCookie(sessionCookie, session)
 	}
@@ -40,7 +41,7 @@ func (p accountPages) setUpForm(r *request) error {
 
 func (p accountPages) setUp(r *request) error {
 	session, err := p.Accounts.SetUp(r.ctx, r.ref(), r.form.Get("name"), r.form.Get("password"))
-	return r.enter(session, err, p.setUpForm, "/", "Welcome. You can add your colleagues under People.")
+	return r.enter(session, err, p.setUpForm, "/", "account.welcome")
 }
 
 func (p accountPages) followLink(r *request) error {
@@ -53,14 +54,14 @@ func (p accountPages) followLink(r *request) error {
 
 func (p accountPages) signOut(r *request) error {
 	r.setCookie(sessionCookie, "")
-	return r.done(p.Accounts.SignOut(r.ctx, r.cookie(sessionCookie)), "/signin", "You are signed out.")
+	return r.done(p.Accounts.SignOut(r.ctx, r.cookie(sessionCookie)), "/signin", "account.signed_out")
 }
 
 func (p accountPages) account(r *request) error { return r.show("account", nil, nil) }
 
 func (p accountPages) changePassword(r *request) error {
 	session, err := p.Accounts.ChangePassword(r.ctx, r.by, r.form.Get("current"), r.form.Get("password"), r.RealIP())
-	return r.enter(session, err, p.account, "/account", "Your password is changed, and your other sessions have ended.")
+	return r.enter(session, err, p.account, "/account", "account.own_password_changed")
 }
 
 type peoplePage struct {
@@ -82,19 +83,19 @@ func (p accountPages) showPeople(r *request, newToken string) error {
 
 func (p accountPages) addUser(r *request) error {
 	user, err := p.Accounts.AddUser(r.ctx, r.by, r.form.Get("name"), access.Role(r.form.Get("role")), r.form.Get("password"))
-	return r.submit(err, p.people, "/people", "Added "+user.Name+".")
+	return r.submit(err, p.people, "/people", message.New("account.user_added", user.Name))
 }
 
 func (p accountPages) setRole(r *request) error {
-	return r.done(p.Accounts.SetRole(r.ctx, r.by, r.form.Get("user"), access.Role(r.form.Get("role"))), "/people", "The role is changed.")
+	return r.done(p.Accounts.SetRole(r.ctx, r.by, r.form.Get("user"), access.Role(r.form.Get("role"))), "/people", "account.role_changed")
 }
 
 func (p accountPages) setPassword(r *request) error {
-	return r.done(p.Accounts.SetPassword(r.ctx, r.by, r.form.Get("user"), r.form.Get("password")), "/people", "The password is changed.")
+	return r.done(p.Accounts.SetPassword(r.ctx, r.by, r.form.Get("user"), r.form.Get("password")), "/people", "account.password_changed")
 }
 
 func (p accountPages) deleteUser(r *request) error {
-	return r.done(p.Accounts.DeleteUser(r.ctx, r.by, r.form.Get("user")), "/people", "The user is deleted.")
+	return r.done(p.Accounts.DeleteUser(r.ctx, r.by, r.form.Get("user")), "/people", "account.user_deleted")
 }
 
 func (p accountPages) addToken(r *request) error {
@@ -107,7 +108,7 @@ func (p accountPages) addToken(r *request) error {
 }
 
 func (p accountPages) revokeToken(r *request) error {
-	return r.done(p.Accounts.RevokeToken(r.ctx, r.by, r.form.Get("token")), "/people", "The token is revoked.")
+	return r.done(p.Accounts.RevokeToken(r.ctx, r.by, r.form.Get("token")), "/people", "account.token_revoked")
 }
 
 func (p accountPages) audit(r *request) error {

@@ -28,7 +28,8 @@ func TestRunsThroughTheAPI(t *testing.T) {
 	s.redis.Populate("tmp\xff", 30)
 
 	refusal := admin.Send("POST /api/v1/runs", `{"kind": "purge", "params": {"patterns": ["*"]}}`)
-	kit.Equal(t, "a refusal", []any{refusal.Status, refusal.Header.Get("Content-Type")}, []any{http.StatusUnprocessableEntity, "application/problem+json"})
+	kit.Equal(t, "a refusal: status", refusal.Status, http.StatusUnprocessableEntity)
+	kit.Equal(t, "a refusal: content-type", refusal.Header.Get("Content-Type"), "application/problem+json")
 	kit.Contains(t, refusal, `"location":"all_keys"`)
 	kit.Equal(t, "status", admin.Send("POST /api/v1/runs", strings.Repeat(" ", api.MaxBody+1)).Status, http.StatusRequestEntityTooLarge)
 	kit.Equal(t, "the preview", kit.Call[purge.Preview](admin, "POST /purges/preview", `{"patterns": ["tmp*"]}`).Count, 30)
@@ -71,7 +72,10 @@ func TestLotteriesAndIndexesThroughTheAPI(t *testing.T) {
 	kit.Equal(t, "a late join", marketing.Send("POST /api/v1/lotteries/spring/entrants", `{"entrant": "c"}`).Status, http.StatusConflict)
 	l := kit.Call[api.Lottery](marketing, "POST /lotteries/spring/forfeits", `{"position": 1, "reason": "Away"}`)
 	_, hash, err := fair.Verify(strings.NewReader(marketing.Want("GET /api/v1/lotteries/spring/record", nil).Body))
-	kit.Equal(t, "the lottery", []any{err, l.RecordHash, l.Places[1].Prize, l.PublicPath}, []any{nil, hash, "Mug", ""})
+	kit.OK(t, err)
+	kit.Equal(t, "the lottery: record hash", l.RecordHash, hash)
+	kit.Equal(t, "the lottery: prize", l.Places[1].Prize, "Mug")
+	kit.Equal(t, "the lottery: public path", l.PublicPath, "")
 	kit.Contains(t, marketing.Want("GET /lotteries/spring/winners.csv", nil), "\uFEFFPrize,Entrant", "Forfeited")
 	kit.Equal(t, "an unpublished page", marketing.Send("GET /p/"+kit.Must(s.Store.Lottery(t.Context(), l.ID))(t).PublicToken, nil).Status, http.StatusNotFound)
 
@@ -99,7 +103,8 @@ func TestAJobsFormKeepsWhatWasTypedAndLosesNothingOnEditing(t *testing.T) {
 	typed.Del("preview")
 	admin.Want("POST /jobs/new", typed)
 	job := kit.Must(s.Store.Job(t.Context(), "nightly"))(t)
-	kit.Equal(t, "the job", []string{job.Cron, string(job.Params)}, []string{"30 2 * * 0", `{"patterns":["a:*",{"base64":"Yv86Kg=="}],"rate":5000}`})
+	kit.Equal(t, "the job: cron", job.Cron, "30 2 * * 0")
+	kit.Equal(t, "the job: params", string(job.Params), `{"patterns":["a:*",{"base64":"Yv86Kg=="}],"rate":5000}`)
 	page := admin.Want("GET /jobs/nightly/edit", nil).Body
 	kit.Equal(t, "the patterns", html.UnescapeString(regexp.MustCompile(`(?s)id="patterns".*?>\n(.*?)<`).FindStringSubmatch(page)[1]), "a:*\n\"b\\xff:*\"")
 	kit.Contains(t, page, `"quoted-help" checked`)

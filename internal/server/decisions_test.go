@@ -88,7 +88,7 @@ func TestStoppingAJobAsksAboutItsRunInProgress(t *testing.T) {
 	s.Await(waiting.ID, store.Cancelled)
 	kit.Equal(t, "what the other is asked", s.Await(running.ID, store.Running).Request, "")
 	admin.Want("DELETE /api/v1/jobs/slow", nil)
-	kit.Contains(t, s.Await(running.ID, store.Cancelled).Error, "job was deleted")
+	kit.Says(t, s.Await(running.ID, store.Cancelled).Error, "job.was_deleted")
 }
 
 func TestAPageThatShowedAnotherJobActsOnNone(t *testing.T) {

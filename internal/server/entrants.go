@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"steward/internal/jobs/lottery"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/runner"
 	"steward/internal/server/api"
@@ -20,7 +21,7 @@ func (p lotteryPages) paste(r *request) error {
 	if err != nil {
 		return err
 	}
-	list, err := p.Lotteries.Add(r.ctx, r.by, l, "Pasted list", lottery.Pasted(r.form.Get("entrants")))
+	list, err := p.Lotteries.Add(r.ctx, r.by, l, "lottery.pasted_list", lottery.Pasted(r.form.Get("entrants")))
 	return r.submit(err, p.lottery, "/lotteries/"+l.ID+"/lists/"+list.ID, "")
 }
 
@@ -73,7 +74,7 @@ func (p lotteryPages) previewUpload(r *request) (err error) {
 		r.form.Fault = api.Problem(err)
 	}
 	if fault := r.form.Fault; fault != nil && fault.Field == "encoding" {
-		r.form.Fault = &problem.Error{Code: fault.Code, Field: fault.Field, Message: "This file's text is not UTF-8, or not in the encoding chosen. Choose the one for its language."}
+		r.form.Fault = &problem.Error{Code: fault.Code, Field: fault.Field, Message: "table.choose_encoding"}
 	}
 	return r.render(http.StatusOK, "upload", page)
 }
@@ -142,7 +143,7 @@ func (p lotteryPages) receipt(r *request) error {
 
 func (p lotteryPages) exportReceipt(r *request) error {
 	l, list, err := p.Lotteries.List(r.ctx, r.ref(), r.Param("list"))
-	return r.download(l.Name+" receipt.csv", err, func(w io.Writer) error { return p.Lotteries.WriteReceipt(r.ctx, list, w) })
+	return r.download(message.New("lottery.receipt_file", l.Name), ".csv", err, func(w io.Writer) error { return p.Lotteries.WriteReceipt(r.ctx, list, r.language, w) })
 }
 
 func (p lotteryPages) exportEntrants(r *request) error {
@@ -150,9 +151,9 @@ func (p lotteryPages) exportEntrants(r *request) error {
 	if err == nil && l.State == store.Drawn {
 		err = lottery.CheckHasRecord(l)
 	}
-	return r.download(l.Name+" entrants.csv", err, func(w io.Writer) error { return p.Lotteries.WriteEntrants(r.ctx, l, w) })
+	return r.download(message.New("lottery.entrants_file", l.Name), ".csv", err, func(w io.Writer) error { return p.Lotteries.WriteEntrants(r.ctx, l, r.language, w) })
 }
 
 func (p lotteryPages) removeList(r *request) error {
-	return p.toLottery(r, p.Lotteries.RemoveList(r.ctx, r.by, r.ref(), r.Param("list")), "The list is removed.")
+	return p.toLottery(r, p.Lotteries.RemoveList(r.ctx, r.by, r.ref(), r.Param("list")), "lottery.list_removed")
 }

@@ -86,7 +86,7 @@ func (s *shop) addLotteries(title string) {
 
 	rules.Name, rules.Set, rules.DrawAt, rules.ExcludeWinnersOf = title+" second round", "lottery:secret", time.Now().Add(50*time.Hour).Truncate(time.Hour), []string{drawn.ID}
 	open := kit.Must(s.Lotteries.Create(ctx, kit.Admin, rules))(t)
-	kit.Must(s.Lotteries.Add(ctx, kit.Admin, open, "Pasted list", lottery.Pasted("secret-a\nsecret-b")))(t)
+	kit.Must(s.Lotteries.Add(ctx, kit.Admin, open, "lottery.pasted_list", lottery.Pasted("secret-a\nsecret-b")))(t)
 	kit.Must(s.Lotteries.Publish(ctx, kit.Admin, open.ID, true))(t)
 	s.redis.Run("SADD", "lottery:secret", "secret-c")
 	path = "/lotteries/" + open.ID

@@ -11,6 +11,9 @@ import (
 	"strconv"
 	"strings"
 
+	"steward/internal/access"
+	"steward/internal/calendar"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/table"
 )
@@ -26,16 +29,22 @@ type form struct {
 
 // A field is one control, ready for its template.
 type field struct {
-	Name, Label, Value, Error string
-	Help, Type, Example       string
-	Options                   []option
-	Needed                    bool
+	Name, Value, Type           string
+	Label, Error, Help, Example message.Message
+	Options                     []option
+	Needed                      bool
 }
 
-type option struct{ Value, Text string }
+type option struct {
+	Value string
+	Text  message.Message
+}
+
+// A hidden is a value that a form carries unseen.
+type hidden struct{ Name, Value string }
 
 // Field starts a control with what was typed in it.
-func (f *form) Field(name, label string) field {
+func (f *form) Field(name string, label message.Message) field {
 	control := field{Name: name, Label: label, Value: f.Get(name), Type: "text"}
 	if f.Fault != nil && f.Fault.Field == name {
 		control.Error = f.Fault.Message
@@ -44,7 +53,7 @@ func (f *form) Field(name, label string) field {
 }
 
 // Hint adds a line of help.
-func (f field) Hint(help string) field {
+func (f field) Hint(help message.Message) field {
 	f.Help = help
 	return f
 }
@@ -58,8 +67,11 @@ func (f field) As(inputType string) field {
 	return f
 }
 
-// Like adds an example.
-func (f field) Like(example string) field {
+// Like adds an example that is the same in every language, such as a key.
+func (f field) Like(example string) field { return f.Such(message.Text(example)) }
+
+// Such adds an example in words.
+func (f field) Such(example message.Message) field {
 	f.Example = example
 	return f
 }
@@ -71,7 +83,7 @@ func (f field) Required() field {
 }
 
 // Choice adds an option.
-func (f field) Choice(value, text string) field {
+func (f field) Choice(value string, text message.Message) field {
 	f.Options = append(slices.Clip(f.Options), option{value, text})
 	return f
 }
@@ -79,8 +91,35 @@ func (f field) Choice(value, text string) field {
 // Choices adds options that are their own texts.
 func (f field) Choices(values []string) field {
 	for _, value := range values {
-		f = f.Choice(value, value)
+		f = f.Choice(value, message.Text(value))
 	}
+	return f
+}
+
+// optionLists are the choices that never change.
+var optionLists = map[string][]option{
+	"roles":       {{"marketing", access.Marketing.Says()}, {"viewer", access.Viewer.Says()}, {"admin", access.Admin.Says()}},
+	"token roles": {{"viewer", access.Viewer.Says()}, {"marketing", access.Marketing.Says()}, {"admin", access.Admin.Says()}},
+	"repeats": {
+		{"never", "calendar.never"}, {"hourly", "calendar.hourly"}, {"daily", "calendar.daily"}, {"weekly", "calendar.weekly"}, {"monthly", "calendar.monthly"}, {"cron", "calendar.by_cron"},
+	},
+	"weekdays": {
+		{"1", calendar.Weekdays[1]}, {"2", calendar.Weekdays[2]}, {"3", calendar.Weekdays[3]}, {"4", calendar.Weekdays[4]},
+		{"5", calendar.Weekdays[5]}, {"6", calendar.Weekdays[6]}, {"0", calendar.Weekdays[0]},
+	},
+	"encodings": {
+		{"", "table.unicode"}, {"windows-1252", "table.western"}, {"gb18030", "table.gbk"}, {"big5", "table.big5"},
+		{"shift_jis", "table.japanese"}, {"euc-kr", "table.korean"}, {"windows-1251", "table.cyrillic"}, {"windows-1250", "table.central_european"},
+	},
+	"sources": {
+		{"hashes", "tagindex.source_hashes"}, {"sql", "tagindex.source_sql"},
+		{"file", "tagindex.source_file"}, {"prune", "tagindex.source_prune"},
+	},
+}
+
+// From offers one of the optionLists.
+func (f field) From(list string) field {
+	f.Options = optionLists[list]
 	return f
 }
 
@@ -88,11 +127,11 @@ func (f field) Choices(values []string) field {
 func (f *form) Picked(name, value string) bool { return slices.Contains(f.Values[name], value) }
 
 // Except returns the values with other names, to carry on to the next step.
-func (f *form) Except(names ...string) []option {
-	var carried []option
+func (f *form) Except(names ...string) []hidden {
+	var carried []hidden
 	for _, name := range slices.Sorted(maps.Keys(f.Values)) {
 		if value := f.Get(name); value != "" && !slices.Contains(names, name) {
-			carried = append(carried, option{Value: value, Text: name})
+			carried = append(carried, hidden{name, value})
 		}
 	}
 	return carried
@@ -108,7 +147,7 @@ func (f *form) refuse(err error) {
 // target returns the name picked. Where there are several, a form never falls back on the default one.
 func (f *form) target() string {
 	if f.targets > 1 && !f.on("target") {
-		f.refuse(problem.Field("target", "Choose which Redis this is for."))
+		f.refuse(problem.Field("target", "page.choose_redis"))
 	}
 	return f.Get("target")
 }
@@ -141,7 +180,7 @@ func (f *form) optional(name string) *int64 {
 	}
 	n, err := strconv.ParseInt(text, 10, 64)
 	if err != nil {
-		f.refuse(problem.Field(name, "Write a whole number, such as 5000."))
+		f.refuse(problem.Field(name, "page.whole_number"))
 	}
 	return &n
 }
@@ -169,7 +208,7 @@ func (r *request) file() (filename string, content io.Reader) {
 		value, err = io.ReadAll(io.LimitReader(part, 1000))
 		r.form.Set(part.FormName(), string(value))
 	}
-	return "", errReader{errors.Join(problem.Field("file", "Choose a file first."), err)}
+	return "", errReader{errors.Join(problem.Field("file", "page.choose_file"), err)}
 }
 
 // errReader fails when it is read, which for a form that needs no file is never.

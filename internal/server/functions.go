@@ -13,7 +13,7 @@ import (
 	"steward/internal/jobs/lottery"
 	"steward/internal/keyname"
 	"steward/internal/keyspace"
-	"steward/internal/locale"
+	"steward/internal/message"
 	"steward/internal/runner"
 	"steward/internal/store"
 	"steward/internal/summary"
@@ -25,8 +25,9 @@ func whole(n any) int64 { return reflect.Indirect(reflect.ValueOf(n)).Int() }
 
 // A button is a form that does one thing, perhaps after a question.
 type button struct {
-	Action, Text, Class, Question string
-	Hidden                        []option
+	Action, Class  string
+	Text, Question message.Message
+	Hidden         []hidden
 	// Pending, if set, are the runs that the action would stop.
 	Pending *pendingRuns
 }
@@ -55,31 +56,32 @@ func (b button) Style(class string) button {
 }
 
 // Ask makes the button ask first.
-func (b button) Ask(question string) button {
+func (b button) Ask(question message.Message) button {
 	b.Question = question
 	return b
 }
 
 // With adds a hidden value.
 func (b button) With(name string, value any) button {
-	b.Hidden = append(b.Hidden, option{Value: fmt.Sprint(value), Text: name})
+	b.Hidden = append(b.Hidden, hidden{name, fmt.Sprint(value)})
 	return b
 }
 
 var functions = template.FuncMap{
 	"number":   func(n any) string { return words.Number(whole(n)) },
-	"count":    func(n any, noun string) string { return words.Count(whole(n), noun) },
+	"say":      message.New,
+	"why":      message.Of,
+	"some":     message.Some,
 	"capped":   capped,
 	"bytes":    func(n int64) string { return humanize.Bytes(uint64(max(n, 0))) },
 	"percent":  func(fraction float64) int { return int(100 * fraction) },
-	"title":    func(s any) string { return words.Capital(fmt.Sprint(s)) },
 	"action":   actionButton,
 	"figures":  lottery.Figures,
 	"keyTypes": func() []string { return keyspace.Types },
-	"button":   func(text string, path ...any) button { return button{Text: text, Action: fmt.Sprint(path...)} },
-	"zoned":    english.Zoned,
-	"until":    english.Until,
-	"between":  func(from, to store.Time) (string, error) { return locale.English.Roughly(to.Sub(from.Time)) },
+	"button":   func(text message.Message, path ...any) button { return button{Text: text, Action: fmt.Sprint(path...)} },
+	"zoned":    func(t store.Time, zone string) message.Message { return calendar.In(t.Time, zone) },
+	"until":    func(t store.Time) message.Message { return message.Roughly(time.Until(t.Time)) },
+	"between":  func(from, to store.Time) message.Message { return message.Roughly(to.Sub(from.Time)) },
 	"schedule": calendar.Describe,
 	"active":   runner.Active,
 	"allows":   runner.Allows,
@@ -105,9 +107,4 @@ func capped(n int) string {
 func first(n int, list any) any {
 	value := reflect.ValueOf(list)
 	return value.Slice(0, min(n, value.Len())).Interface()
-}
-
-func zonedTime(t time.Time) string {
-	text, _ := locale.English.Time(t) // a test checks that no message is missing
-	return text
 }

@@ -8,6 +8,7 @@ import (
 	"steward/internal/calendar"
 	"steward/internal/inbox"
 	"steward/internal/jobs/lottery"
+	"steward/internal/message"
 	"steward/internal/notify"
 	"steward/internal/runner"
 	"steward/internal/schedule"
@@ -95,8 +96,9 @@ func (p homePages) addTroubles(r *request, page *homePage) error {
 }
 
 type upcoming struct {
-	Name, Path, When string
-	At               store.Time
+	Name, Path string
+	When       message.Message
+	At         store.Time
 }
 
 func (p homePages) upcoming(r *request, most int) ([]upcoming, error) {
@@ -109,7 +111,7 @@ func (p homePages) upcoming(r *request, most int) ([]upcoming, error) {
 	}
 	lotteries, err := p.Lotteries.Next(r.ctx, most)
 	for _, l := range lotteries {
-		add(upcoming{l.Name, "/lotteries/" + l.ID, "Prize draw", l.DrawAt}, access.Lotteries)
+		add(upcoming{l.Name, "/lotteries/" + l.ID, "lottery.prize_draw", l.DrawAt}, access.Lotteries)
 	}
 	if err == nil && r.by.Can(access.Watch) {
 		var saved []store.Job

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"steward/internal/message"
 	"steward/internal/notify"
 	"steward/internal/store"
 )
@@ -14,9 +15,9 @@ func (p hookPages) hooks(r *request) error {
 
 func (p hookPages) chooseHook(r *request) error {
 	choice := store.HookChoice{Name: r.ref(), Slack: r.form.Get("format") == "slack", Notify: r.form.on("notify")}
-	return r.done(p.Hooks.Choose(r.ctx, r.by, choice), "/hooks", "Saved.")
+	return r.done(p.Hooks.Choose(r.ctx, r.by, choice), "/hooks", "common.saved")
 }
 
 func (p hookPages) testHook(r *request) error {
-	return r.submit(p.Hooks.Test(r.ctx, r.by, r.ref()), p.hooks, "/hooks", "The hook "+r.ref()+" accepted the test.")
+	return r.submit(p.Hooks.Test(r.ctx, r.by, r.ref()), p.hooks, "/hooks", message.New("notify.test_accepted", r.ref()))
 }

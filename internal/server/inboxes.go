@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"steward/internal/inbox"
+	"steward/internal/message"
 	"steward/internal/notify"
 	"steward/internal/problem"
 	"steward/internal/runner"
@@ -40,11 +41,11 @@ type inboxPage struct {
 const mostLettersCounted = 10_000
 
 // DeadCount says how many dead letters there are.
-func (p inboxPage) DeadCount() string {
+func (p inboxPage) DeadCount() message.Message {
 	if p.Dead >= mostLettersCounted {
-		return words.Number(p.Dead) + " or more"
+		return message.New("common.or_more", p.Dead)
 	}
-	return words.Number(p.Dead)
+	return message.New("common.text", p.Dead)
 }
 
 // Unreachable reports whether its Redis did not answer.
@@ -116,11 +117,11 @@ func (p inboxPages) saveInbox(r *request) error {
 		return r.retry(f.unreadable, p.inboxForm)
 	}
 	in, err := p.Inboxes.Save(r.ctx, r.by, r.ref(), spec)
-	return r.submit(err, p.inboxForm, "/inboxes/"+in.ID, "The inbox is saved.")
+	return r.submit(err, p.inboxForm, "/inboxes/"+in.ID, "inbox.saved")
 }
 
 // toInbox ends an action on the inbox in the path.
-func (p inboxPages) toInbox(r *request, err error, notice string) error {
+func (p inboxPages) toInbox(r *request, err error, notice message.Message) error {
 	return r.submit(err, p.inbox, "/inboxes/"+url.PathEscape(r.ref()), notice)
 }
 
@@ -139,7 +140,7 @@ func (p inboxPages) deleteInbox(r *request) error {
 	if r.form.on("abandon") {
 		remove = p.Inboxes.Abandon
 	}
-	return r.submit(remove(r.ctx, r.by, r.ref()), p.inbox, "/inboxes", "The inbox is deleted.")
+	return r.submit(remove(r.ctx, r.by, r.ref()), p.inbox, "/inboxes", "inbox.deleted")
 }
 
 // allLetters replays or drops the dead letters, up to the newest that the page showed.
@@ -152,18 +153,18 @@ func (p inboxPages) allLetters(r *request) error {
 func (p inboxPages) replayLetter(r *request) error {
 	worked, err := p.Inboxes.Replay(r.ctx, r.by, r.ref(), r.Param("letter"))
 	if err == nil && !worked {
-		err = problem.New(problem.Conflict, "The item failed again. It is listed below with the new reason.")
+		err = problem.New(problem.Conflict, "inbox.replay_failed")
 	}
-	return p.toInbox(r, err, "The item was replayed.")
+	return p.toInbox(r, err, "inbox.replay_worked")
 }
 
 func (p inboxPages) dropLetter(r *request) error {
-	return p.toInbox(r, p.Inboxes.Drop(r.ctx, r.by, r.ref(), r.Param("letter")), "Dropped.")
+	return p.toInbox(r, p.Inboxes.Drop(r.ctx, r.by, r.ref(), r.Param("letter")), "inbox.letter_dropped")
 }
 
 func (p inboxPages) downloadLetter(r *request) error {
 	_, letter, err := p.Inboxes.Letter(r.ctx, r.ref(), r.Param("letter"))
-	return r.download(letter.ID+".bin", err, func(w io.Writer) error {
+	return r.download(message.Text(letter.ID), ".bin", err, func(w io.Writer) error {
 		_, err := w.Write(letter.Item)
 		return err
 	})

@@ -2,16 +2,15 @@ package server
 
 import (
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
 	"steward/internal/jobs/tagindex"
+	"steward/internal/message"
 	"steward/internal/runner"
 	"steward/internal/store"
-	"steward/internal/words"
 )
 
 type indexPages struct {
@@ -131,11 +130,11 @@ func (p indexPages) saveIndex(r *request) error {
 		return r.retry(f.unreadable, p.indexForm)
 	}
 	x, err := p.Indexes.Save(r.ctx, r.by, r.ref(), d)
-	return r.submit(err, p.indexForm, "/indexes/"+x.ID, "The index is saved.")
+	return r.submit(err, p.indexForm, "/indexes/"+x.ID, "tagindex.saved")
 }
 
 func (p indexPages) deleteIndex(r *request) error {
-	return r.done(p.Indexes.Delete(r.ctx, r.by, r.ref()), "/indexes", "The index is deleted. Its sets are still in Redis.")
+	return r.done(p.Indexes.Delete(r.ctx, r.by, r.ref()), "/indexes", "tagindex.deleted")
 }
 
 func (p indexPages) rebuild(r *request) error {
@@ -155,7 +154,7 @@ func (p indexPages) refreshItem(r *request) error {
 	changes, err := p.Indexes.Refresh(r.ctx, r.ref(), strings.TrimSpace(r.form.Get("item")))
 	total := changes.Total()
 	return r.submit(err, p.index, "/indexes/"+url.PathEscape(r.ref()),
-		fmt.Sprintf("The item is refreshed: added to %s and removed from %d.", words.Count(total.Added, "set"), total.Removed))
+		message.New("tagindex.item_refreshed", message.New("count.sets", total.Added), total.Removed))
 }
 
 type searchPage struct {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/schedule"
 	"steward/internal/store"
@@ -35,18 +36,18 @@ func (p jobPages) formOf(kindName string) (fields paramsForm, page string, err e
 		return nil, "", err
 	}
 	if kind.Traits().Help == "" {
-		return nil, "", problem.Field("kind", "A run of the kind %q cannot be saved as a job.", kindName)
+		return nil, "", problem.Field("kind", "job.cannot_save", kindName)
 	}
 	return typedForm{kind.ParamsType()}, "job_form", nil
 }
 
 type jobFormPage struct {
 	choices
-	Job     store.Job
-	Help    string
-	Fields  paramsForm
-	Preview any
-	Pending pendingRuns
+	Job        store.Job
+	Noun, Help message.Message
+	Fields     paramsForm
+	Preview    any
+	Pending    pendingRuns
 }
 
 func (p jobPages) showJobForm(r *request, job store.Job, preview any) error {
@@ -54,7 +55,7 @@ func (p jobPages) showJobForm(r *request, job store.Job, preview any) error {
 	if err != nil {
 		return err
 	}
-	page := jobFormPage{choices: choicesOf(p.Runs), Job: job, Help: p.Runs.Kinds.Traits(job.Kind).Help, Fields: fields, Preview: preview}
+	page := jobFormPage{choices: choicesOf(p.Runs), Job: job, Noun: p.Runs.Kinds.Noun(job.Kind), Help: p.Runs.Kinds.Traits(job.Kind).Help, Fields: fields, Preview: preview}
 	page.Pending, err = p.pendingRuns(r, job)
 	return r.show(name, page, err)
 }
@@ -141,7 +142,7 @@ func (p jobPages) saveJob(r *request) error {
 		return r.retry(err, p.jobForm)
 	}
 	job, err = p.Schedule.Save(r.ctx, r.by, r.ref(), spec)
-	return r.submit(err, p.jobForm, "/jobs/"+job.ID, "The job is saved.")
+	return r.submit(err, p.jobForm, "/jobs/"+job.ID, "job.saved")
 }
 
 func (p jobPages) previewJob(r *request, fields previewingForm, job store.Job, spec schedule.Spec) error {
@@ -153,7 +154,7 @@ func (p jobPages) previewJob(r *request, fields previewingForm, job store.Job, s
 		return r.retry(err, p.jobForm)
 	}
 	if !r.form.on("preview") {
-		r.form.Fault = problem.As(problem.New(problem.Conflict, "Not saved yet: the job has changed since its preview. Check this one, and save again."))
+		r.form.Fault = problem.As(problem.New(problem.Conflict, "job.stale_preview"))
 	}
 	return p.showJobForm(r, job, preview)
 }

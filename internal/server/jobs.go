@@ -3,6 +3,7 @@ package server
 import (
 	"strconv"
 
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/runner"
 	"steward/internal/schedule"
@@ -23,7 +24,8 @@ type jobsPage struct {
 	listing[store.Job]
 	Outcomes map[string][]store.Outcome
 	// Kinds are those whose forms are made from their parameters.
-	Kinds []runner.Traits
+	Kinds []string
+	Noun  func(kind string) message.Message
 }
 
 func (p jobPages) jobs(r *request) error {
@@ -31,10 +33,10 @@ func (p jobPages) jobs(r *request) error {
 	if err != nil {
 		return err
 	}
-	page := jobsPage{listing: paged(r, saved, func(j store.Job) string { return j.Name })}
+	page := jobsPage{listing: paged(r, saved, func(j store.Job) string { return j.Name }), Noun: p.Runs.Kinds.Noun}
 	for _, kind := range p.Runs.Kinds.All() {
 		if traits := kind.Traits(); traits.Help != "" {
-			page.Kinds = append(page.Kinds, traits)
+			page.Kinds = append(page.Kinds, traits.Name)
 		}
 	}
 	page.Outcomes, err = p.Schedule.Outcomes(r.ctx, saved)
@@ -43,6 +45,7 @@ func (p jobPages) jobs(r *request) error {
 
 type jobPage struct {
 	store.Job
+	Noun         message.Message
 	Runs         listing[store.Run]
 	Skipped      []store.Tick
 	Placeholders []string
@@ -83,7 +86,7 @@ func (p jobPages) runningChoice(r *request) (schedule.Running, error) {
 	}
 	pending, err := p.pendingRuns(r, job)
 	if pending.Running != nil && !r.form.on("running") {
-		return "", &problem.Error{Code: problem.Conflict, Field: "running", Message: "Nothing was changed, because a run of this job is in progress. Say whether it should stop or finish."}
+		return "", &problem.Error{Code: problem.Conflict, Field: "running", Message: "job.run_in_progress"}
 	}
 	return schedule.Running(r.form.Get("running")), err
 }
@@ -98,7 +101,8 @@ func (p jobPages) job(r *request) error {
 		return err
 	}
 	page := jobPage{
-		Job: job, Runs: paged(r, runs, runID), Harmless: p.Runs.Kinds.Traits(job.Kind).Harmless, Elsewhere: p.Runs.Targets.CheckBinding(job.Binding),
+		Job: job, Noun: p.Runs.Kinds.Noun(job.Kind), Runs: paged(r, runs, runID),
+		Harmless: p.Runs.Kinds.Traits(job.Kind).Harmless, Elsewhere: p.Runs.Targets.CheckBinding(job.Binding),
 	}
 	if page.Pending, err = p.pendingRuns(r, job); err != nil {
 		return err
@@ -126,7 +130,7 @@ func (p jobPages) enableJob(r *request) error {
 		return r.retry(err, p.job)
 	}
 	job, err := p.Schedule.Disable(r.ctx, r.by, r.ref(), running)
-	return r.submit(err, p.job, "/jobs/"+job.ID, "The job is disabled. None of its runs is left waiting.")
+	return r.submit(err, p.job, "/jobs/"+job.ID, "job.disabled")
 }
 
 func (p jobPages) deleteJob(r *request) error {
@@ -137,7 +141,7 @@ func (p jobPages) deleteJob(r *request) error {
 	if err == nil {
 		err = p.Schedule.Delete(r.ctx, r.by, r.ref(), running)
 	}
-	return r.submit(err, p.job, "/jobs", "The job is deleted, and none of its runs is left waiting. They stay in the history.")
+	return r.submit(err, p.job, "/jobs", "job.deleted")
 }
 
 // shown returns the job in the path, unless it has been changed since its page was shown.

@@ -39,7 +39,7 @@ func TestAnAdminPurgesDrawsAndRepairsInABrowser(t *testing.T) {
 	b.see("Patterns")
 	b.fill("#patterns", "*")
 	b.press("Preview")
-	b.see("could match every key", "I mean it")
+	b.see("could match everything", "I mean it")
 	b.fill("#patterns", "tmp:*")
 	b.press("Preview")
 	b.see("keys would be deleted", s.redis.Addr)

@@ -1,41 +1,104 @@
 package server
 
 import (
+	"fmt"
+	"html/template"
+	"net/http"
+	"text/template/parse"
 	"time"
 
-	"steward/internal/calendar"
-	"steward/internal/locale"
+	"steward/internal/message"
+	"steward/internal/problem"
 	"steward/internal/store"
+	"steward/internal/words"
 )
 
-// speak chooses the language of a lottery's page: the one that the visitor picked, or else the lottery's, or else the browser's.
-func (r *request) speak(l store.Lottery) {
-	r.language = locale.Best(r.form.Get("lang"), l.Language, r.Request().Header.Get("Accept-Language"))
-	r.Response().Header().Add("Vary", "Accept-Language")
+const languageCookie = "steward_language"
+
+// preferring returns the language of the first of the tags that is set, or else the one that the reader chose, or else the browser's.
+func (r *request) preferring(tags ...string) *message.Language {
+	return message.Best(append(tags, r.cookie(languageCookie), r.Request().Header.Get("Accept-Language"))...)
 }
 
-// Say returns a message in the page's language.
-func (v view) Say(id string, arguments ...string) (string, error) {
-	return v.Language.Say(id, arguments...)
-}
+// speak gives a lottery's page the language that the visitor picked on it, or else the lottery's own.
+func (r *request) speak(l store.Lottery) { r.language = r.preferring(r.form.Get("lang"), l.Language) }
 
-// Plural is Say for a message about a number of any integer type.
-func (v view) Plural(id string, n any) (string, error) { return v.Language.Count(id, whole(n)) }
-
-// Zoned writes a time in a named zone.
-func (v view) Zoned(t store.Time, zoneName string) (string, error) {
-	zone, err := calendar.Zone(zoneName)
-	if err != nil {
-		return "", err
+// chooseLanguage keeps the reader's choice in their browser, so that it also holds on the sign-in page.
+func chooseLanguage(r *request) error {
+	const life = 365 * 24 * time.Hour
+	language := message.Named(r.form.Get("language"))
+	if language == nil {
+		return problem.Field("language", "page.no_language")
 	}
-	return v.Language.Time(t.In(zone))
+	r.keepCookie(languageCookie, language.Tag, life)
+	return r.Redirect(http.StatusSeeOther, localPath(r.form.Get("next")))
 }
-
-// Until writes roughly how far off a time is.
-func (v view) Until(t store.Time) (string, error) { return v.Language.Roughly(time.Until(t.Time)) }
 
 // Languages are those that a page can be shown in.
-func (view) Languages() []*locale.Language { return locale.All }
+func (view) Languages() []*message.Language { return message.Languages }
 
-// english is for the pages that have no other language.
-var english = view{Language: locale.English}
+// A translator has the template functions that depend on the language.
+type translator struct{ *message.Language }
+
+func (t translator) functions() template.FuncMap {
+	return template.FuncMap{
+		"translate": t.translate,
+		"rich":      t.rich,
+		"when":      t.when,
+		"title":     func(m message.Message) string { return words.Capital(t.Say(m)) },
+		"cut":       func(most int, m message.Message) string { return fmt.Sprintf("%.*s", most, t.Say(m)) },
+	}
+}
+
+// translate puts a message into words, and leaves any other value as it is.
+func (t translator) translate(value any) any {
+	if m, ok := value.(message.Message); ok {
+		return t.Say(m)
+	}
+	return value
+}
+
+// rich is for a message whose words have HTML in them. Its arguments stay text, unless they are HTML already.
+func (t translator) rich(id message.Message, args ...any) template.HTML {
+	values := make([]string, len(args))
+	for i, arg := range args {
+		html, ready := arg.(template.HTML)
+		values[i] = string(html)
+		if !ready {
+			values[i] = template.HTMLEscapeString(t.Say(message.New("common.text", arg)))
+		}
+	}
+	return template.HTML(message.Fill(t.Say(id), values...))
+}
+
+// when shows a time in UTC, which app.js turns into the reader's zone.
+func (t translator) when(at store.Time) template.HTML {
+	return template.HTML(`<time datetime="` + at.Format(time.RFC3339) + `">` + t.Say(message.Time(at.Time)) + `</time>`)
+}
+
+// translateOutput ends every {{…}} that prints with "| translate", so that no template can show a message in the wrong language.
+func translateOutput(list *parse.ListNode) {
+	if list == nil {
+		return
+	}
+	for _, node := range list.Nodes {
+		switch node := node.(type) {
+		case *parse.ActionNode:
+			if len(node.Pipe.Decl) == 0 {
+				call := &parse.CommandNode{NodeType: parse.NodeCommand, Args: []parse.Node{parse.NewIdentifier("translate")}}
+				node.Pipe.Cmds = append(node.Pipe.Cmds, call)
+			}
+		case *parse.IfNode:
+			translateBranches(node.BranchNode)
+		case *parse.RangeNode:
+			translateBranches(node.BranchNode)
+		case *parse.WithNode:
+			translateBranches(node.BranchNode)
+		}
+	}
+}
+
+func translateBranches(node parse.BranchNode) {
+	translateOutput(node.List)
+	translateOutput(node.ElseList)
+}

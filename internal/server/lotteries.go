@@ -8,6 +8,7 @@ import (
 
 	"steward/internal/fair"
 	"steward/internal/jobs/lottery"
+	"steward/internal/message"
 	"steward/internal/runner"
 	"steward/internal/server/api"
 	"steward/internal/store"
@@ -56,7 +57,7 @@ type lotteryPage struct {
 	Lists    []store.EntrantList
 	Tally    lottery.Tally
 	Left     int64
-	SetFault string
+	SetFault message.Message
 	Draw     store.Run
 	Imports  []store.Run // whose files are not in
 	NoWorker bool
@@ -123,16 +124,18 @@ func (p lotteryPages) exportWinners(r *request) error {
 	if extension == ".xlsx" {
 		write = table.WriteXLSX
 	}
-	return r.download(l.Name+" winners"+extension, err, func(w io.Writer) error { return write(w, slices.Values(lottery.Rows(l, places))) })
+	return r.download(message.New("lottery.winners_file", l.Name), extension, err, func(w io.Writer) error {
+		return write(w, slices.Values(lottery.Rows(l, places, r.language)))
+	})
 }
 
 // toLottery ends an action on the lottery in the path.
-func (p lotteryPages) toLottery(r *request, err error, notice string) error {
+func (p lotteryPages) toLottery(r *request, err error, notice message.Message) error {
 	return r.submit(err, p.lottery, "/lotteries/"+url.PathEscape(r.ref()), notice)
 }
 
 func (p lotteryPages) deleteLottery(r *request) error {
-	return r.done(p.Lotteries.Delete(r.ctx, r.by, r.ref()), "/lotteries", "The lottery is deleted.")
+	return r.done(p.Lotteries.Delete(r.ctx, r.by, r.ref()), "/lotteries", "lottery.deleted")
 }
 
 func (p lotteryPages) publishLottery(r *request) error {
@@ -142,7 +145,7 @@ func (p lotteryPages) publishLottery(r *request) error {
 
 func (p lotteryPages) setLanguage(r *request) error {
 	_, err := p.Lotteries.SetLanguage(r.ctx, r.by, r.ref(), r.form.Get("language"))
-	return p.toLottery(r, err, "The language is saved.")
+	return p.toLottery(r, err, "lottery.language_saved")
 }
 
 func (p lotteryPages) drawNow(r *request) error {
@@ -151,7 +154,7 @@ func (p lotteryPages) drawNow(r *request) error {
 }
 
 func (p lotteryPages) forfeit(r *request) error {
-	return p.toLottery(r, p.Lotteries.Forfeit(r.ctx, r.by, r.ref(), r.form.number("position"), r.form.Get("reason")), "The forfeit is on record.")
+	return p.toLottery(r, p.Lotteries.Forfeit(r.ctx, r.by, r.ref(), r.form.number("position"), r.form.Get("reason")), "lottery.forfeit_recorded")
 }
 
 func (p lotteryPages) stopWaiting(r *request) error {
@@ -203,5 +206,5 @@ func (p lotteryPages) publicLottery(r *request) error {
 
 func (p lotteryPages) exportRecord(r *request) error {
 	l, err := p.Lotteries.Recorded(r.ctx, r.ref())
-	return r.download(l.Name+" record.json", err, func(w io.Writer) error { return p.Lotteries.WriteRecord(r.ctx, l, w) })
+	return r.download(message.New("lottery.record_file", l.Name), ".json", err, func(w io.Writer) error { return p.Lotteries.WriteRecord(r.ctx, l, w) })
 }

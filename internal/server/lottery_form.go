@@ -10,6 +10,7 @@ import (
 	"steward/internal/calendar"
 	"steward/internal/jobs/lottery"
 	"steward/internal/keyname"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/store"
 	"steward/internal/words"
@@ -59,7 +60,7 @@ func (f *form) instants() ([]time.Time, error) {
 	}
 	instants, err := calendar.Instants(f.Get("draw_at"), zone)
 	if err == nil && len(instants) == 0 {
-		err = problem.Field("draw_at", "That time does not exist in %s: the clocks go forward past it that night. Choose an earlier or a later time.", zone)
+		err = problem.Field("draw_at", "lottery.time_skipped", zone)
 	}
 	return instants, err
 }
@@ -71,8 +72,8 @@ func (f *form) Offsets() []option {
 		return nil
 	}
 	return []option{
-		{instants[0].Format(offsetLayout), "The first time, before the clocks go back: " + zonedTime(instants[0])},
-		{instants[1].Format(offsetLayout), "The second time: " + zonedTime(instants[1])},
+		{instants[0].Format(offsetLayout), message.New("lottery.first_time", message.Time(instants[0]))},
+		{instants[1].Format(offsetLayout), message.New("lottery.second_time", message.Time(instants[1]))},
 	}
 }
 
@@ -81,7 +82,7 @@ func (f *form) drawAt() (time.Time, error) {
 	if len(instants) > 1 {
 		instants = slices.DeleteFunc(instants, func(t time.Time) bool { return t.Format(offsetLayout) != f.Get("offset") })
 		if len(instants) == 0 {
-			err = problem.Field("draw_at", "That time occurs twice that night, because the clocks go back. Choose which one you mean.")
+			err = problem.Field("draw_at", "lottery.time_twice")
 		}
 	}
 	if len(instants) == 0 {
@@ -157,7 +158,7 @@ func (p lotteryPages) saveLottery(r *request) error {
 	} else if err == nil {
 		l, err = p.Lotteries.Update(r.ctx, r.by, r.ref(), rules)
 	}
-	return r.submit(err, p.lotteryForm, "/lotteries/"+l.ID, "The lottery is saved.")
+	return r.submit(err, p.lotteryForm, "/lotteries/"+l.ID, "lottery.saved")
 }
 
 // fill puts a lottery that can still be edited into a form that has not been sent.

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"steward/internal/calendar"
+	"steward/internal/message"
 )
 
 // The schedule picker, which jobs and indexes share.
@@ -24,22 +25,22 @@ func (f *form) setCron(expression, zone string) {
 }
 
 // NextTimes returns the next five times of the form's schedule, or what is wrong with it.
-func (f *form) NextTimes() []string {
+func (f *form) NextTimes() []message.Message {
 	picker := &form{Values: f.Values} // the faults of other fields do not count
 	expression := picker.cron()
 	if picker.unreadable != nil {
-		return []string{picker.unreadable.Error()}
+		return []message.Message{message.Of(picker.unreadable)}
 	}
 	if expression == "" {
 		return nil
 	}
 	parsed, err := calendar.Parse(expression, f.Get("zone"))
 	if err != nil {
-		return []string{err.Error()}
+		return []message.Message{message.Of(err)}
 	}
-	var times []string
+	var times []message.Message
 	for _, due := range parsed.Upcoming(time.Now(), 5) {
-		times = append(times, zonedTime(due))
+		times = append(times, message.Time(due))
 	}
 	return times
 }

@@ -21,7 +21,7 @@ func (f *form) names(field string) []keyname.Name {
 	}
 	names, err := keyname.ParseAll(lines)
 	if err != nil {
-		f.refuse(problem.Field(field, "%v.", err))
+		f.refuse(problem.Field(field, "keyspace.bad_quotes"))
 	}
 	return names
 }
@@ -36,7 +36,7 @@ func (f *form) purge() (purge.Params, error) {
 		p.MembersOf = key[0]
 	}
 	if f.on("members_of") && p.MembersOf == "" { // left out, it would purge keys instead
-		f.refuse(problem.Field("members_of", "Name the key, or empty this field."))
+		f.refuse(problem.Field("members_of", "keyspace.name_the_key"))
 	}
 	return p, f.unreadable
 }
@@ -130,7 +130,7 @@ func (p purgePages) startPurge(r *request) error {
 		return r.retry(err, p.purgeForm)
 	}
 	if address := r.form.Get("address"); address != "" && p.Runs.Targets.CheckBinding(store.Binding{Target: params.Target, Address: address}) != nil {
-		return r.retry(problem.New(problem.Conflict, "The preview was of %s, which is no longer the target %q. Preview it again.", address, params.Target), p.purgeForm)
+		return r.retry(problem.New(problem.Conflict, "purge.stale_preview", address, params.Target), p.purgeForm)
 	}
 	request := runner.Request{Kind: purge.Name}
 	if key := r.form.Get("key"); key != "" && !params.DryRun {

@@ -7,6 +7,7 @@ import (
 	"net/url"
 
 	"steward/internal/jobs/purge"
+	"steward/internal/message"
 	"steward/internal/runner"
 	"steward/internal/store"
 )
@@ -26,12 +27,12 @@ func (p purgePages) undoRun(r *request) error {
 }
 
 func (p purgePages) dropBackup(r *request) error {
-	return r.submit(p.Purge.DropBackup(r.ctx, r.by, r.ref()), p.runs.run, "/runs/"+url.PathEscape(r.ref()), "The backup is dropped.")
+	return r.submit(p.Purge.DropBackup(r.ctx, r.by, r.ref()), p.runs.run, "/runs/"+url.PathEscape(r.ref()), "purge.backup_dropped")
 }
 
 func (p purgePages) report(r *request) error {
 	run, err := p.Runs.Get(r.ctx, r.by, r.ref())
-	return r.download("keys-"+run.ID+".txt", err, func(w io.Writer) error { return p.Purge.WriteReport(r.ctx, run.ID, w) })
+	return r.download(message.Text("keys-"+run.ID), ".txt", err, func(w io.Writer) error { return p.Purge.WriteReport(r.ctx, run.ID, w) })
 }
 
 // purgeJobForm is the fields of a saved purge.

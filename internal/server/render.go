@@ -2,80 +2,28 @@ package server
 
 import (
 	"bytes"
-	"cmp"
-	"crypto/sha256"
-	"fmt"
-	"html/template"
 	"io"
-	"io/fs"
 	"mime"
 	"net/http"
-	"path"
 	"strings"
 
 	"steward/internal/access"
-	"steward/internal/locale"
+	"steward/internal/message"
 	"steward/internal/server/api"
 	"steward/internal/store"
-	"steward/web"
 )
-
-// templates holds each page, parsed with the layout and the shared parts.
-type templates struct{ pages map[string]*template.Template }
-
-func parseTemplates() (*templates, error) {
-	sum := sha256.New()
-	for _, name := range []string{"static/app.css", "static/app.js", "static/icon.svg"} {
-		content, err := fs.ReadFile(web.Static, name)
-		if err != nil {
-			return nil, err
-		}
-		sum.Write(content)
-	}
-	stamp := fmt.Sprintf("?%x", sum.Sum(nil)[:4])
-	asset := template.FuncMap{"asset": func(name string) string { return "/static/" + name + stamp }}
-	shared, err := template.New("").Funcs(functions).Funcs(asset).ParseFS(web.Templates, "templates/parts/*.html")
-	if err != nil {
-		return nil, err
-	}
-	files, err := fs.Glob(web.Templates, "templates/*.html")
-	t := &templates{pages: map[string]*template.Template{}}
-	for _, file := range files {
-		page, err := template.Must(shared.Clone()).ParseFS(web.Templates, file)
-		if err != nil {
-			return nil, err
-		}
-		t.pages[strings.TrimSuffix(path.Base(file), ".html")] = page
-	}
-	if err != nil {
-		return nil, err
-	}
-	return t, t.parseJobForms()
-}
-
-// parseJobForms makes the page "job_form/KIND" for each kind that has fields of its own.
-func (t *templates) parseJobForms() error {
-	files, err := fs.Glob(web.Templates, "templates/jobs/*.html")
-	for _, file := range files {
-		page, err := template.Must(t.pages["job_form"].Clone()).ParseFS(web.Templates, file)
-		if err != nil {
-			return err
-		}
-		t.pages["job_form/"+strings.TrimSuffix(path.Base(file), ".html")] = page
-	}
-	return err
-}
 
 // A view is what a template gets: the page's own data, and what every page has.
 type view struct {
 	Data     any
 	By       access.Actor
 	Form     *form
-	Notice   string
+	Notice   message.Message
 	Path     string
-	Language *locale.Language
+	Here     string // the address that shows this page again
+	Language *message.Language
 	// Outage is why nothing can be saved, if that is so.
-	Outage error
+	Outage message.Message
 }
 
 // Watches, RunsLotteries and Manages decide which links and buttons a page shows.
@@ -85,26 +33,27 @@ func (v view) Manages() bool       { return v.By.Can(access.Manage) }
 
 // A link is an entry in the navigation.
 type link struct {
-	Path, Text string
-	Current    bool
-	right      access.Right
+	Path    string
+	Text    message.Message
+	Current bool
+	right   access.Right
 }
 
 // Navigation returns the sections that the user may open.
 func (v view) Navigation() []link {
 	var links []link
 	for _, l := range []link{
-		{Path: "/", Text: "Home", right: access.Anyone},
-		{Path: "/lotteries", Text: "Lotteries", right: access.Anyone},
-		{Path: "/purge", Text: "Purge keys", right: access.Manage},
-		{Path: "/indexes", Text: "Tag indexes", right: access.Manage},
-		{Path: "/jobs", Text: "Saved jobs", right: access.Watch},
-		{Path: "/inboxes", Text: "Inboxes", right: access.Manage},
-		{Path: "/runs", Text: "History", right: access.Anyone},
-		{Path: "/hooks", Text: "Notifications", right: access.Manage},
-		{Path: "/people", Text: "People", right: access.Manage},
-		{Path: "/audit", Text: "Audit log", right: access.Manage},
-		{Path: "/status", Text: "Status", right: access.Manage},
+		{Path: "/", Text: "home.title", right: access.Anyone},
+		{Path: "/lotteries", Text: "lottery.title", right: access.Anyone},
+		{Path: "/purge", Text: "purge.title", right: access.Manage},
+		{Path: "/indexes", Text: "tagindex.title", right: access.Manage},
+		{Path: "/jobs", Text: "job.title", right: access.Watch},
+		{Path: "/inboxes", Text: "inbox.title", right: access.Manage},
+		{Path: "/runs", Text: "runs.history", right: access.Anyone},
+		{Path: "/hooks", Text: "notify.title", right: access.Manage},
+		{Path: "/people", Text: "account.people", right: access.Manage},
+		{Path: "/audit", Text: "account.audit_log", right: access.Manage},
+		{Path: "/status", Text: "common.status", right: access.Manage},
 	} {
 		l.Current = v.Path == l.Path || strings.HasPrefix(v.Path, l.Path+"/")
 		if v.By.Can(l.right) {
@@ -115,15 +64,20 @@ func (v view) Navigation() []link {
 }
 
 func (r *request) render(status int, page string, data any) error {
-	v := view{Data: data, By: r.by, Form: r.form, Notice: r.cookie(noticeCookie), Path: r.Request().URL.Path, Language: cmp.Or(r.language, locale.English)}
+	v := view{
+		Data: data, By: r.by, Form: r.form, Notice: message.Message(r.cookie(noticeCookie)), Path: r.Request().URL.Path, Here: "/", Language: r.language,
+	}
+	if r.Request().Method == http.MethodGet && status == http.StatusOK {
+		v.Here = r.Request().URL.RequestURI()
+	}
 	if v.Notice != "" {
 		r.setCookie(noticeCookie, "")
 	}
 	if r.by.Name != "" {
-		v.Outage = r.server.checkDisk(r.ctx)
+		v.Outage = message.Of(r.server.checkDisk(r.ctx))
 	}
 	var html bytes.Buffer
-	if err := r.server.templates.pages[page].ExecuteTemplate(&html, "page", v); err != nil {
+	if err := r.server.templates[r.language][page].ExecuteTemplate(&html, "page", v); err != nil {
 		return err
 	}
 	return r.HTMLBlob(status, html.Bytes())
@@ -150,7 +104,7 @@ func (r *request) retry(err error, page func(*request) error) error {
 }
 
 // submit ends a form: with done if it worked, and otherwise with retry.
-func (r *request) submit(err error, page func(*request) error, path, notice string) error {
+func (r *request) submit(err error, page func(*request) error, path string, notice message.Message) error {
 	if err != nil {
 		return r.retry(err, page)
 	}
@@ -158,7 +112,7 @@ func (r *request) submit(err error, page func(*request) error, path, notice stri
 }
 
 // download streams a file, unless finding it failed.
-func (r *request) download(filename string, err error, write func(io.Writer) error) error {
+func (r *request) download(name message.Message, extension string, err error, write func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
@@ -167,8 +121,8 @@ func (r *request) download(filename string, err error, write func(io.Writer) err
 		".xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
 	}
 	header := r.Response().Header()
-	header.Set("Content-Type", types[path.Ext(filename)])
-	header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": filename}))
+	header.Set("Content-Type", types[extension])
+	header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": r.language.Say(name) + extension}))
 	return write(r.Response())
 }
 

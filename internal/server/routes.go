@@ -17,6 +17,7 @@ func (p pages) routes() []route {
 		{"GET /setup/:ref", nil, p.account.setUpForm},
 		{"POST /setup/:ref", nil, p.account.setUp},
 		{"GET /enter/:ref", nil, p.account.followLink},
+		{"POST /language", nil, chooseLanguage},
 		{"GET /p/:ref", nil, p.lottery.publicLottery},
 
 		{"POST /signout", anyone, p.account.signOut},

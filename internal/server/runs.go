@@ -3,6 +3,7 @@ package server
 import (
 	"errors"
 
+	"steward/internal/message"
 	"steward/internal/runner"
 	"steward/internal/store"
 	"steward/internal/summary"
@@ -14,6 +15,7 @@ type runsPage struct {
 	listing[store.Run]
 	States []stateCount
 	Kinds  []string
+	Noun   func(kind string) message.Message
 }
 
 type stateCount struct {
@@ -29,7 +31,7 @@ func (p runPages) runs(r *request) error {
 		filter.Kinds = []string{store.Text(kind)}
 	}
 	runs, err := p.Runs.List(r.ctx, r.by, filter, r.page())
-	page := runsPage{listing: paged(r, runs, runID), Kinds: p.Runs.Kinds.Visible(r.by)}
+	page := runsPage{listing: paged(r, runs, runID), Kinds: p.Runs.Kinds.Visible(r.by), Noun: p.Runs.Kinds.Noun}
 	for _, filter.State = range store.States {
 		count, countErr := p.Runs.Count(r.ctx, r.by, filter, mostCounted)
 		page.States, err = append(page.States, stateCount{filter.State, count}), errors.Join(err, countErr)
@@ -48,22 +50,22 @@ type runPage struct {
 
 // ResumeButton asks first where going on could repeat what happened after a copy of the database was made.
 func (p runPage) ResumeButton() button {
-	b := button{Text: "Resume", Action: "/runs/" + p.ID + "/resume", Class: "primary"}
+	b := button{Text: "runs.resume", Action: "/runs/" + p.ID + "/resume", Class: "primary"}
 	switch {
 	case p.Halt == store.ByRestore:
-		b.Question = "It may already have run, or been called off, after the copy was made. Run it all the same?"
+		b.Question = "runs.resume_restored"
 	case p.State == store.Failed || p.Halt == store.ByGuard || p.Halt == store.ByMemory:
-		b.Text = "Try again"
+		b.Text = "runs.try_again"
 	}
 	return b
 }
 
 // CancelButton warns where a job is held up only by this run.
 func (p runPage) CancelButton() button {
-	b := button{Text: "Cancel the run", Action: "/runs/" + p.ID + "/cancel", Class: "danger"}
-	b.Question = "A cancelled run cannot be resumed. What it has done so far stays done."
+	b := button{Text: "runs.cancel", Action: "/runs/" + p.ID + "/cancel", Class: "danger"}
+	b.Question = "runs.cancel_question"
 	if p.JobID != "" && p.Halt == store.ByCap {
-		b.Question += " Its saved job then runs again, up to the cap, when it is next due. To prevent that, disable the job instead."
+		b.Question = message.Sentences(b.Question, "runs.cancel_capped")
 	}
 	return b
 }

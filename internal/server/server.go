@@ -4,11 +4,13 @@ package server
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/labstack/echo/v4"
 	"github.com/labstack/echo/v4/middleware"
@@ -16,7 +18,7 @@ import (
 	"steward/internal/access"
 	"steward/internal/account"
 	"steward/internal/app"
-	"steward/internal/locale"
+	"steward/internal/message"
 	"steward/internal/monitor"
 	"steward/internal/problem"
 	"steward/internal/server/api"
@@ -39,7 +41,7 @@ type Server struct {
 	checkDisk func(context.Context) error
 
 	url       string
-	templates *templates
+	templates map[*message.Language]templates
 }
 
 const (
@@ -56,9 +58,13 @@ const (
 // New builds the server.
 func New(a *app.App, options Options) (*Server, error) {
 	s := &Server{Echo: echo.New(), accounts: a.Accounts, targets: len(a.Runs.Targets), checkDisk: a.Store.CheckDisk, url: options.URL}
-	var err error
-	if s.templates, err = parseTemplates(); err != nil {
-		return nil, err
+	s.templates = map[*message.Language]templates{}
+	for _, language := range message.Languages {
+		pages, err := parseTemplates(language)
+		if err != nil {
+			return nil, fmt.Errorf("parse the templates: %w", err)
+		}
+		s.templates[language] = pages
 	}
 	origins := http.NewCrossOriginProtection()
 	if err := origins.AddTrustedOrigin(options.URL); err != nil {
@@ -66,7 +72,7 @@ func New(a *app.App, options Options) (*Server, error) {
 	}
 	s.IPExtractor = clientAddress(options.TrustedProxies)
 	s.HTTPErrorHandler = func(err error, c echo.Context) {
-		s.fail(&request{Context: c, ctx: c.Request().Context(), server: s}, err)
+		s.fail(s.newRequest(c), err)
 	}
 	s.Use(middleware.Recover(), s.secureHeaders)
 
@@ -82,9 +88,9 @@ func New(a *app.App, options Options) (*Server, error) {
 	for _, r := range newPages(a, options.URL).routes() {
 		method, path, _ := strings.Cut(r.route, " ")
 		s.Add(method, path, func(c echo.Context) error {
-			req := &request{Context: c, ctx: c.Request().Context(), server: s}
+			req := s.newRequest(c)
 			if err := origins.Check(c.Request()); err != nil {
-				s.fail(req, problem.New(problem.Forbidden, "This request came from another site, and was refused."))
+				s.fail(req, problem.New(problem.Forbidden, "page.cross_site"))
 			} else if err := s.serve(req, r); err != nil {
 				s.fail(req, err)
 			}
@@ -135,7 +141,7 @@ func (s *Server) serve(r *request, route route) error {
 	incoming.Body = http.MaxBytesReader(r.Response(), incoming.Body, limit)
 	if err := incoming.ParseForm(); err != nil {
 		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); !tooLarge {
-			err = problem.New(problem.Invalid, "The form could not be read.")
+			err = problem.New(problem.Invalid, "page.unreadable_form")
 		}
 		return err
 	}
@@ -150,7 +156,7 @@ func (s *Server) fail(r *request, err error) {
 		panic(http.ErrAbortHandler) // so that a part cannot pass for the whole
 	}
 	if refusal, ok := errors.AsType[*echo.HTTPError](err); ok && refusal.Code < http.StatusInternalServerError {
-		err = problem.New(problem.NotFound, "There is no such page.")
+		err = problem.New(problem.NotFound, "page.not_found")
 	}
 	p, status := api.Problem(err), http.StatusInternalServerError
 	if p.Code != 0 {
@@ -169,7 +175,13 @@ type request struct {
 	server   *Server
 	by       access.Actor
 	form     *form
-	language *locale.Language // nil on a page that is only in English
+	language *message.Language
+}
+
+func (s *Server) newRequest(c echo.Context) *request {
+	r := &request{Context: c, ctx: c.Request().Context(), server: s}
+	r.language = r.preferring()
+	return r
 }
 
 func (r *request) ref() string { return r.Param("ref") }
@@ -184,8 +196,10 @@ func (r *request) cookie(name string) string {
 }
 
 // setCookie deletes the cookie if the value is empty.
-func (r *request) setCookie(name, value string) {
-	age := int(account.SessionLife.Seconds())
+func (r *request) setCookie(name, value string) { r.keepCookie(name, value, account.SessionLife) }
+
+func (r *request) keepCookie(name, value string, life time.Duration) {
+	age := int(life.Seconds())
 	if value == "" {
 		age = -1
 	}
@@ -203,12 +217,12 @@ func (r *request) toSignIn() error {
 }
 
 // done ends an action: unless it failed, it goes to a page that shows the notice once.
-func (r *request) done(err error, path, notice string) error {
+func (r *request) done(err error, path string, notice message.Message) error {
 	if err != nil {
 		return err
 	}
 	if notice != "" {
-		r.setCookie(noticeCookie, notice)
+		r.setCookie(noticeCookie, string(notice))
 	}
 	return r.Redirect(http.StatusSeeOther, path)
 }

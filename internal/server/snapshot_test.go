@@ -21,6 +21,6 @@ func TestSnapshot(t *testing.T) {
 	kit.OK(t, s.Hooks.Choose(ctx, kit.Admin, store.HookChoice{Name: "ops", Notify: true}))
 	kit.OK(t, s.Store.SaveNotification(ctx, store.Notification{ID: store.NewID(), Hook: "elsewhere", Body: `{"event": "test"}`}))
 	job := kit.Must(s.Store.Job(ctx, "Spring clean-up"))(t)
-	kit.Must(s.Store.ClaimTick(ctx, store.Tick{JobID: job.ID, DueAt: store.At(time.Now()), Skipped: "No worker was running at the time."}, job.NextAt))(t)
+	kit.Must(s.Store.ClaimTick(ctx, store.Tick{JobID: job.ID, DueAt: store.At(time.Now()), Skipped: "job.skipped_downtime"}, job.NextAt))(t)
 	kit.OK(t, s.Store.Backup(ctx, os.Getenv("SNAPSHOT")))
 }

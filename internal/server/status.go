@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"steward/internal/app"
+	"steward/internal/message"
 	"steward/internal/queue"
 	"steward/internal/redisops"
 	"steward/internal/runner"
@@ -70,7 +71,7 @@ func (p statusPages) probe(ctx context.Context, binding store.Binding) targetSta
 
 func (p statusPages) repoint(r *request) error {
 	from := store.Binding{Target: r.form.Get("target"), Address: r.form.Get("address")}
-	return r.done(p.Runs.Repoint(r.ctx, r.by, from, r.form.Get("to")), "/status", "The work now goes to "+r.form.Get("to")+".")
+	return r.done(p.Runs.Repoint(r.ctx, r.by, from, r.form.Get("to")), "/status", message.New("status.repointed", r.form.Get("to")))
 }
 
 func (p statusPages) reviewRestore(r *request) error {

@@ -93,7 +93,7 @@ func (t typedForm) read(f *form, _ store.Doc) (store.Doc, error) {
 	decoder.SetAliasTag("json")
 	params := reflect.New(t.params).Interface()
 	if err := decoder.Decode(params, values); err != nil {
-		return "", problem.Field("params", "The form cannot be read: %v.", err)
+		return "", problem.Field("params", "page.bad_form", err)
 	}
 	return store.NewDoc(params)
 }

@@ -22,7 +22,7 @@ func (s *Store) SaveUser(ctx context.Context, u User) error {
 
 // User finds a user by name.
 func (s *Store) User(ctx context.Context, name string) (User, error) {
-	return one[User](ctx, s, "user", "SELECT * FROM users WHERE name = $1", name)
+	return one[User](ctx, s, "account.user", "SELECT * FROM users WHERE name = $1", name)
 }
 
 // Users lists all users by name.
@@ -62,7 +62,7 @@ func (s *Store) AddCredential(ctx context.Context, c Credential) error {
 
 // Credential finds an unexpired credential.
 func (s *Store) Credential(ctx context.Context, kind CredentialKind, hash string) (Credential, error) {
-	return one[Credential](ctx, s, "credential",
+	return one[Credential](ctx, s, "store.row",
 		"SELECT * FROM credentials WHERE hash = $1 AND kind = $2 AND (expires_at = 0 OR expires_at > $3)", hash, kind, Now())
 }
 

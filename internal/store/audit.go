@@ -2,9 +2,9 @@ package store
 
 import (
 	"context"
-	"fmt"
 
 	"steward/internal/access"
+	"steward/internal/message"
 )
 
 // AuditEntry says who did what. Entries are never pruned, so they name no entrant.
@@ -14,18 +14,18 @@ type AuditEntry struct {
 	Actor   string
 	Origin  access.Origin
 	Subject string
-	Text    string
+	Text    message.Message
 }
 
 // Audit records an action on a subject, which is an id or empty.
-func (s *Store) Audit(ctx context.Context, by access.Actor, subject, format string, args ...any) error {
+func (s *Store) Audit(ctx context.Context, by access.Actor, subject string, id message.Message, args ...any) error {
 	return add(ctx, s, "audit", AuditEntry{
-		ID: NewID(), At: Now(), Actor: by.Name, Origin: by.Origin, Subject: subject, Text: Text(fmt.Sprintf(format, args...)),
+		ID: NewID(), At: Now(), Actor: by.Name, Origin: by.Origin, Subject: subject, Text: message.New(id, args...),
 	})
 }
 
 // Audited makes a change and records it, both or neither.
-func (s *Store) Audited(ctx context.Context, by access.Actor, subject, text string, change func(context.Context) error) error {
+func (s *Store) Audited(ctx context.Context, by access.Actor, subject string, text message.Message, change func(context.Context) error) error {
 	return s.Tx(ctx, func(ctx context.Context) error {
 		if err := change(ctx); err != nil {
 			return err
@@ -33,7 +33,7 @@ func (s *Store) Audited(ctx context.Context, by access.Actor, subject, text stri
 		if err := s.Witness(ctx); err != nil {
 			return err
 		}
-		return s.Audit(ctx, by, subject, "%s", text)
+		return s.Audit(ctx, by, subject, text)
 	})
 }
 

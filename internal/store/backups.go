@@ -46,5 +46,5 @@ func (s *Store) ExpireBackup(ctx context.Context, runID string) error {
 
 // BackupSize returns how many bytes of the database a purge's backup takes.
 func (s *Store) BackupSize(ctx context.Context, runID string) (int64, error) {
-	return one[int64](ctx, s, "size", "SELECT CAST(coalesce(sum(length(data)), 0) AS BIGINT) FROM blobs WHERE owner = $1 AND name = $2", runID, BackupBlob)
+	return one[int64](ctx, s, "store.row", "SELECT CAST(coalesce(sum(length(data)), 0) AS BIGINT) FROM blobs WHERE owner = $1 AND name = $2", runID, BackupBlob)
 }

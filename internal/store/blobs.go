@@ -36,7 +36,7 @@ type Chunk struct {
 }
 
 func (s *Store) chunk(ctx context.Context, b Blob, condition string, seq int64) (Chunk, error) {
-	c, err := one[Chunk](ctx, s, "stored data", "SELECT seq, data FROM blobs WHERE owner = $1 AND name = $2 AND "+condition+" LIMIT 1", b.Owner, b.Name, seq)
+	c, err := one[Chunk](ctx, s, "store.row", "SELECT seq, data FROM blobs WHERE owner = $1 AND name = $2 AND "+condition+" LIMIT 1", b.Owner, b.Name, seq)
 	if err == nil {
 		c.Data, err = s2.Decode(nil, c.Data)
 	}

@@ -19,9 +19,9 @@ import (
 // The reasons why nothing can be written. Each passes once an admin has made room.
 var (
 	ErrDiskFull = problem.New(problem.Unavailable,
-		"The disk of Steward's database is full, so nothing can be saved. An admin must make room; what was saved is safe, and work then goes on.")
+		"store.disk_full")
 	errCannotWrite = problem.New(problem.Unavailable,
-		"Steward's database cannot be written, so nothing can be saved. Its disk is full, past a quota or failing.")
+		"store.cannot_write")
 )
 
 // OutOfSpace reports whether err is one of those.

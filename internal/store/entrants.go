@@ -4,12 +4,14 @@ import (
 	"context"
 
 	"steward/internal/keyname"
+	"steward/internal/message"
 )
 
 // EntrantList is a file, a paste or the copy of a linked set, with its receipt.
 type EntrantList struct {
-	ID, LotteryID, Name string
-	FromSet             bool
+	ID, LotteryID string
+	Name          message.Message
+	FromSet       bool
 
 	Entrants, Tickets         int64 // of the list by itself
 	Added, Repeated, Rejected int64 // rows, given the entrants that the lottery had before
@@ -27,7 +29,7 @@ func (s *Store) Lists(ctx context.Context, lotteryID string) ([]EntrantList, err
 
 // List returns one of a lottery's lists.
 func (s *Store) List(ctx context.Context, lotteryID, id string) (EntrantList, error) {
-	return one[EntrantList](ctx, s, "list", "SELECT * FROM lists WHERE lottery_id = $1 AND id = $2", lotteryID, id)
+	return one[EntrantList](ctx, s, "store.list", "SELECT * FROM lists WHERE lottery_id = $1 AND id = $2", lotteryID, id)
 }
 
 // DeleteList removes a list.

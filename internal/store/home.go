@@ -55,7 +55,7 @@ func (s *Store) Home(ctx context.Context) (home Home, err error) {
 // serverFact returns "" for a function that the server lacks or denies, as managed services may.
 func (s *Store) serverFact(ctx context.Context, query string) (string, error) {
 	const notSupported, notInThisState, deniedOrMissing = "0A", "55", "42" // classes of SQLSTATE
-	fact, err := one[string](ctx, s, "fact", query)
+	fact, err := one[string](ctx, s, "store.row", query)
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
 		switch refusal.Code[:2] {
 		case notSupported, notInThisState, deniedOrMissing:
@@ -104,7 +104,7 @@ func (s *Store) firstStanding(ctx context.Context) (Standing, error) {
 	if s.sqlite {
 		return Unrecorded, nil
 	}
-	writers, err := one[int](ctx, s, "count", "SELECT count(DISTINCT CAST(xmin AS TEXT)) FROM goose_db_version WHERE version_id <= 5")
+	writers, err := one[int](ctx, s, "store.row", "SELECT count(DISTINCT CAST(xmin AS TEXT)) FROM goose_db_version WHERE version_id <= 5")
 	if writers == 1 {
 		return Restored, err
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"steward/internal/message"
 )
 
 // Inbox is an ordered set of Redis lists that applications push to.
@@ -17,7 +19,7 @@ type Inbox struct {
 	LongestWait Duration
 	Hook        string // where batches are posted; empty when the items are Steward events
 	Enabled     bool
-	Trouble     string // why its consumer is stuck, if it is
+	Trouble     message.Message // why its consumer is stuck, if it is
 	CreatedAt   Time
 }
 
@@ -28,7 +30,7 @@ func (s *Store) SaveInbox(ctx context.Context, in Inbox) error {
 
 // Inbox finds an inbox by id or name.
 func (s *Store) Inbox(ctx context.Context, ref string) (Inbox, error) {
-	return named[Inbox](ctx, s, "inbox", "inboxes", ref, "")
+	return named[Inbox](ctx, s, "store.inbox", "inboxes", ref, "")
 }
 
 // Inboxes lists all inboxes by name.
@@ -42,8 +44,8 @@ func (s *Store) DeleteInbox(ctx context.Context, id string) error {
 }
 
 // SetTrouble records why an inbox is stuck, or with an empty text that it is not.
-func (s *Store) SetTrouble(ctx context.Context, inboxID, trouble string) error {
-	return s.exec(ctx, "UPDATE inboxes SET trouble = $2 WHERE id = $1", inboxID, Text(trouble))
+func (s *Store) SetTrouble(ctx context.Context, inboxID string, trouble message.Message) error {
+	return s.exec(ctx, "UPDATE inboxes SET trouble = $2 WHERE id = $1", inboxID, trouble)
 }
 
 // Seen returns those of the marks that an inbox has recorded.
@@ -91,7 +93,7 @@ type DeadLetter struct {
 	ID, InboxID string
 	Subject     string // the lottery whose entrant it names, if any
 	List        string
-	Reason      string
+	Reason      message.Message
 	CreatedAt   Time
 	Item        []byte
 }
@@ -110,7 +112,7 @@ func (s *Store) DeadLetters(ctx context.Context, inboxID string, page Page) ([]D
 
 // DeadLetter returns a whole dead letter.
 func (s *Store) DeadLetter(ctx context.Context, inboxID, id string) (DeadLetter, error) {
-	return one[DeadLetter](ctx, s, "dead letter", "SELECT * FROM dead_letters WHERE inbox_id = $1 AND id = $2", inboxID, id)
+	return one[DeadLetter](ctx, s, "store.dead_letter", "SELECT * FROM dead_letters WHERE inbox_id = $1 AND id = $2", inboxID, id)
 }
 
 // CountDeadLetters counts an inbox's dead letters as far as most.

@@ -18,7 +18,7 @@ func (s *Store) SaveIndex(ctx context.Context, x Index) error {
 
 // Index finds an index by id or name.
 func (s *Store) Index(ctx context.Context, ref string) (Index, error) {
-	return named[Index](ctx, s, "index", "tag_indexes", ref, "")
+	return named[Index](ctx, s, "store.index", "tag_indexes", ref, "")
 }
 
 // Indexes lists all indexes by name.

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
+	"steward/internal/message"
 	"steward/internal/problem"
 )
 
@@ -122,7 +122,7 @@ func putNamed[T any](ctx context.Context, s *Store, table, id, name string, row 
 			return err
 		}
 		if len(others) > 0 {
-			return &problem.Error{Code: problem.Conflict, Field: "name", Message: "The name " + strconv.Quote(name) + " is taken. Choose another."}
+			return &problem.Error{Code: problem.Conflict, Field: "name", Message: message.New("common.name_taken", name)}
 		}
 		return put(ctx, s, table, "id", row)
 	})

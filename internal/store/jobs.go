@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"steward/internal/keyname"
+	"steward/internal/message"
 )
 
 // Job is saved work that a schedule, an event or a person can start.
@@ -12,8 +13,8 @@ type Job struct {
 	ID      string
 	Name    string
 	Kind    string
-	Detail  string // may name keys
-	Subject string // the index that it rebuilds, if any
+	Detail  message.Message // may name keys
+	Subject string          // the index that it rebuilds, if any
 	Binding
 	Protect List[keyname.Name]
 
@@ -39,12 +40,12 @@ func (s *Store) SaveJob(ctx context.Context, job Job) error {
 
 // Job finds a job by id or name.
 func (s *Store) Job(ctx context.Context, ref string) (Job, error) {
-	return named[Job](ctx, s, "job", "jobs", ref, "")
+	return named[Job](ctx, s, "store.job", "jobs", ref, "")
 }
 
 // LockJob is Job for a transaction that will change the job or start it.
 func (s *Store) LockJob(ctx context.Context, ref string) (Job, error) {
-	return named[Job](ctx, s, "job", "jobs", ref, s.forUpdate())
+	return named[Job](ctx, s, "store.job", "jobs", ref, s.forUpdate())
 }
 
 // JobsFor returns the jobs that work on a subject, oldest first.
@@ -97,7 +98,7 @@ func (s *Store) Outcomes(ctx context.Context, jobs []Job) (map[string][]Outcome,
 type Tick struct {
 	JobID   string
 	DueAt   Time
-	Skipped string // why it started no run
+	Skipped message.Message // why it started no run
 }
 
 // ClaimTick records a tick and moves its job on to the next. Of all who claim one tick, one is told true.

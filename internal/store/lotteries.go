@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"steward/internal/keyname"
+	"steward/internal/message"
 )
 
 // LotteryState is how far a lottery has come.
@@ -15,6 +16,11 @@ const (
 	Closed LotteryState = "closed" // its draw has begun
 	Drawn  LotteryState = "drawn"
 )
+
+var lotteryStateNames = map[LotteryState]message.Message{Open: "lottery.is_open", Closed: "lottery.is_closed", Drawn: "lottery.is_drawn"}
+
+// Says implements message.Speaker.
+func (s LotteryState) Says() message.Message { return lotteryStateNames[s] }
 
 // Prize is a tier of equal prizes.
 type Prize struct {
@@ -32,13 +38,13 @@ type Lottery struct {
 	SetKey           keyname.Name
 	Binding
 
-	DrawAt Time
-	Zone   string
-	Fired  bool   // the run for DrawAt has been made
-	Seed   string // in hex; secret until the draw
-	Joined int64
-	// WaitingFor says what its draw is waiting for, and WaivedRun is a draw that a person has told not to wait.
-	WaitingFor, WaivedRun string
+	DrawAt     Time
+	Zone       string
+	Fired      bool   // the run for DrawAt has been made
+	Seed       string // in hex; secret until the draw
+	Joined     int64
+	WaitingFor message.Message // what its draw is waiting for
+	WaivedRun  string          // a draw that a person has told not to wait
 
 	Language string // of its public page, reveal and certificate; empty for the visitor's
 	Revision int    // counts the times that it was edited or opened again
@@ -61,17 +67,17 @@ func (s *Store) SaveLottery(ctx context.Context, l Lottery) error {
 
 // Lottery finds a lottery by id or name.
 func (s *Store) Lottery(ctx context.Context, ref string) (Lottery, error) {
-	return named[Lottery](ctx, s, "lottery", "lotteries", ref, "")
+	return named[Lottery](ctx, s, "store.lottery", "lotteries", ref, "")
 }
 
 // LockLottery is Lottery for a transaction that will change it or its entrants.
 func (s *Store) LockLottery(ctx context.Context, ref string) (Lottery, error) {
-	return named[Lottery](ctx, s, "lottery", "lotteries", ref, s.forUpdate())
+	return named[Lottery](ctx, s, "store.lottery", "lotteries", ref, s.forUpdate())
 }
 
 // PublicLottery finds a published lottery by the token in its address.
 func (s *Store) PublicLottery(ctx context.Context, token string) (Lottery, error) {
-	return one[Lottery](ctx, s, "page", "SELECT * FROM lotteries WHERE public_token = $1 AND public", token)
+	return one[Lottery](ctx, s, "store.page", "SELECT * FROM lotteries WHERE public_token = $1 AND public", token)
 }
 
 // Lotteries lists lotteries, newest first.
@@ -109,8 +115,8 @@ func (s *Store) WaitingLotteries(ctx context.Context) ([]Lottery, error) {
 }
 
 // SetWaitingFor records what a lottery's draw is waiting for, or with an empty text that it is not.
-func (s *Store) SetWaitingFor(ctx context.Context, id, reason string) error {
-	return s.exec(ctx, "UPDATE lotteries SET waiting_for = $2 WHERE id = $1", id, Text(reason))
+func (s *Store) SetWaitingFor(ctx context.Context, id string, reason message.Message) error {
+	return s.exec(ctx, "UPDATE lotteries SET waiting_for = $2 WHERE id = $1", id, reason)
 }
 
 // DeleteLottery removes a lottery, and begins the erasure of its entrants.

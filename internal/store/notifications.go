@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"steward/internal/message"
 )
 
 // HookChoice is what an admin chose for a hook.
@@ -28,7 +30,7 @@ type Notification struct {
 	Body     Doc
 	Attempts int
 	NextAt   Time
-	Error    string
+	Error    message.Message
 }
 
 // SaveNotification stores a message, or when to try it again.
@@ -38,7 +40,7 @@ func (s *Store) SaveNotification(ctx context.Context, n Notification) error {
 
 // NextNotification returns the hook's oldest message that is due.
 func (s *Store) NextNotification(ctx context.Context, hook string) (Notification, error) {
-	return one[Notification](ctx, s, "notification", "SELECT * FROM notifications WHERE hook = $1 AND next_at <= $2 ORDER BY id LIMIT 1", hook, Now())
+	return one[Notification](ctx, s, "store.row", "SELECT * FROM notifications WHERE hook = $1 AND next_at <= $2 ORDER BY id LIMIT 1", hook, Now())
 }
 
 // TrimNotifications removes a hook's messages that were made before a time or are not among the latest few, and returns how many.
@@ -58,12 +60,12 @@ func (s *Store) TrimNotifications(ctx context.Context, hook string, before time.
 // Outbox is a hook's messages that have not been delivered.
 type Outbox struct {
 	Waiting int
-	Error   string // of the oldest that has been tried
+	Error   message.Message // of the oldest that has been tried
 }
 
 // Outbox returns how a hook's messages stand.
 func (s *Store) Outbox(ctx context.Context, hook string) (Outbox, error) {
-	return one[Outbox](ctx, s, "outbox", `SELECT count(*) AS waiting,
+	return one[Outbox](ctx, s, "store.row", `SELECT count(*) AS waiting,
 		coalesce((SELECT error FROM notifications WHERE hook = $1 AND attempts > 0 ORDER BY id LIMIT 1), '') AS error
 		FROM notifications WHERE hook = $1`, hook)
 }

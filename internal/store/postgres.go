@@ -16,7 +16,7 @@ import (
 func OpenPostgres(ctx context.Context, address string) (*Store, error) {
 	opened, err := pgconfig.Open(address)
 	if err != nil {
-		return nil, problem.New(problem.Invalid, "--db must be a URL such as postgres://user:password@host/steward.")
+		return nil, problem.Flag("", "--db must be a URL such as postgres://user:password@host/steward.")
 	}
 	db := pool(opened, 16)
 	s := &Store{reader: db, writer: db, now: "CAST(extract(epoch FROM clock_timestamp()) * 1000 AS BIGINT)"}

@@ -13,6 +13,7 @@ import (
 	"github.com/jmoiron/sqlx"
 	"github.com/jmoiron/sqlx/reflectx"
 
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/words"
 )
@@ -48,7 +49,7 @@ func (s *Store) bounded(ctx context.Context) (context.Context, context.CancelFun
 }
 
 // one returns the query's only row, or a NotFound error that speaks of what.
-func one[T any](ctx context.Context, s *Store, what, query string, args ...any) (T, error) {
+func one[T any](ctx context.Context, s *Store, what message.Message, query string, args ...any) (T, error) {
 	var row T
 	// Such text names no row, and PostgreSQL would fail on it.
 	if slices.ContainsFunc(args, func(arg any) bool { text, ok := arg.(string); return ok && !words.Plain(text) }) {
@@ -63,7 +64,9 @@ func one[T any](ctx context.Context, s *Store, what, query string, args ...any) 
 	return row, err
 }
 
-func notFound(what string) error { return problem.New(problem.NotFound, "There is no such %s.", what) }
+func notFound(what message.Message) error {
+	return problem.New(problem.NotFound, "common.not_found", what)
+}
 
 func all[T any](ctx context.Context, s *Store, query string, args ...any) ([]T, error) {
 	ctx, cancel := s.bounded(ctx)
@@ -115,7 +118,7 @@ func (s *Store) changed(ctx context.Context, query string, args ...any) (bool, e
 }
 
 // named finds a row by its id or else its name.
-func named[T any](ctx context.Context, s *Store, what, table, ref, suffix string) (T, error) {
+func named[T any](ctx context.Context, s *Store, what message.Message, table, ref, suffix string) (T, error) {
 	return one[T](ctx, s, what, "SELECT * FROM "+table+" WHERE id = $1 OR name = $1 ORDER BY id = $1 DESC LIMIT 1"+suffix, ref)
 }
 
@@ -172,5 +175,5 @@ func (p Page) newestFirst(a *arguments) string {
 
 // countUpTo counts the rows of "table WHERE …" as far as most, so that a long history costs no more than a short one.
 func (s *Store) countUpTo(ctx context.Context, most int, rows string, args ...any) (int, error) {
-	return one[int](ctx, s, "count", "SELECT count(*) FROM (SELECT 1 FROM "+rows+" LIMIT "+strconv.Itoa(most)+") AS few", args...)
+	return one[int](ctx, s, "store.row", "SELECT count(*) FROM (SELECT 1 FROM "+rows+" LIMIT "+strconv.Itoa(most)+") AS few", args...)
 }

@@ -54,7 +54,8 @@ func TestDatabasesOfEarlierVersionsOpenWhole(t *testing.T) {
 		var record bytes.Buffer
 		kit.OK(t, s.Lotteries.WriteRecord(ctx, drawn, &record))
 		_, hash, err := fair.Verify(&record)
-		kit.Equal(t, "the record", []any{hash, err}, []any{drawn.RecordHash, nil})
+		kit.Equal(t, "the record: hash", hash, drawn.RecordHash)
+		kit.OK(t, err)
 
 		kit.OK(t, s.Runs.Repoint(ctx, kit.Admin, kit.Must(s.Store.StrayBindings(ctx, nil))(t)[0], "shop"))
 		purges := kit.Must(s.Store.Runs(ctx, store.RunFilter{Kinds: []string{purge.Name}}, store.Page{Limit: 99}))(t)

@@ -6,9 +6,10 @@ import (
 
 	"steward/internal/access"
 	"steward/internal/keyname"
+	"steward/internal/message"
 )
 
-// State is where a run stands. Package jobs holds the legal changes.
+// State is where a run stands. Package runner holds the legal changes.
 type State string
 
 // The states of a run.
@@ -20,6 +21,13 @@ const (
 	Failed    State = "failed"
 	Cancelled State = "cancelled"
 )
+
+var stateNames = map[State]message.Message{
+	Queued: "runner.is_queued", Running: "runner.is_running", Paused: "runner.is_paused", Succeeded: "runner.is_succeeded", Failed: "runner.is_failed", Cancelled: "runner.is_cancelled",
+}
+
+// Says implements message.Speaker.
+func (s State) Says() message.Message { return stateNames[s] }
 
 // States lists them all, in the order of a run's life.
 var States = []State{Queued, Running, Paused, Succeeded, Failed, Cancelled}
@@ -36,27 +44,21 @@ const (
 	ByRestore Halt = "restore" // the database was restored from a copy
 )
 
-// Cause completes "stopped by".
-func (h Halt) Cause() string {
-	switch h {
-	case ByMemory:
-		return "a lack of memory"
-	case ByJob:
-		return "a change to its job"
-	case ByRestore:
-		return "a restore"
-	}
-	return "its " + string(h)
+var haltCauses = map[Halt]message.Message{
+	ByCap: "runner.by_cap", ByGuard: "runner.by_guard", ByMemory: "runner.by_memory", ByJob: "runner.by_job", ByRestore: "runner.by_restore",
 }
+
+// Says implements message.Speaker. It completes "stopped by".
+func (h Halt) Says() message.Message { return haltCauses[h] }
 
 // Run is one execution of a job.
 type Run struct {
 	ID      string
 	Kind    string
 	State   State
-	Request State  // Paused or Cancelled while a running run has been asked to stop
-	Title   string // safe for every role
-	Detail  string // may name keys
+	Request State           // Paused or Cancelled while a running run has been asked to stop
+	Title   message.Message // safe for every role
+	Detail  message.Message // may name keys
 	Binding
 	Protect List[keyname.Name]
 
@@ -85,7 +87,7 @@ type Run struct {
 	Allowance *int64 // what an admin allowed
 
 	Progress
-	Error string
+	Error message.Message
 
 	CreatedAt, StartedAt, FinishedAt Time
 
@@ -95,7 +97,7 @@ type Run struct {
 // Progress is how far a run has come. It names no key or entrant.
 type Progress struct {
 	Fraction float64
-	Status   string
+	Status   message.Message
 	EndsAt   Time
 }
 
@@ -110,17 +112,17 @@ func (s *Store) CreateRun(ctx context.Context, run Run, params Doc) (created boo
 
 // Run returns a run.
 func (s *Store) Run(ctx context.Context, id string) (Run, error) {
-	return one[Run](ctx, s, "run", "SELECT * FROM runs WHERE id = $1", id)
+	return one[Run](ctx, s, "store.run", "SELECT * FROM runs WHERE id = $1", id)
 }
 
 // LockRun returns a run that nobody else can change until the transaction ends.
 func (s *Store) LockRun(ctx context.Context, id string) (Run, error) {
-	return one[Run](ctx, s, "run", "SELECT * FROM runs WHERE id = $1"+s.forUpdate(), id)
+	return one[Run](ctx, s, "store.run", "SELECT * FROM runs WHERE id = $1"+s.forUpdate(), id)
 }
 
 // RunByKey returns the run that was made with an idempotency key.
 func (s *Store) RunByKey(ctx context.Context, key string) (Run, error) {
-	return one[Run](ctx, s, "run", "SELECT * FROM runs WHERE idempotency_key = $1 AND idempotency_key <> ''", key)
+	return one[Run](ctx, s, "store.run", "SELECT * FROM runs WHERE idempotency_key = $1 AND idempotency_key <> ''", key)
 }
 
 // SaveRun writes back a run that LockRun returned.
@@ -133,7 +135,7 @@ func (s *Store) SetSubject(ctx context.Context, runID, subject string) error {
 
 // Params returns a run's parameters.
 func (s *Store) Params(ctx context.Context, runID string) (Doc, error) {
-	return one[Doc](ctx, s, "run", "SELECT params FROM run_params WHERE run_id = $1", runID)
+	return one[Doc](ctx, s, "store.run", "SELECT params FROM run_params WHERE run_id = $1", runID)
 }
 
 // SetParams replaces the parameters of a locked run that has not started.
@@ -224,12 +226,12 @@ type LogLine struct {
 	RunID string
 	ID    string
 	At    Time
-	Text  string
+	Text  message.Message
 }
 
 // Log adds to a run's timeline.
-func (s *Store) Log(ctx context.Context, runID, text string) error {
-	return add(ctx, s, "run_log", LogLine{RunID: runID, ID: NewID(), At: Now(), Text: Text(text)})
+func (s *Store) Log(ctx context.Context, runID string, text message.Message) error {
+	return add(ctx, s, "run_log", LogLine{RunID: runID, ID: NewID(), At: Now(), Text: text})
 }
 
 // Timeline returns the latest entries of a run's timeline, oldest first.

@@ -30,7 +30,7 @@ func (s *Store) Shrink(ctx context.Context) error {
 		return nil
 	}
 	for shrunk := false; ; shrunk = true {
-		free, err := one[int](ctx, s, "count", "SELECT freelist_count * (SELECT auto_vacuum FROM pragma_auto_vacuum) / 2 FROM pragma_freelist_count")
+		free, err := one[int](ctx, s, "store.row", "SELECT freelist_count * (SELECT auto_vacuum FROM pragma_auto_vacuum) / 2 FROM pragma_freelist_count")
 		if err != nil || free <= slack && !shrunk {
 			return err
 		}
@@ -74,7 +74,7 @@ func (s *Store) Scrub(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	for range 10 {
-		older, err := one[int](ctx, s, "count", `SELECT count(*) FROM pg_stat_activity
+		older, err := one[int](ctx, s, "store.row", `SELECT count(*) FROM pg_stat_activity
 			WHERE datname = current_database() AND backend_type = 'client backend' AND age(backend_xmin) > age(CAST(CAST(CAST($1 AS BIGINT) AS TEXT) AS xid))`, horizon[0])
 		if err != nil {
 			return false, err

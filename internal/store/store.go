@@ -49,8 +49,7 @@ func (s *Store) migrate(ctx context.Context, dialect goose.Dialect) error {
 		return err
 	}
 	if found > known {
-		return problem.New(problem.Conflict,
-			"it was made by a newer Steward (schema %d; this one knows %d) and was left untouched. Upgrade this program.", found, known)
+		return fmt.Errorf("it was made by a newer Steward (schema %d; this one knows %d) and was left untouched. Upgrade this program", found, known)
 	}
 	if found < known {
 		_, err = provider.Up(ctx)
@@ -68,13 +67,13 @@ func (s *Store) Close() error { return errors.Join(s.reader.Close(), s.writer.Cl
 
 // Now reads the database's clock.
 func (s *Store) Now(ctx context.Context) (time.Time, error) {
-	now, err := one[Time](ctx, s, "clock", "SELECT "+s.now)
+	now, err := one[Time](ctx, s, "store.row", "SELECT "+s.now)
 	return now.Time, err
 }
 
 // Meta returns a value that all processes share, or "" if there is none.
 func (s *Store) Meta(ctx context.Context, name string) (string, error) {
-	value, err := one[string](ctx, s, name, "SELECT value FROM meta WHERE name = $1", name)
+	value, err := one[string](ctx, s, "store.row", "SELECT value FROM meta WHERE name = $1", name)
 	if problem.Is(err, problem.NotFound) {
 		return "", nil
 	}

@@ -102,7 +102,7 @@ func (d Doc) Equal(other Doc) bool {
 	return d.Decode(&mine) == nil && other.Decode(&theirs) == nil && maps.EqualFunc(mine, theirs, slices.Equal)
 }
 
-// Text makes a message fit for a text column, which on PostgreSQL takes neither NUL nor broken UTF-8.
+// Text makes users' text fit for a text column, which on PostgreSQL takes neither NUL nor broken UTF-8.
 func Text(s string) string {
 	const longest = 4000
 	if len(s) > longest {

@@ -32,7 +32,7 @@ func (s *Store) SaveUpload(ctx context.Context, subject, filename string, conten
 		err = w.Flush()
 	}
 	if err == nil && u.Size == 0 {
-		err = problem.Field("file", "The file is empty.")
+		err = problem.Field("file", "table.empty")
 	}
 	if err != nil {
 		return u, errors.Join(err, s.DeleteUpload(context.WithoutCancel(ctx), u))
@@ -42,7 +42,7 @@ func (s *Store) SaveUpload(ctx context.Context, subject, filename string, conten
 
 // Upload returns a whole upload that was sent for the subject.
 func (s *Store) Upload(ctx context.Context, subject, id string) (Upload, error) {
-	return one[Upload](ctx, s, "upload (it may have been used already)", "SELECT * FROM uploads WHERE id = $1 AND subject = $2 AND size > 0", id, subject)
+	return one[Upload](ctx, s, "store.upload", "SELECT * FROM uploads WHERE id = $1 AND subject = $2 AND size > 0", id, subject)
 }
 
 // DeleteUpload removes a file.

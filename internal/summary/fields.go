@@ -7,15 +7,16 @@ import (
 	"strings"
 
 	"steward/internal/keyname"
+	"steward/internal/message"
 	"steward/internal/words"
 )
 
 // A Field is a field of a kind's parameters or result, as people meet it.
 type Field struct {
 	reflect.StructField
-	Key   string // its name in JSON and in forms: no_ttl
-	Label string // its `label` tag, or else made from the key
-	Help  string // its `doc` tag
+	Key   string          // its name in JSON and in forms: no_ttl
+	Label message.Message // the one that its `label` tag names, or else made from the key
+	Help  message.Message // the one that its `hint` tag names, or else its `doc` tag
 }
 
 // Fields returns the fields that a struct has in JSON. Any other type has none.
@@ -30,8 +31,9 @@ func Fields(t reflect.Type) []Field {
 			continue
 		}
 		key = cmp.Or(key, field.Name)
-		label := cmp.Or(field.Tag.Get("label"), words.Capital(strings.ReplaceAll(key, "_", " ")))
-		fields = append(fields, Field{StructField: field, Key: key, Label: label, Help: field.Tag.Get("doc")})
+		label := cmp.Or(message.Message(field.Tag.Get("label")), message.Text(words.Capital(strings.ReplaceAll(key, "_", " "))))
+		help := cmp.Or(message.Message(field.Tag.Get("hint")), message.Text(field.Tag.Get("doc")))
+		fields = append(fields, Field{StructField: field, Key: key, Label: label, Help: help})
 	}
 	return fields
 }
@@ -51,9 +53,9 @@ func Of(result any, onlyPublic bool) Summary {
 			s.Count(field.Label, v.Int())
 		case v.IsZero():
 		case v.Kind() == reflect.Slice:
-			s.List(field.Label+":", factOf(field.Label, v).Names)
+			s.List(message.New("common.lead_in", field.Label), factOf(field.Label, v).Names)
 		default:
-			s.Notes = append(s.Notes, Note{Text: field.Label + ": " + factOf(field.Label, v).Text})
+			s.Notes = append(s.Notes, Note{Text: message.New("common.labelled", field.Label, factOf(field.Label, v).Text)})
 		}
 	}
 	return s
@@ -71,19 +73,19 @@ func FactsOf(params any) []Fact {
 	return facts
 }
 
-func factOf(label string, v reflect.Value) Fact {
+func factOf(label message.Message, v reflect.Value) Fact {
 	fact := Fact{Label: label}
 	switch v = reflect.Indirect(v); {
 	case v.CanInt():
-		fact.Text = words.Number(v.Int())
+		fact.Text = message.New("common.text", v.Int())
 	case v.Kind() == reflect.Bool:
-		fact.Text = "Yes"
+		fact.Text = "common.ticked"
 	case v.Kind() == reflect.Slice && v.Type().Elem().Kind() == reflect.String:
 		for _, element := range v.Seq2() {
 			fact.Names = append(fact.Names, keyname.Name(element.String()))
 		}
 	default:
-		fact.Text = fmt.Sprint(v.Interface())
+		fact.Text = message.Text(fmt.Sprint(v.Interface()))
 	}
 	return fact
 }

@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"steward/internal/keyname"
+	"steward/internal/message"
 )
 
 // Summary is what a run came to. Any part may be empty.
@@ -23,13 +24,13 @@ type Summary struct {
 
 // A Figure is a count.
 type Figure struct {
-	Label string
+	Label message.Message
 	Value int64
 }
 
 // A Note is a sentence, and perhaps some names that it is about.
 type Note struct {
-	Text  string
+	Text  message.Message
 	Names []keyname.Name
 	Warn  bool
 	Path  string // a page that says more
@@ -37,9 +38,9 @@ type Note struct {
 
 // A Table has a name in its first column, and counts in the others.
 type Table struct {
-	Headings []string
+	Headings []message.Message
 	Rows     []Row
-	Caption  string
+	Caption  message.Message
 }
 
 // A Row is one line of a Table.
@@ -50,15 +51,16 @@ type Row struct {
 
 // A Fact is a label with a text, or with names.
 type Fact struct {
-	Label, Text string
+	Label, Text message.Message
 	Names       []keyname.Name
 	Path        string // where the text links to
 }
 
 // A Link leads to a page or a download.
 type Link struct {
-	Text, Path string
-	Primary    bool
+	Text    message.Message
+	Path    string
+	Primary bool
 	// Command, if set, tells someone in a terminal how to get the same.
 	Command string
 }
@@ -66,28 +68,28 @@ type Link struct {
 // An Action is a Link that changes something, and so is a button that may ask first.
 type Action struct {
 	Link
-	Question string
+	Question message.Message
 	Danger   bool
 }
 
 // Count adds a figure.
-func (s *Summary) Count(label string, value int64) {
+func (s *Summary) Count(label message.Message, value int64) {
 	s.Figures = append(s.Figures, Figure{label, value})
 }
 
 // CountIfAny adds a figure unless it is zero.
-func (s *Summary) CountIfAny(label string, value int64) {
+func (s *Summary) CountIfAny(label message.Message, value int64) {
 	if value != 0 {
 		s.Count(label, value)
 	}
 }
 
 // List adds a note about some names, unless there are none.
-func (s *Summary) List(text string, names []keyname.Name) {
+func (s *Summary) List(text message.Message, names []keyname.Name) {
 	if len(names) > 0 {
 		s.Notes = append(s.Notes, Note{Text: text, Names: names})
 	}
 }
 
 // Warn adds a warning.
-func (s *Summary) Warn(text string) { s.Notes = append(s.Notes, Note{Text: text, Warn: true}) }
+func (s *Summary) Warn(text message.Message) { s.Notes = append(s.Notes, Note{Text: text, Warn: true}) }

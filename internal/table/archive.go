@@ -34,9 +34,9 @@ func checkArchive(content []byte) error {
 	}
 	switch {
 	case total > MaxUnzipped:
-		return &problem.Error{Code: problem.TooLarge, Field: "file", Message: "The workbook unpacks to more than 1 GB. Save the sheet as CSV."}
+		return &problem.Error{Code: problem.TooLarge, Field: "file", Message: "table.unpacks_too_large"}
 	case extras > maxExtras+uint64(len(content)):
-		return &problem.Error{Code: problem.TooLarge, Field: "file", Message: "The workbook holds too much besides its cells, such as pivot tables. Save the sheet as CSV."}
+		return &problem.Error{Code: problem.TooLarge, Field: "file", Message: "table.too_many_extras"}
 	}
 	buffer := make([]byte, min(total+1, MaxRowBytes))
 	for _, part := range parts {
@@ -60,7 +60,7 @@ func checkCells(part *zip.File, buffer []byte) error {
 		n, err = io.ReadFull(xml, buffer)
 		// Rows, shared strings and the links after the rows each leave one of these marks.
 		if n == MaxRowBytes && !bytes.Contains(buffer, []byte("row")) && !bytes.Contains(buffer, []byte("si>")) && !bytes.Contains(buffer, []byte("ref=")) {
-			return problem.Field("file", "A row of the workbook is longer than 4 MB. Remove it, or copy the columns that are needed to a new workbook.")
+			return problem.Field("file", "table.long_sheet_row")
 		}
 		tail = append(tail, buffer[max(0, n-100):n]...)
 	}

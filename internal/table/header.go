@@ -85,8 +85,7 @@ func likeliest(rows []Row, fits func(Row) bool) int {
 func doubt(rows []Row, at int, wanted string) error {
 	header, below := rows[at], rows[min(at+1, len(rows)-1)]
 	if row := dataAbove(rows[:at], header, below); row > 0 {
-		return problem.Field("header_row", "Row %d looks like data, but is above the header in row %d. Move the header to the top or, "+
-			"to leave out the rows above it, give its row (--header-row %[2]d in a terminal).", row, header.Number)
+		return problem.Field("header_row", "table.data_above_header", row, header.Number)
 	}
 	if len(matches(header, wanted)) > 0 || usualHeaders(header) > 0 {
 		return nil
@@ -96,8 +95,7 @@ func doubt(rows []Row, at int, wanted string) error {
 			return nil
 		}
 	}
-	return problem.Field("header_row", "Row %d may be a header or data. Name the columns by their headers, "+
-		"or give the header's row (in a terminal --header-row %[1]d, or --header-row=-1 if there is none).", header.Number)
+	return problem.Field("header_row", "table.header_or_data", header.Number)
 }
 
 // dataAbove returns the number of a row above the header that is like the one below it, or 0.

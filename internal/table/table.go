@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"steward/internal/message"
 	"steward/internal/problem"
-	"steward/internal/words"
 )
 
 // Limits on a file.
@@ -90,11 +90,11 @@ func Open(file io.Reader, options Options, wanted string) (*Table, error) {
 	wanted = headerName(wanted)
 	switch {
 	case len(magic) == 0 && errors.Is(err, io.EOF):
-		return nil, problem.Field("file", "The file is empty.")
+		return nil, problem.Field("file", "table.empty")
 	case len(magic) == 0:
 		return nil, err
 	case bytes.HasPrefix(magic, []byte("\xD0\xCF\x11\xE0")):
-		return nil, problem.Field("file", "This is an old .xls file, or has a password. Save it as .xlsx or CSV, without a password.")
+		return nil, problem.Field("file", "table.old_xls")
 	case bytes.HasPrefix(magic, []byte("PK\x03\x04")):
 		return openWorkbook(buffered, options, wanted)
 	}
@@ -120,7 +120,7 @@ func (t *Table) start(header int, wanted string) error {
 	switch t.Doubt = nil; {
 	case header > 0:
 		if at = slices.IndexFunc(t.Head, func(r Row) bool { return r.Number == header }); at < 0 {
-			return problem.Field("header_row", "Row %d is blank, or not among the first %d rows.", header, headRows)
+			return problem.Field("header_row", "table.bad_header_row", header, headRows)
 		}
 	case header == 0:
 		if at = findHeader(t.Head, wanted); at >= 0 {
@@ -183,11 +183,11 @@ func (t *Table) Column(field, name string) (int, error) {
 	}
 	switch len(found) {
 	case 0:
-		return 0, problem.Field(field, "There is no column %q. The columns are: %s.", name, words.Some(columns, 20))
+		return 0, problem.Field(field, "table.no_column", name, message.Some(columns, 20))
 	case 1:
 		return found[0], nil
 	}
-	return 0, problem.Field(field, "Columns #%d and #%d are both called %q. Choose one by its number.", found[0]+1, found[1]+1, name)
+	return 0, problem.Field(field, "table.twin_columns", found[0]+1, found[1]+1, name)
 }
 
 // Guess returns the first column whose header is one of the names, in their order, or "".
@@ -230,7 +230,7 @@ func matches(header Row, name string) []int {
 func Limit(r io.Reader) io.Reader { return &limited{Reader: r} }
 
 // ErrTooLarge is the refusal of a file above MaxBytes.
-var ErrTooLarge = &problem.Error{Code: problem.TooLarge, Field: "file", Message: "The file is larger than 200 MB. Split it, or remove the columns that are not needed."}
+var ErrTooLarge = &problem.Error{Code: problem.TooLarge, Field: "file", Message: "table.too_large"}
 
 type limited struct {
 	io.Reader

@@ -88,7 +88,7 @@ func TestTextRefused(t *testing.T) {
 		{"cut off in quotes", "id,note\n1,\"a\nb\"\n2,\"cut", "id", "Row 3 has a quotation mark"},
 		{"cut off far down", "id,note\n" + strings.Repeat("1,a\n", 99) + "2,\"cut\nhere", "id", "Row 101 has a quotation mark"},
 		{"quote that swallows rows", "id,note\n1,\"a\n2,b\n3,\"c\"\n", "id", "Row 2 has a quotation mark"},
-		{"one column too many", "id\n" + strings.Repeat("a,", table.MaxColumns) + "a\n", "id", "Row 2 has more than 1000 columns"},
+		{"one column too many", "id\n" + strings.Repeat("a,", table.MaxColumns) + "a\n", "id", "Row 2 has more than 1,000 columns"},
 		{"one byte too many", "id\n" + strings.Repeat("a", table.MaxRowBytes) + "\n", "id", "longer than 4 MB"},
 		{"first row may be data", "Ida,Sales\nTom,Legal\n", "1", "Row 1 may be a header or data"},
 		{"title set apart from names", "May raffle 2027\n\nIda\nTom\n", "", "Row 1 may be a header or data"},

@@ -31,13 +31,13 @@ func readText(file io.Reader, encodingName, wanted string) (func() (Row, error),
 	if encodingName != "" {
 		var err error
 		if chosen, err = htmlindex.Get(encodingName); err != nil {
-			return nil, problem.Field("encoding", "There is no encoding %q. The usual ones are %s.", encodingName, strings.Join(usualEncodings, ", "))
+			return nil, problem.Field("encoding", "table.unknown_encoding", encodingName, strings.Join(usualEncodings, ", "))
 		}
 	}
 	text := bufio.NewReaderSize(transform.NewReader(file, unicode.BOMOverride(chosen.NewDecoder())), 1<<16)
 	head, _ := text.Peek(text.Size()) // an error comes again when it is read
 	if document.Match(head) {
-		return nil, problem.Field("file", "This is a web page, XML, JSON, RTF or PDF, whatever its name says. Save the table in it as .xlsx or CSV.")
+		return nil, problem.Field("file", "table.document")
 	}
 	r := &textReader{rowBuffer: rowBuffer{source: text}}
 	r.csv = csv.NewReader(&r.rowBuffer)
@@ -125,7 +125,7 @@ func (r *textReader) lenient(raw []byte, fault *csv.ParseError) ([]string, error
 			return rows[0], nil
 		}
 	}
-	return nil, problem.Field("file", "Row %d has a quotation mark that is not closed properly. The file may be cut off: export it again.", fault.StartLine-r.broken)
+	return nil, problem.Field("file", "table.open_quote", fault.StartLine-r.broken)
 }
 
 func checkText(row Row, raw []byte) error {
@@ -133,18 +133,17 @@ func checkText(row Row, raw []byte) error {
 	case len(raw) > MaxRowBytes:
 		return errLongRow
 	case !utf8.Valid(raw) || bytes.ContainsRune(raw, utf8.RuneError) || bytes.IndexByte(raw, 0) >= 0:
-		return problem.Field("encoding", "Row %d is not UTF-8 text, or not in the encoding chosen. Choose the file's encoding (--encoding in a terminal): "+
-			"often windows-1252 in western Europe, gb18030 for simplified Chinese and big5 for traditional. Or save the file as \"CSV UTF-8\".", row.Number)
+		return problem.Field("encoding", "table.bad_encoding", row.Number)
 	case len(row.Cells) > MaxColumns:
 		return tooWide(row.Number)
 	}
 	return nil
 }
 
-var errLongRow = problem.Field("file", "A row is longer than 4 MB. The file is not a table, or a quotation mark in it is never closed.")
+var errLongRow = problem.Field("file", "table.long_row")
 
 func tooWide(row int) error {
-	return problem.Field("file", "Row %d has more than %d columns.", row, MaxColumns)
+	return problem.Field("file", "table.too_wide", row, MaxColumns)
 }
 
 // rowBuffer keeps the bytes of the row being read, and bounds them.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/xuri/excelize/v2"
 
+	"steward/internal/message"
 	"steward/internal/problem"
-	"steward/internal/words"
 )
 
 // openWorkbook reads an xlsx file, with each cell as it is shown, so that 000042 keeps its zeros.
@@ -40,7 +40,7 @@ func (t *Table) chooseSheet(book *excelize.File, options Options, wanted string)
 	if options.Sheet != "" {
 		at := slices.IndexFunc(t.Sheets, func(name string) bool { return strings.EqualFold(name, options.Sheet) })
 		if at < 0 {
-			return problem.Field("sheet", "There is no sheet %q. The sheets are: %s.", options.Sheet, strings.Join(t.Sheets, ", "))
+			return problem.Field("sheet", "table.no_sheet", options.Sheet, strings.Join(t.Sheets, ", "))
 		}
 		return t.startSheet(book, t.Sheets[at], options.Header, wanted)
 	}
@@ -62,7 +62,7 @@ func (t *Table) chooseSheet(book *excelize.File, options Options, wanted string)
 	}
 	candidates := slices.Concat(fitting, others)
 	if len(candidates) == 0 {
-		return problem.Field("file", "The file has no sheet with anything in it, or is not an .xlsx workbook.")
+		return problem.Field("file", "table.no_rows_anywhere")
 	}
 	var err error
 	if t.Sheet != candidates[0] {
@@ -73,7 +73,7 @@ func (t *Table) chooseSheet(book *excelize.File, options Options, wanted string)
 	}
 	if len(fitting) > 1 && t.Doubt == nil {
 		t.Doubt = problem.Field("sheet",
-			"The rows could be in any of these sheets: %s. Name one (--sheet in a terminal), or put them all in one sheet.", words.Some(fitting, 20))
+			"table.which_sheet", message.Some(fitting, 20))
 	}
 	return err
 }
@@ -164,5 +164,5 @@ func (s *storedRows) revealRounding(row Row) (err error) {
 }
 
 func unreadable(err error) error {
-	return problem.Field("file", "The file is not a readable .xlsx workbook (%v). Open it and save it again, or save it as CSV.", err)
+	return problem.Field("file", "table.unreadable", err)
 }

@@ -2,9 +2,11 @@ package testkit
 
 import (
 	"context"
+	"fmt"
 
 	"steward/internal/access"
 	"steward/internal/keyname"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/redisops"
 	"steward/internal/runner"
@@ -33,18 +35,18 @@ type CensusResult struct {
 // Traits implements runner.Kind.
 func (Census) Traits() runner.Traits {
 	return runner.Traits{
-		Name: "census", Help: "Count how many of some keys exist.", Right: access.Manage, Harmless: true,
-		Uses: []redisops.Use{{For: "a census", Commands: []string{"EXISTS"}}},
+		Name: "census", Help: message.Text("Count how many of some keys exist."), Right: access.Manage, Harmless: true,
+		Uses: []redisops.Use{{For: message.Text("a census"), Commands: []string{"EXISTS"}}},
 	}
 }
 
 // Plan implements runner.Kind.
 func (c Census) Plan(_ context.Context, _ access.Actor, p *CensusParams) (runner.Plan, error) {
 	if len(p.Keys) == 0 {
-		return runner.Plan{}, problem.Field("keys", "Name at least one key.")
+		return runner.Plan{}, problem.Field("keys", message.Text("Name at least one key."))
 	}
 	binding, err := c.Targets.Bind(p.Target)
-	return runner.Plan{Title: "Census", Detail: words.Count(len(p.Keys), "key"), Binding: binding}, err
+	return runner.Plan{Title: message.Text("Census"), Detail: message.New("count.keys", len(p.Keys)), Binding: binding}, err
 }
 
 // Work implements runner.Kind.
@@ -66,9 +68,9 @@ func (Census) Work(ctx context.Context, a *runner.Attempt[runner.None, CensusRes
 		}
 	}
 	if result.Present < p.AtLeast {
-		return problem.New(problem.Conflict, "Only %d exist.", result.Present)
+		return problem.New(problem.Conflict, message.Text(fmt.Sprintf("Only %d exist.", result.Present)))
 	}
-	a.Report(1, "Found %s.", words.Count(result.Present, "key"))
+	a.Report(1, message.Text("Found "+words.Count(result.Present, "key")+"."))
 	return a.SaveResult(ctx, result)
 }
 

@@ -108,7 +108,7 @@ func (s *Steward) attend(id string) store.Run {
 func (s *Steward) Do(kind string, params any) store.Run {
 	s.tb.Helper()
 	run := s.Try(kind, params)
-	Equal(s.tb, "the state of a run with error "+run.Error, run.State, store.Succeeded)
+	Equal(s.tb, "the state of a run with error "+run.Error.String(), run.State, store.Succeeded)
 	return run
 }
 
@@ -126,7 +126,7 @@ func (s *Steward) Await(id string, state store.State) (run store.Run) {
 		run = Must(s.Store.Run(s.tb.Context(), id))(s.tb)
 		return run.State == state || runner.Finished(run.State)
 	})
-	Equal(s.tb, "the state of a run with error "+run.Error, run.State, state)
+	Equal(s.tb, "the state of a run with error "+run.Error.String(), run.State, state)
 	return run
 }
 

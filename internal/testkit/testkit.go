@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"steward/internal/message"
+
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 )
@@ -67,6 +69,17 @@ func Contains(tb Fataler, text any, parts ...string) {
 	for _, part := range parts {
 		if whole := fmt.Sprint(text); !strings.Contains(whole, part) {
 			tb.Fatalf("%q is missing from: %.3000s", part, whole)
+		}
+	}
+}
+
+// Says stops the test unless a message, or an error's, has each id.
+func Says(tb Fataler, said any, ids ...message.Message) {
+	tb.Helper()
+	m := message.New("common.text", said)
+	for _, id := range ids {
+		if !m.Has(id) {
+			tb.Fatalf("%s is missing from %.3000s", string(id), string(m))
 		}
 	}
 }

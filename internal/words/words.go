@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"steward/internal/message"
 	"steward/internal/problem"
 )
 
@@ -25,29 +26,24 @@ func Count[N int | int64](n N, noun string) string {
 	return Number(n) + " " + noun
 }
 
-// Some joins the first few items and counts the rest.
-func Some(items []string, most int) string {
-	if len(items) <= most {
-		return strings.Join(items, ", ")
-	}
-	return strings.Join(items[:most], ", ") + " and " + Number(len(items)-most) + " more"
-}
-
 // Plain reports whether s is valid UTF-8 without control characters.
 func Plain(s string) bool {
 	return utf8.ValidString(s) && !strings.ContainsFunc(s, unicode.IsControl)
 }
 
 // Name trims a name in place, and refuses one that is empty, long or not a line of text.
-func Name(field string, name *string) error {
-	*name = strings.TrimSpace(*name)
+func Name(name *string) error { return Line("name", "common.the_name", name) }
+
+// Line is Name for another field. The label is what the field is called in a sentence.
+func Line(field string, label message.Message, text *string) error {
+	*text = strings.TrimSpace(*text)
 	switch {
-	case *name == "":
-		return problem.Field(field, "This cannot be empty: fill in the %s.", field)
-	case utf8.RuneCountInString(*name) > MaxName:
-		return problem.Field(field, "Shorten the %s to %d characters.", field, MaxName)
-	case !Plain(*name):
-		return problem.Field(field, "Write the %s as one line of plain text.", field)
+	case *text == "":
+		return problem.Field(field, "common.empty", label)
+	case utf8.RuneCountInString(*text) > MaxName:
+		return problem.Field(field, "common.too_long", label, MaxName)
+	case !Plain(*text):
+		return problem.Field(field, "common.not_plain", label)
 	}
 	return nil
 }

@@ -9,7 +9,8 @@ async function fetchPart(address, id) {
 }
 
 // Times arrive in UTC and are shown in the reader's zone, which they name.
-const localTime = new Intl.DateTimeFormat("en-GB", {
+const language = document.documentElement.lang;
+const localTime = new Intl.DateTimeFormat(language === "en" ? "en-GB" : language, {
   day: "numeric", month: "short", year: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", timeZoneName: "short",
 });
 
@@ -22,7 +23,7 @@ function countDown() {
     const left = Math.max(0, Math.round((clock.dataset.countdown - Date.now()) / 1000));
     const days = Math.floor(left / 86400);
     const time = new Date(left * 1000).toISOString().slice(11, 19);
-    const inDays = days.toLocaleString(document.documentElement.lang, { style: "unit", unit: "day", unitDisplay: "long" });
+    const inDays = days.toLocaleString(language, { style: "unit", unit: "day", unitDisplay: "long" });
     clock.textContent = days ? `${inDays} ${time}` : time;
   }
 }

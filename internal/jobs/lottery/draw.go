@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"steward/internal/fair"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/redisops"
 	"steward/internal/runner"
@@ -28,7 +29,7 @@ func (s *Service) Drawable(ctx context.Context, id string, revision int) (store.
 		return l, err
 	}
 	if l.Revision != revision {
-		return l, problem.New(problem.Conflict, "The lottery has been changed since this draw was started. Draw it from its own page.")
+		return l, problem.New(problem.Conflict, "lottery.changed_since_start")
 	}
 	for _, earlier := range l.ExcludeWinnersOf {
 		other, err := s.Store.Lottery(ctx, earlier)
@@ -36,7 +37,7 @@ func (s *Service) Drawable(ctx context.Context, id string, revision int) (store.
 			return l, err
 		}
 		if other.State != store.Drawn {
-			return l, problem.New(problem.Unavailable, "It excludes the winners of %q, which has not been drawn yet.", other.Name)
+			return l, problem.New(problem.Unavailable, "lottery.waits_for_other", other.Name)
 		}
 	}
 	return l, nil
@@ -64,7 +65,7 @@ func (s *Service) giveUp(ctx context.Context, id string, commit Commit) error {
 }
 
 // ErrNoEntrants is why a lottery with nobody who may win has no result.
-var ErrNoEntrants = problem.New(problem.Conflict, "There are no entrants who may win, so nothing was drawn. Add entrants, then draw again or set a new time.")
+var ErrNoEntrants = problem.New(problem.Conflict, "lottery.no_entrants")
 
 // Close ends the entries and copies the linked set, once. The files that were accepted before may still be added.
 func (s *Service) Close(ctx context.Context, l store.Lottery, commit Commit) (store.Lottery, error) {
@@ -86,7 +87,7 @@ func (s *Service) Close(ctx context.Context, l store.Lottery, commit Commit) (st
 	if err != nil {
 		return l, err
 	}
-	copied := store.EntrantList{ID: store.NewID(), LotteryID: l.ID, Name: l.SetKey.String(), FromSet: true, Added: int64(len(members)), CreatedAt: store.Now()}
+	copied := store.EntrantList{ID: store.NewID(), LotteryID: l.ID, Name: message.Text(l.SetKey.String()), FromSet: true, Added: int64(len(members)), CreatedAt: store.Now()}
 	if err := s.writeEntrants(ctx, &copied, members); err != nil {
 		return l, err
 	}
@@ -116,11 +117,10 @@ func (s *Service) earlierWinnersLeft(ctx context.Context, l store.Lottery) error
 	if len(earlier) == 0 {
 		return err
 	}
-	const why = "The winners of an earlier draw have yet to leave the set %s."
 	if runner.Active(earlier[0].State) {
-		return problem.New(problem.Unavailable, why+" Run %s is taking them out.", l.SetKey, earlier[0].ID)
+		return problem.New(problem.Unavailable, "lottery.winners_leaving", l.SetKey, earlier[0].ID)
 	}
-	return problem.New(problem.Conflict, why+" Resume run %s, which takes them out, and then draw again.", l.SetKey, earlier[0].ID)
+	return problem.New(problem.Conflict, "lottery.winners_not_left", l.SetKey, earlier[0].ID)
 }
 
 // reopen undoes close for a locked lottery, which the caller saves.
@@ -236,7 +236,7 @@ func (s *Service) unchanged(ctx context.Context, l store.Lottery, listsRead int)
 	}
 	pending, err := s.pendingImports(ctx, l)
 	if err == nil && (l.State != store.Closed || len(lists) != listsRead || len(pending) > 0) {
-		return problem.New(problem.Unavailable, "The lottery's entrants changed during its draw.")
+		return problem.New(problem.Unavailable, "lottery.entrants_changed")
 	}
 	return err
 }
@@ -244,10 +244,10 @@ func (s *Service) unchanged(ctx context.Context, l store.Lottery, listsRead int)
 // CheckHasRecord refuses a lottery whose record does not exist, yet or any more.
 func CheckHasRecord(l store.Lottery) error {
 	if l.State != store.Drawn {
-		return problem.New(problem.Conflict, "The lottery has not been drawn yet.")
+		return problem.New(problem.Conflict, "lottery.undrawn")
 	}
 	if !l.ErasedAt.IsZero() {
-		return problem.New(problem.Conflict, "The lottery's entrant data has been erased.")
+		return problem.New(problem.Conflict, "lottery.data_erased")
 	}
 	return nil
 }

@@ -6,11 +6,11 @@ import (
 	"time"
 
 	"steward/internal/access"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/redisops"
 	"steward/internal/runner"
 	"steward/internal/store"
-	"steward/internal/words"
 )
 
 // Drawer draws a lottery.
@@ -23,9 +23,9 @@ type (
 
 // Traits implements runner.Kind. A draw has places of its own, so it never waits behind other work.
 func (Drawer) Traits() runner.Traits {
-	return runner.Traits{Name: DrawKind, Right: access.Lotteries, Lane: runner.Prompt, Uses: []redisops.Use{
-		{For: "draws from a set", Commands: []string{"SCARD", "SMEMBERS", "SSCAN", "SREM"}},
-		{For: "noticing a restart during a draw", Commands: []string{"INFO"}},
+	return runner.Traits{Name: DrawKind, Noun: "lottery.draw_kind", Right: access.Lotteries, Lane: runner.Prompt, Uses: []redisops.Use{
+		{For: "lottery.use_draws", Commands: []string{"SCARD", "SMEMBERS", "SSCAN", "SREM"}},
+		{For: "lottery.use_restart", Commands: []string{"INFO"}},
 	}}
 }
 
@@ -33,7 +33,7 @@ func (Drawer) Traits() runner.Traits {
 func (k Drawer) Plan(ctx context.Context, by access.Actor, p *DrawParams) (runner.Plan, error) {
 	if p.Lottery != "" {
 		if p.Set != "" || p.Winners != 0 || p.Prizes != nil || p.Reserves != 0 {
-			return runner.Plan{}, problem.Field("lottery", "A lottery has its own entrants and prizes. Give a lottery, or a set with prizes, but not both.")
+			return runner.Plan{}, problem.Field("lottery", "lottery.lottery_or_set")
 		}
 		l, err := k.Lotteries.Store.Lottery(ctx, p.Lottery)
 		if err != nil {
@@ -41,22 +41,22 @@ func (k Drawer) Plan(ctx context.Context, by access.Actor, p *DrawParams) (runne
 		}
 		p.Lottery, p.Revision = l.ID, l.Revision
 		return runner.Plan{
-			Title: "Draw: " + l.Name, Binding: l.Binding, Subject: l.ID, Scope: "lottery " + l.ID,
-			Once: "A lottery is drawn once: give it a draw time instead. A saved draw takes a set and prizes.",
+			Title: message.New("lottery.draw_title", l.Name), Binding: l.Binding, Subject: l.ID, Scope: "lottery " + l.ID,
+			Once: "lottery.drawn_once",
 		}, CheckUndrawn(l)
 	}
 	if p.Set == "" {
-		return runner.Plan{}, problem.Field("set", "Give a lottery, or a set with prizes.")
+		return runner.Plan{}, problem.Field("set", "lottery.nothing_to_draw")
 	}
 	if p.Winners != 0 && p.Prizes == nil {
 		p.Winners, p.Prizes = 0, Prizes(p.Winners)
 	} else if p.Winners != 0 {
-		return runner.Plan{}, problem.Field("winners", "Give a number of winners or a list of prizes, but not both.")
+		return runner.Plan{}, problem.Field("winners", "lottery.winners_or_prizes")
 	}
 	rules := rulesFor(*p, "Draw")
 	binding, err := k.Lotteries.Check(ctx, by, store.Lottery{}, &rules)
 	p.Target, p.Revision = binding.Target, 0
-	return runner.Plan{Title: "Draw", Detail: "from " + p.Set.String(), Binding: binding, Scope: fmt.Sprintf("set %q", p.Set)}, err
+	return runner.Plan{Title: "lottery.draw", Detail: message.New("lottery.from_set", p.Set), Binding: binding, Scope: fmt.Sprintf("set %q", p.Set)}, err
 }
 
 // Prizes is one tier for that many winners.
@@ -89,13 +89,13 @@ func (k Drawer) Work(ctx context.Context, a *drawAttempt, p DrawParams) (err err
 	if err != nil {
 		return err
 	}
-	a.Report(1, "Drew %s from %s; %s left.", words.Count(len(result.Winners), "winner"), words.Count(result.Entrants, "entrant"), words.Number(result.Left))
+	a.Report(1, "lottery.drew", message.New("count.winners", len(result.Winners)), message.New("count.entrants", result.Entrants), result.Left)
 	return a.SaveResult(ctx, result)
 }
 
 // decide closes the entries, waits for those that came in time, and commits the result.
 func (k Drawer) decide(ctx context.Context, a *drawAttempt, id string, revision int) error {
-	a.Report(0.1, "Closing the entries.")
+	a.Report(0.1, "lottery.closing")
 	l, err := k.Lotteries.Drawable(ctx, id, revision)
 	if err != nil {
 		return err
@@ -112,7 +112,7 @@ func (k Drawer) decide(ctx context.Context, a *drawAttempt, id string, revision 
 	if err := w.await(ctx, w.imports); err != nil {
 		return err
 	}
-	a.Report(0.6, "Drawing.")
+	a.Report(0.6, "lottery.drawing")
 	return k.Lotteries.Decide(ctx, l, saving(a, false), saving(a, true))
 }
 
@@ -133,10 +133,10 @@ func (k Drawer) create(ctx context.Context, a *drawAttempt, p DrawParams) (id st
 		return "", err
 	}
 	if size == 0 {
-		return "", problem.New(problem.Conflict, "There are no entrants: the set %s is empty or does not exist. Nothing was drawn.", p.Set)
+		return "", problem.New(problem.Conflict, "lottery.empty_set", p.Set)
 	}
 	err = a.Save(ctx, drawStep{Write: func(ctx context.Context) error {
-		l, err := k.Lotteries.Create(ctx, a.Starter(), rulesFor(p, a.Run.Title))
+		l, err := k.Lotteries.Create(ctx, a.Starter(), rulesFor(p, a.Run.Title.String()))
 		if id = l.ID; err != nil {
 			return err
 		}

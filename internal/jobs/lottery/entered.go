@@ -55,7 +55,7 @@ func (s *Service) listed(ctx context.Context, list store.EntrantList) entrantBat
 			}
 		}
 		if left != 0 {
-			yield(nil, problem.New(problem.Unavailable, "The list %q was changed while it was being read.", list.Name))
+			yield(nil, problem.New(problem.Unavailable, "lottery.list_changed", list.Name))
 		}
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"steward/internal/redisops"
 	"steward/internal/runner"
 	"steward/internal/store"
-	"steward/internal/words"
 )
 
 // SetSize returns how many members the linked set has now.
@@ -25,7 +24,7 @@ func (s *Service) SetSize(ctx context.Context, l store.Lottery) (int64, error) {
 		return 0, redisops.Explain(err)
 	}
 	if sizes[0] == redisops.NotASet {
-		return 0, problem.Field("set", "The key %s is not a set. Entrants are added to it with SADD.", l.SetKey)
+		return 0, problem.Field("set", "lottery.not_a_set", l.SetKey)
 	}
 	return sizes[0], nil
 }
@@ -108,8 +107,8 @@ func sortedEntrants(ids []string) []fair.Entrant {
 
 func withinLimits(entrants, tickets int64) error {
 	if entrants > fair.MaxEntrants || tickets > fair.MaxTickets {
-		return problem.New(problem.TooLarge, "A lottery takes up to %s entrants and %s tickets, which are the weights added up.",
-			words.Number(fair.MaxEntrants), words.Number(fair.MaxTickets))
+		return problem.New(problem.TooLarge, "lottery.too_many",
+			fair.MaxEntrants, fair.MaxTickets)
 	}
 	return nil
 }

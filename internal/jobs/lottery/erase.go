@@ -98,7 +98,7 @@ func (s *Service) beginErasure(ctx context.Context, by access.Actor, l *store.Lo
 	if l.ErasedAt.IsZero() {
 		l.ErasedAt = store.Now()
 	}
-	return s.save(ctx, by, *l, "Erased the entrant data of lottery %q", l.Name)
+	return s.save(ctx, by, *l, "lottery.audit_erase", l.Name)
 }
 
 func (s *Service) eraseResults(ctx context.Context, l store.Lottery) error {
@@ -112,7 +112,7 @@ func (s *Service) eraseResults(ctx context.Context, l store.Lottery) error {
 			return err
 		}
 		if runner.Active(run.State) {
-			return problem.New(problem.Conflict, "The draw is still finishing. Try again in a moment.")
+			return problem.New(problem.Conflict, "lottery.still_finishing")
 		}
 		if run.Result == "" {
 			continue

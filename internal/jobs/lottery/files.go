@@ -6,6 +6,7 @@ import (
 	"io"
 	"strconv"
 
+	"steward/internal/message"
 	"steward/internal/store"
 	"steward/internal/table"
 )
@@ -36,14 +37,15 @@ func (s *Service) List(ctx context.Context, ref, listID string) (store.Lottery, 
 }
 
 // WriteReceipt writes the remarks on a list as CSV.
-func (s *Service) WriteReceipt(ctx context.Context, list store.EntrantList, w io.Writer) error {
+func (s *Service) WriteReceipt(ctx context.Context, list store.EntrantList, language *message.Language, w io.Writer) error {
 	var failure error
 	err := table.WriteCSV(w, func(yield func([]string) bool) {
-		if !yield([]string{"Row", "Outcome", "Value", "Reason"}) {
+		if !yield(language.SayEach("table.row", "lottery.outcome", "lottery.value", "lottery.reason")) {
 			return
 		}
 		for remark, err := range s.Receipt(ctx, list) {
-			if failure = err; err != nil || !yield([]string{strconv.Itoa(remark.Row), remark.Outcome(), remark.Value, remark.Reason}) {
+			failure = err
+			if err != nil || !yield([]string{strconv.Itoa(remark.Row), language.Say(remark.Outcome()), remark.Value, language.Say(remark.Reason)}) {
 				return
 			}
 		}
@@ -52,15 +54,15 @@ func (s *Service) WriteReceipt(ctx context.Context, list store.EntrantList, w io
 }
 
 // Outcome is "Rejected" or "Repeated".
-func (r Remark) Outcome() string {
+func (r Remark) Outcome() message.Message {
 	if r.Rejected {
-		return "Rejected"
+		return "lottery.rejected"
 	}
-	return "Repeated"
+	return "lottery.repeated"
 }
 
 // WriteEntrants writes those whom Entered returns, as CSV and as they are read.
-func (s *Service) WriteEntrants(ctx context.Context, l store.Lottery, w io.Writer) error {
+func (s *Service) WriteEntrants(ctx context.Context, l store.Lottery, language *message.Language, w io.Writer) error {
 	if l.SetKey != "" && l.State != store.Open { // the set's copy is merged in memory
 		release, err := s.ReservePage(ctx, l, 0)
 		if err != nil {
@@ -73,7 +75,7 @@ func (s *Service) WriteEntrants(ctx context.Context, l store.Lottery, w io.Write
 		return failure
 	}
 	err := table.WriteCSV(w, func(yield func([]string) bool) {
-		if !yield([]string{"Entrant", "Name", "Weight"}) {
+		if !yield(language.SayEach("lottery.entrant", "common.name", "lottery.weight")) {
 			return
 		}
 		for some, err := range entrants {

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"steward/internal/keyname"
+	"steward/internal/message"
 	"steward/internal/store"
 	"steward/internal/table"
 	"steward/internal/words"
@@ -17,11 +18,11 @@ import (
 // MaxIDBytes is the length of the longest id or display name.
 const MaxIDBytes = 320
 
-const emptyID = "the id is empty"
+const emptyID message.Message = "lottery.id_empty"
 
 // CleanID returns the form in which ids are compared: trimmed, in Unicode NFKC, and in lower
 // case if it is an e-mail address. If the text cannot be an id it says why, without quoting it.
-func CleanID(text string) (id keyname.Name, fault string) {
+func CleanID(text string) (id keyname.Name, fault message.Message) {
 	text = strings.TrimFunc(norm.NFKC.String(text), invisible)
 	if inner, ok := strings.CutPrefix(text, `="`); ok { // how a CSV file keeps Excel from reading digits as a number
 		text = strings.TrimFunc(strings.TrimSuffix(inner, `"`), invisible)
@@ -34,13 +35,13 @@ func CleanID(text string) (id keyname.Name, fault string) {
 	case text == "":
 		return "", emptyID
 	case len(text) > MaxIDBytes:
-		return "", "the id is longer than 320 bytes"
+		return "", "lottery.id_long"
 	case !words.Plain(text):
-		return "", "the id holds a line break, a tab or another character that cannot be shown"
+		return "", "lottery.id_not_plain"
 	case table.Damaged(text):
-		return "", "the id was damaged by Excel, which replaced its digits or put an error in its place; format the column as Text and export it again"
+		return "", "lottery.id_damaged"
 	case address && strings.ContainsAny(text, " ,;<"):
-		return "", "the id holds an e-mail address and something else; give one address alone"
+		return "", "lottery.id_address_and_more"
 	}
 	return keyname.Name(text), ""
 }
@@ -112,12 +113,12 @@ func initial(s string) string {
 }
 
 // MaskPlace masks a winner's name and id, for the public.
-func MaskPlace(p store.Place) string {
+func MaskPlace(p store.Place) message.Message {
 	switch {
 	case p.Entrant == "" && p.Name == "":
-		return "(erased)"
+		return "lottery.erased_name"
 	case p.Name == "":
-		return Mask(string(p.Entrant))
+		return message.Text(Mask(string(p.Entrant)))
 	}
-	return Mask(p.Name) + " (" + Mask(string(p.Entrant)) + ")"
+	return message.New("common.aside", Mask(p.Name), Mask(string(p.Entrant)))
 }

@@ -41,7 +41,7 @@ func TestCleanIDFaults(t *testing.T) {
 
 		strings.Repeat("a", lottery.MaxIDBytes+1): "longer than",
 	} {
-		if id, fault := lottery.CleanID(text); id != "" || !strings.Contains(fault, want) {
+		if id, fault := lottery.CleanID(text); id != "" || !strings.Contains(fault.String(), want) {
 			t.Errorf("CleanID(%q) = %q, %q; want a fault with %q", text, id, fault, want)
 		}
 	}

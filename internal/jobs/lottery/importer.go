@@ -6,9 +6,9 @@ import (
 	"iter"
 
 	"steward/internal/access"
+	"steward/internal/message"
 	"steward/internal/runner"
 	"steward/internal/store"
-	"steward/internal/words"
 )
 
 // ImportParams name an uploaded file and where its entrants are.
@@ -31,7 +31,7 @@ type Importer struct{ Lotteries *Service }
 
 // Traits implements runner.Kind.
 func (Importer) Traits() runner.Traits {
-	return runner.Traits{Name: ImportKind, Right: access.Lotteries}
+	return runner.Traits{Name: ImportKind, Noun: "lottery.import_kind", Right: access.Lotteries}
 }
 
 func (k Importer) find(ctx context.Context, p ImportParams, open func(store.Lottery) error) (store.Lottery, store.Upload, error) {
@@ -58,7 +58,7 @@ func (k Importer) Plan(ctx context.Context, _ access.Actor, p *ImportParams) (ru
 		return CheckTakesEntries(locked)
 	}
 	return runner.Plan{
-		Title: "Import: " + l.Name, Detail: upload.Filename, Subject: l.ID, Scope: "import " + l.ID, Once: "A file is imported once.", Guard: stillOpen,
+		Title: message.New("lottery.import_title", l.Name), Detail: message.Text(upload.Filename), Subject: l.ID, Scope: "import " + l.ID, Once: "lottery.imported_once", Guard: stillOpen,
 	}, err
 }
 
@@ -66,7 +66,7 @@ func (k Importer) Plan(ctx context.Context, _ access.Actor, p *ImportParams) (ru
 func (k Importer) Work(ctx context.Context, a *runner.Attempt[runner.None, ImportResult], p ImportParams) error {
 	if a.Run.Committed {
 		r := a.Result
-		a.Report(0.99, "%s", Summary(store.EntrantList{Added: r.Added, Repeated: r.Repeated, Rejected: r.Rejected}))
+		a.Report(0.99, Summary(store.EntrantList{Added: r.Added, Repeated: r.Repeated, Rejected: r.Rejected}))
 		return nil
 	}
 	l, upload, err := k.find(ctx, p, CheckUndrawn)
@@ -85,7 +85,7 @@ func (k Importer) Work(ctx context.Context, a *runner.Attempt[runner.None, Impor
 		watched := func(yield func(Entry, error) bool) {
 			for e, err := range entries {
 				if err == nil && e.Row%4096 == 0 {
-					a.Report(0.7*float64(file.bytes)/float64(upload.Size), "Read %s.", words.Count(e.Row, "row"))
+					a.Report(0.7*float64(file.bytes)/float64(upload.Size), "lottery.read_rows", message.New("count.rows", e.Row))
 					err = context.Cause(ctx)
 				}
 				if !yield(e, err) {
@@ -93,7 +93,7 @@ func (k Importer) Work(ctx context.Context, a *runner.Attempt[runner.None, Impor
 				}
 			}
 		}
-		list, err := k.Lotteries.Import(ctx, a.Starter(), l, upload.Filename, watched,
+		list, err := k.Lotteries.Import(ctx, a.Starter(), l, message.Text(upload.Filename), watched,
 			func(ctx context.Context, list store.EntrantList, write func(context.Context) error) error {
 				result := ImportResult{List: list.ID, Added: list.Added, Repeated: list.Repeated, Rejected: list.Rejected}
 				return a.Save(ctx, runner.Step[runner.None, ImportResult]{Result: &result, Write: write, Final: true})
@@ -101,7 +101,7 @@ func (k Importer) Work(ctx context.Context, a *runner.Attempt[runner.None, Impor
 		if err != nil {
 			return err
 		}
-		a.Report(0.99, "%s", Summary(list))
+		a.Report(0.99, Summary(list))
 		return k.Lotteries.Store.DeleteUpload(ctx, upload)
 	})
 }

@@ -12,7 +12,7 @@ import (
 func NewJoin(entrant, name string) (store.Join, error) {
 	id, fault := CleanID(entrant)
 	if fault != "" {
-		return store.Join{}, problem.Field("entrant", "The entrant cannot be used: %s.", fault)
+		return store.Join{}, problem.Field("entrant", "lottery.bad_entrant", fault)
 	}
 	return store.Join{Entrant: id, Name: cleanName(name)}, nil
 }

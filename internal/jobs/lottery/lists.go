@@ -4,24 +4,23 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"slices"
 
 	"steward/internal/access"
 	"steward/internal/fair"
+	"steward/internal/message"
 	"steward/internal/pack"
 	"steward/internal/problem"
 	"steward/internal/store"
-	"steward/internal/words"
 )
 
 // Remark is a receipt's line about a row that added nobody.
 type Remark struct {
-	Row      int    `json:"row"`
-	Rejected bool   `json:"rejected" doc:"Otherwise it is a repeat."`
-	Value    string `json:"value"`
-	Reason   string `json:"reason"`
+	Row      int             `json:"row"`
+	Rejected bool            `json:"rejected" doc:"Otherwise it is a repeat."`
+	Value    string          `json:"value"`
+	Reason   message.Message `json:"reason"`
 }
 
 func receiptOf(list store.EntrantList) store.Blob {
@@ -30,10 +29,10 @@ func receiptOf(list store.EntrantList) store.Blob {
 
 // Import adds a list to an undrawn lottery, all or nothing. Its bulk is written first, in short steps; commit is
 // then given the small write that makes it count, to run in a transaction.
-func (s *Service) Import(ctx context.Context, by access.Actor, l store.Lottery, name string, entries iter.Seq2[Entry, error],
+func (s *Service) Import(ctx context.Context, by access.Actor, l store.Lottery, name message.Message, entries iter.Seq2[Entry, error],
 	commit func(context.Context, store.EntrantList, func(context.Context) error) error,
 ) (store.EntrantList, error) {
-	list := store.EntrantList{ID: store.NewID(), LotteryID: l.ID, Name: cleanName(name), CreatedAt: store.Now()}
+	list := store.EntrantList{ID: store.NewID(), LotteryID: l.ID, Name: name, CreatedAt: store.Now()}
 	count, err := s.writeList(ctx, l, &list, entries)
 	if err != nil {
 		return list, errors.Join(err, s.dropBlobs(context.WithoutCancel(ctx), list))
@@ -49,7 +48,7 @@ func (s *Service) Import(ctx context.Context, by access.Actor, l store.Lottery, 
 			if err := s.keepHeadcount(ctx, *l, count); err != nil {
 				return err
 			}
-			return s.Store.Audit(ctx, by, l.ID, "Added list %q to lottery %q: %s", list.Name, l.Name, Summary(list))
+			return s.Store.Audit(ctx, by, l.ID, "lottery.audit_add_list", list.Name, l.Name, Summary(list))
 		})
 		return err
 	})
@@ -102,7 +101,7 @@ func countUnion(first, second []fair.Entrant) (entrants, tickets int64) {
 }
 
 // Add is Import outside a run, so no draw waits for it: the entries must still be open when it commits.
-func (s *Service) Add(ctx context.Context, by access.Actor, l store.Lottery, name string, entries iter.Seq2[Entry, error]) (store.EntrantList, error) {
+func (s *Service) Add(ctx context.Context, by access.Actor, l store.Lottery, name message.Message, entries iter.Seq2[Entry, error]) (store.EntrantList, error) {
 	if err := CheckTakesEntries(l); err != nil {
 		return store.EntrantList{}, err
 	}
@@ -123,9 +122,9 @@ func (s *Service) Add(ctx context.Context, by access.Actor, l store.Lottery, nam
 }
 
 // Summary accounts for a list's rows in a sentence.
-func Summary(list store.EntrantList) string {
-	return fmt.Sprintf("%s: %s added, %s repeated, %s rejected.", words.Count(list.Added+list.Repeated+list.Rejected, "row"),
-		words.Number(list.Added), words.Number(list.Repeated), words.Number(list.Rejected))
+func Summary(list store.EntrantList) message.Message {
+	return message.New("lottery.list_summary", message.New("count.rows", list.Added+list.Repeated+list.Rejected),
+		list.Added, list.Repeated, list.Rejected)
 }
 
 // sift sorts a list's rows into its entrants and the remarks on all that add nobody, and counts them.
@@ -150,16 +149,16 @@ func sift(list *store.EntrantList, entries iter.Seq2[Entry, error], before []fai
 		}
 	}
 	if list.Rejected = int64(len(remarks)); len(rows) == 0 && len(remarks) == 0 {
-		return nil, nil, problem.Field("entrants", "The list has no entrants in it.")
+		return nil, nil, problem.Field("entrants", "lottery.empty_list")
 	} else if len(rows) == 0 {
-		return nil, nil, problem.Field("entrants", "No row holds an entrant. In row %d, %s.", remarks[0].Row, remarks[0].Reason)
+		return nil, nil, problem.Field("entrants", "lottery.all_rejected", remarks[0].Row, remarks[0].Reason)
 	}
 	slices.SortFunc(rows, func(a, b row) int { return cmp.Or(cmp.Compare(a.ID, b.ID), a.number-b.number) })
 
 	entrants := make([]fair.Entrant, 0, len(rows))
-	repeat := func(r row, of fair.Entrant, reason string) {
+	repeat := func(r row, of fair.Entrant, reason message.Message) {
 		if r.Weight != of.Weight {
-			reason += fmt.Sprintf("; the higher number of tickets, %d, counts", max(r.Weight, of.Weight))
+			reason = message.New("lottery.higher_weight", reason, max(r.Weight, of.Weight))
 		}
 		list.Repeated, remarks = list.Repeated+1, append(remarks, Remark{Row: r.number, Value: string(r.ID), Reason: reason})
 	}
@@ -167,7 +166,7 @@ func sift(list *store.EntrantList, entries iter.Seq2[Entry, error], before []fai
 	for _, r := range rows {
 		if r.ID == first.ID {
 			kept := &entrants[len(entrants)-1]
-			repeat(r, *kept, fmt.Sprintf("the same as row %d", first.number))
+			repeat(r, *kept, message.New("lottery.same_as_row", first.number))
 			*kept = same(*kept, r.Entrant)
 			continue
 		}
@@ -176,7 +175,7 @@ func sift(list *store.EntrantList, entries iter.Seq2[Entry, error], before []fai
 			before = before[1:]
 		}
 		if len(before) > 0 && before[0].ID == r.ID {
-			repeat(r, before[0], "already entered")
+			repeat(r, before[0], "lottery.already_entered")
 		} else {
 			list.Added++
 		}
@@ -195,7 +194,7 @@ func (s *Service) writeReceipt(ctx context.Context, list store.EntrantList, rema
 			if r.Rejected {
 				row = -row // the sign tells a rejection from a repeat
 			}
-			data = pack.String(pack.String(pack.Int(data, row), r.Value), r.Reason)
+			data = pack.String(pack.String(pack.Int(data, row), r.Value), r.Reason.Stored())
 		}
 		if err := s.Store.PutChunk(ctx, receiptOf(list), seq, data); err != nil {
 			return err
@@ -215,7 +214,7 @@ func (s *Service) Receipt(ctx context.Context, list store.EntrantList) iter.Seq2
 			}
 			for r := pack.NewReader(data); r.More(); {
 				row := int(r.Int())
-				if !yield(Remark{Row: max(row, -row), Rejected: row < 0, Value: r.Text(), Reason: r.Text()}, r.Err()) {
+				if !yield(Remark{Row: max(row, -row), Rejected: row < 0, Value: r.Text(), Reason: message.FromStored(r.Text())}, r.Err()) {
 					return
 				}
 			}
@@ -247,7 +246,7 @@ func (s *Service) RemoveList(ctx context.Context, by access.Actor, ref, listID s
 		if err := s.keepHeadcount(ctx, *l, count); err != nil {
 			return err
 		}
-		return s.Store.Audit(ctx, by, l.ID, "Removed list %q from lottery %q", list.Name, l.Name)
+		return s.Store.Audit(ctx, by, l.ID, "lottery.audit_remove_list", list.Name, l.Name)
 	})
 	return err
 }

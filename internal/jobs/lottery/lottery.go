@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -14,7 +13,7 @@ import (
 	"steward/internal/fair"
 	"steward/internal/inbox"
 	"steward/internal/keyname"
-	"steward/internal/locale"
+	"steward/internal/message"
 	"steward/internal/pack"
 	"steward/internal/problem"
 	"steward/internal/redisops"
@@ -54,7 +53,7 @@ func (s *Service) Create(ctx context.Context, by access.Actor, rules Rules) (sto
 		if err := s.apply(ctx, by, &l, &rules); err != nil {
 			return err
 		}
-		return s.Store.Audit(ctx, by, l.ID, "Made lottery %q: %s", l.Name, strings.Join(rules.describe(), "; "))
+		return s.Store.Audit(ctx, by, l.ID, "lottery.audit_create", l.Name, message.Join("common.clauses", rules.describe()...))
 	})
 	return l, err
 }
@@ -75,16 +74,16 @@ func (s *Service) Update(ctx context.Context, by access.Actor, ref string, rules
 		if err := s.apply(ctx, by, l, &rules); err != nil {
 			return err
 		}
-		var changes []string
+		var changes []message.Message
 		for i, now := range rules.describe() {
 			if before := old.describe()[i]; now != before {
-				changes = append(changes, fmt.Sprintf("%s (was %s)", now, before))
+				changes = append(changes, message.New("lottery.rule_was", now, before))
 			}
 		}
 		if old.Name != rules.Name {
-			changes = append(changes, fmt.Sprintf("renamed from %q", old.Name))
+			changes = append(changes, message.New("lottery.renamed", old.Name))
 		}
-		return s.Store.Audit(ctx, by, l.ID, "Changed lottery %q: %s", l.Name, cmp.Or(strings.Join(changes, "; "), "saved with the same rules"))
+		return s.Store.Audit(ctx, by, l.ID, "lottery.audit_update", l.Name, cmp.Or(message.Join("common.clauses", changes...), "lottery.same_rules"))
 	})
 }
 
@@ -162,7 +161,7 @@ func (s *Service) Rules(ctx context.Context, l store.Lottery) (Rules, error) {
 	return rules, err
 }
 
-var errDrawn = problem.New(problem.Conflict, "This lottery has been drawn. Its result is final: it cannot be changed, deleted or drawn again.")
+var errDrawn = problem.New(problem.Conflict, "lottery.final")
 
 // CheckUndrawn refuses a lottery that has its result.
 func CheckUndrawn(l store.Lottery) error {
@@ -175,7 +174,7 @@ func CheckUndrawn(l store.Lottery) error {
 // CheckTakesEntries refuses a lottery whose entries have closed.
 func CheckTakesEntries(l store.Lottery) error {
 	if l.State != store.Open || !l.DrawAt.IsZero() && !time.Now().Before(l.DrawAt.Time) {
-		return problem.New(problem.Conflict, "Entries to %q have closed.", l.Name)
+		return problem.New(problem.Conflict, "lottery.entries_closed", l.Name)
 	}
 	return nil
 }
@@ -196,7 +195,7 @@ func (s *Service) idle(ctx context.Context, l store.Lottery) error {
 	}
 	run, err := s.LatestDraw(ctx, l)
 	if err == nil && run.ID != "" && !runner.Finished(run.State) {
-		err = problem.New(problem.Conflict, "The draw has been started (run %s). Cancel it before changing the lottery.", run.ID)
+		err = problem.New(problem.Conflict, "lottery.draw_started", run.ID)
 	}
 	return err
 }
@@ -219,13 +218,13 @@ func (s *Service) remove(ctx context.Context, by access.Actor, ref string) (stor
 		if err := s.unreferenced(ctx, *l); err != nil {
 			return err
 		}
-		if err := s.Runs.Withdraw(ctx, by, importsOf(*l), runner.Withdrawal{Reason: "Its lottery was deleted."}); err != nil {
+		if err := s.Runs.Withdraw(ctx, by, importsOf(*l), runner.Withdrawal{Reason: "lottery.was_deleted"}); err != nil {
 			return err
 		}
 		if err := s.Store.DeleteLottery(ctx, l.ID, ImportKind); err != nil {
 			return err
 		}
-		return s.Store.Audit(ctx, by, l.ID, "Deleted lottery %q", l.Name)
+		return s.Store.Audit(ctx, by, l.ID, "lottery.audit_delete", l.Name)
 	})
 }
 
@@ -237,7 +236,7 @@ func (s *Service) unreferenced(ctx context.Context, l store.Lottery) error {
 	others, err := s.Store.UndrawnLotteries(ctx)
 	for _, other := range others {
 		if slices.Contains(other.ExcludeWinnersOf, l.ID) {
-			return problem.New(problem.Conflict, "The lottery %q excludes this one's winners, and has not been drawn yet.", other.Name)
+			return problem.New(problem.Conflict, "lottery.still_referenced", other.Name)
 		}
 	}
 	return err
@@ -246,32 +245,32 @@ func (s *Service) unreferenced(ctx context.Context, l store.Lottery) error {
 // Publish turns the public page on or off. The time when it was first on is kept for good.
 func (s *Service) Publish(ctx context.Context, by access.Actor, ref string, public bool) (store.Lottery, error) {
 	return s.edit(ctx, ref, func(ctx context.Context, l *store.Lottery) error {
-		action := "Unpublished"
 		l.Public = public
-		if public {
-			action, l.PublishedAt = "Published", cmp.Or(l.PublishedAt, store.Now())
+		if !public {
+			return s.save(ctx, by, *l, "lottery.audit_unpublish", l.Name)
 		}
-		return s.save(ctx, by, *l, "%s lottery %q", action, l.Name)
+		l.PublishedAt = cmp.Or(l.PublishedAt, store.Now())
+		return s.save(ctx, by, *l, "lottery.audit_publish", l.Name)
 	})
 }
 
 // SetLanguage fixes the language of a lottery's public page, reveal and certificate. With no tag they follow the visitor's.
 func (s *Service) SetLanguage(ctx context.Context, by access.Actor, ref, tag string) (store.Lottery, error) {
-	if tag != "" && locale.Named(tag) == nil {
-		return store.Lottery{}, problem.Field("language", "The language must be en or zh-Hans, or empty for the visitor's.")
+	if tag != "" && message.Named(tag) == nil {
+		return store.Lottery{}, problem.Field("language", "lottery.bad_language")
 	}
 	return s.edit(ctx, ref, func(ctx context.Context, l *store.Lottery) error {
 		l.Language = tag
-		return s.save(ctx, by, *l, "Set the language of lottery %q to %s", l.Name, cmp.Or(tag, "the visitor's"))
+		return s.save(ctx, by, *l, "lottery.audit_language", l.Name, cmp.Or(message.Text(tag), "lottery.visitors_language"))
 	})
 }
 
 // save writes back a locked lottery, with an entry in the audit log.
-func (s *Service) save(ctx context.Context, by access.Actor, l store.Lottery, format string, args ...any) error {
+func (s *Service) save(ctx context.Context, by access.Actor, l store.Lottery, id message.Message, args ...any) error {
 	if err := s.Store.SaveLottery(ctx, l); err != nil {
 		return err
 	}
-	return s.Store.Audit(ctx, by, l.ID, format, args...)
+	return s.Store.Audit(ctx, by, l.ID, id, args...)
 }
 
 // DrawParams choose a lottery that exists, or describe one to make from a set. The second form can be scheduled.
@@ -334,8 +333,7 @@ func (s *Service) Fire(ctx context.Context, due store.Lottery, now time.Time) er
 		}
 		request := runner.Request{Late: now.Sub(l.DrawAt.Time) > runner.LateAfter}
 		if l.DrawAt.Before(restore.At.Time) {
-			request.Halt = &runner.Halt{By: store.ByRestore, Reason: "Steward's database was restored from a copy that was made before this lottery's time. " +
-				"If it was drawn then, drawing again would pick other winners. Check for a published result first."}
+			request.Halt = &runner.Halt{By: store.ByRestore, Reason: "lottery.restored"}
 		}
 		_, err := s.StartDraw(ctx, runner.System(access.Schedule), l.ID, request)
 		return err

@@ -17,6 +17,7 @@ import (
 	"steward/internal/fair"
 	"steward/internal/jobs/lottery"
 	"steward/internal/keyname"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/runner"
 	"steward/internal/store"
@@ -75,13 +76,18 @@ func TestFewerEntrantsThanPrizes(t *testing.T) {
 		for _, winner := range result.Winners {
 			prizes = append(prizes, winner.Prize)
 		}
-		kit.Equal(t, "the result", []any{prizes, result.Unawarded, result.Left, len(result.Reserves)}, []any{[]string{"Gold", "Silver", "Silver"}, 7, int64(0), 0})
+		kit.Equal(t, "the result: prizes", prizes, []string{"Gold", "Silver", "Silver"})
+		kit.Equal(t, "the result: unawarded", result.Unawarded, 7)
+		kit.Equal(t, "the result: left", result.Left, 0)
+		kit.Equal(t, "the result: number of reserves", len(result.Reserves), 0)
 
 		var file bytes.Buffer
 		kit.OK(t, d.Lotteries.WriteRecord(t.Context(), d.reload(l), &file))
 		record, hash, err := fair.Verify(&file)
 		kit.OK(t, err)
-		kit.Equal(t, "the record", []string{hash, record.SeedHash, string(record.Places[0].Entrant)}, []string{result.Record, fair.SeedHash(l.Seed), string(result.Winners[0].Entrant)})
+		kit.Equal(t, "the record: hash", hash, result.Record)
+		kit.Equal(t, "the record: seed hash", record.SeedHash, fair.SeedHash(l.Seed))
+		kit.Equal(t, "the record: entrant", string(record.Places[0].Entrant), string(result.Winners[0].Entrant))
 	})
 }
 
@@ -98,7 +104,8 @@ func TestOneResultEver(t *testing.T) {
 		kit.Eventually(t, "all have ended", func() bool {
 			return !slices.ContainsFunc(ids, func(id string) bool { return runner.Active(kit.Must(d.Store.Run(ctx, id))(t).State) })
 		})
-		kit.Equal(t, "successes and places", []int{kit.Must(d.Store.CountRuns(ctx, store.RunFilter{State: store.Succeeded}, 9))(t), len(kit.Must(d.Store.Places(ctx, l.ID))(t))}, []int{1, 2})
+		kit.Equal(t, "successes", kit.Must(d.Store.CountRuns(ctx, store.RunFilter{State: store.Succeeded}, 9))(t), 1)
+		kit.Equal(t, "number of d.Store.Places(ctx, l.ID)", len(kit.Must(d.Store.Places(ctx, l.ID))(t)), 2)
 
 		_, again := d.Lotteries.StartDraw(ctx, kit.Admin, l.ID, runner.Request{})
 		_, edit := d.Lotteries.Update(ctx, kit.Admin, l.ID, lottery.Rules{Name: "x", Prizes: lottery.Prizes(8)})
@@ -114,10 +121,10 @@ func TestNoEntrantsMeansNoResultAndANewTime(t *testing.T) {
 	d := desk{kit.New(t), t}
 	l := d.create(lottery.Rules{Exclude: []string{"Staff@example.com"}}, "staff@example.com")
 	failed := d.Try(lottery.DrawKind, lottery.DrawParams{Lottery: l.ID})
-	kit.Contains(t, failed.Error, "no entrants")
+	kit.Says(t, failed.Error, "lottery.no_entrants")
 	kit.Must(d.Lotteries.Update(t.Context(), kit.Admin, l.ID, lottery.Rules{Name: l.Name, Prizes: lottery.Prizes(3), DrawAt: time.Now().Add(time.Hour)}))(t)
 	kit.OK(t, d.join(l, "a"))
-	kit.Contains(t, d.Resume(failed.ID, nil).Error, "has been changed") // the old run must not draw it early
+	kit.Says(t, d.Resume(failed.ID, nil).Error, "lottery.changed_since_start") // the old run must not draw it early
 	kit.Equal(t, "the state", d.reload(l).State, store.Open)
 	kit.Contains(t, kit.Must(d.Store.AuditLog(t.Context(), l.ID, store.Page{Limit: 9}))(t), "prizes 3 × Winner (was prizes 1 × Winner)", "was 1 exclusion")
 }
@@ -135,14 +142,15 @@ func TestSourcesAddUpAndAListCanBeRemoved(t *testing.T) {
 		second, err = d.Lotteries.Add(t.Context(), kit.Admin, l, "file", entries)
 		return err
 	}))
-	kit.Equal(t, "the receipt", lottery.Summary(second), "4 rows: 1 added, 3 repeated, 0 rejected.")
+	kit.Equal(t, "the receipt", lottery.Summary(second).String(), "4 rows: 1 added, 3 repeated, 0 rejected.")
 	kit.Equal(t, "entrants", d.current(l), []string{" raw\xff×1", "Ana@example.com×3", "a×1", "b×5", "c×2"})
 	kit.OK(t, d.Lotteries.RemoveList(t.Context(), kit.Admin, l.ID, first.ID))
 	kit.Equal(t, "entrants", d.current(l), []string{" raw\xff×1", "Ana@example.com×3", "b×5", "c×2"})
 
 	_, err := d.Lotteries.Create(t.Context(), kit.Admin, lottery.Rules{Name: "rival", Prizes: lottery.Prizes(1), Set: "lottery:1"})
 	kit.Contains(t, err, "uses that set")
-	kit.Equal(t, "winners, and the set", []any{len(d.draw(l).Winners), r.Run("SCARD", "lottery:1")}, []any{4, "0"})
+	kit.Equal(t, "number of winners", len(d.draw(l).Winners), 4)
+	kit.Equal(t, "SCARD", r.Run("SCARD", "lottery:1"), "0")
 }
 
 func TestAnImportIsAllOrNothing(t *testing.T) {
@@ -166,7 +174,7 @@ func TestEveryAcknowledgedJoinIsInTheDraw(t *testing.T) {
 				for i := 0; ; i++ {
 					id := fmt.Sprint(joiner/2, "-", i) // two joiners send each id
 					if err := d.join(l, id); err != nil {
-						kit.Contains(t, err, "have closed")
+						kit.Says(t, err, "lottery.entries_closed")
 						return
 					}
 					acknowledged.Store(id+"×1", true)
@@ -180,7 +188,8 @@ func TestEveryAcknowledgedJoinIsInTheDraw(t *testing.T) {
 		for id := range acknowledged.Range {
 			want = append(want, id.(string))
 		}
-		kit.Equal(t, "entrants", []any{slices.Sorted(slices.Values(d.current(l))), drawn}, []any{slices.Sorted(slices.Values(want)), int64(len(want))})
+		kit.Equal(t, "entrants: d.current(l)", slices.Sorted(slices.Values(d.current(l))), slices.Sorted(slices.Values(want)))
+		kit.Equal(t, "entrants: drawn", drawn, int64(len(want)))
 	})
 }
 
@@ -192,14 +201,16 @@ func TestForfeitsGoToTheNextReserveAndEarlierWinnersCanBeExcluded(t *testing.T) 
 	l := d.create(lottery.Rules{Set: "lottery:1", Prizes: []store.Prize{{Name: "Gold", Quantity: 1}, {Name: "Silver", Quantity: 2}}, Reserves: 1}, "")
 	next := d.create(lottery.Rules{ExcludeWinnersOf: []string{l.Name}}, "a b c d e")
 	_, err := d.Lotteries.Update(ctx, kit.Admin, l.ID, lottery.Rules{Name: l.Name, Prizes: l.Prizes, ExcludeWinnersOf: []string{next.ID}})
-	kit.Contains(t, err, "drawn after this lottery")
+	kit.Says(t, err, "lottery.other_is_later")
 
 	rehearsal := kit.Must(d.Lotteries.Rehearse(ctx, l))(t)
-	kit.Equal(t, "a rehearsal", []any{len(rehearsal.Places) == 0, len(kit.Must(d.Store.Places(ctx, l.ID))(t)), r.Run("SCARD", "lottery:1")}, []any{false, 0, "5"})
+	kit.Equal(t, "a rehearsal: len(rehearsal.Places) == 0", len(rehearsal.Places) == 0, false)
+	kit.Equal(t, "a rehearsal: number of d.Store.Places(ctx, l.ID)", len(kit.Must(d.Store.Places(ctx, l.ID))(t)), 0)
+	kit.Equal(t, "a rehearsal: SCARD", r.Run("SCARD", "lottery:1"), "5")
 	result := d.draw(l)
-	kit.Contains(t, d.Lotteries.Forfeit(ctx, kit.Admin, l.ID, 1, " "), "reason")
+	kit.Says(t, d.Lotteries.Forfeit(ctx, kit.Admin, l.ID, 1, " "), "lottery.the_reason")
 	kit.OK(t, d.Lotteries.Forfeit(ctx, kit.Admin, l.ID, 1, "Absent"))
-	kit.Contains(t, d.Lotteries.Forfeit(ctx, kit.Admin, l.ID, 1, "Again"), "holds no prize")
+	kit.Says(t, d.Lotteries.Forfeit(ctx, kit.Admin, l.ID, 1, "Again"), "lottery.holds_no_prize")
 	kit.OK(t, d.Lotteries.Forfeit(ctx, kit.Admin, l.ID, 3, "Declined"))
 
 	var holders []keyname.Name
@@ -208,17 +219,19 @@ func TestForfeitsGoToTheNextReserveAndEarlierWinnersCanBeExcluded(t *testing.T) 
 		holders = append(holders, p.Entrant)
 	}
 	kit.Equal(t, "holders", holders, []keyname.Name{result.Reserves[0].Entrant, result.Winners[1].Entrant})
-	kit.Contains(t, lottery.Rows(l, places), "Forfeited 1 Absent (tester, ")
-	kit.Equal(t, "left in the set, and eligible next", []any{result.Left, r.Run("SCARD", "lottery:1"), len(d.current(next))}, []any{int64(2), "1", 3})
+	kit.Contains(t, lottery.Rows(l, places, message.English), "Forfeited 1 Absent (tester, ")
+	kit.Equal(t, "left", result.Left, 2)
+	kit.Equal(t, "SCARD", r.Run("SCARD", "lottery:1"), "1")
+	kit.Equal(t, "number of d.current(next)", len(d.current(next)), 3)
 	_, err = d.Lotteries.Erase(ctx, kit.Admin, l.ID)
-	kit.Contains(t, err, "excludes this one's winners")
+	kit.Says(t, err, "lottery.still_referenced")
 }
 
 func TestACancelledDrawFromASetDoesNotBlockTheNext(t *testing.T) {
 	t.Parallel()
 	r := kit.StartRedis(t)
 	s, params := kit.New(t, r.URL), lottery.DrawParams{Set: "lottery:1", Winners: 1}
-	kit.Contains(t, s.Try(lottery.DrawKind, params).Error, "no entrants")
+	kit.Says(t, s.Try(lottery.DrawKind, params).Error, "lottery.empty_set")
 	r.Run("SADD", "lottery:1", "a", "b")
 	s.AtCheckpoint(1, func(run store.Run) error {
 		_, err := s.Runs.Stop(t.Context(), kit.Admin, run.ID, runner.Cancel)
@@ -229,8 +242,8 @@ func TestACancelledDrawFromASetDoesNotBlockTheNext(t *testing.T) {
 }
 
 func TestDrawsFromOneSetTakeTurnsAndNobodyWinsTwice(t *testing.T) {
-	for checkpoint, cause := range map[int]string{2: "has not been drawn yet", 3: "have yet to leave the set"} {
-		t.Run(cause, func(t *testing.T) {
+	for checkpoint, cause := range map[int]message.Message{2: "lottery.set_taken", 3: "lottery.winners_leaving"} {
+		t.Run(string(cause), func(t *testing.T) {
 			kit.OnEachEngine(t, func(t *testing.T, settings app.Settings) {
 				r := kit.StartRedis(t)
 				settings.Target = []string{r.URL}
@@ -242,7 +255,7 @@ func TestDrawsFromOneSetTakeTurnsAndNobodyWinsTwice(t *testing.T) {
 
 				second := s.Submit(lottery.DrawKind, params).ID
 				s.Worker.Execute(ctx, second)
-				kit.Contains(t, s.Await(second, store.Queued).Error, cause)
+				kit.Says(t, s.Await(second, store.Queued).Error, cause)
 				s.Work()
 				var winners []keyname.Name
 				for _, id := range []string{first, second} {
@@ -290,8 +303,10 @@ func TestErasingLeavesNoEntrantInTheDataFolder(t *testing.T) {
 		kit.Equal(t, "an entrant in "+file, bytes.Contains(kit.Must(os.ReadFile(file))(t), []byte("QZXJ")), false)
 	}
 	after := d.reload(l)
-	kit.Equal(t, "what is kept", []any{after.Entrants, after.RecordHash, after.ListHash}, []any{int64(3), before.Record, before.ListHash})
-	kit.Contains(t, d.Lotteries.WriteRecord(ctx, after, &bytes.Buffer{}), "erased")
+	kit.Equal(t, "what is kept: entrants", after.Entrants, 3)
+	kit.Equal(t, "what is kept: record hash", after.RecordHash, before.Record)
+	kit.Equal(t, "what is kept: list hash", after.ListHash, before.ListHash)
+	kit.Says(t, d.Lotteries.WriteRecord(ctx, after, &bytes.Buffer{}), "lottery.data_erased")
 }
 
 func TestLongListsAndJoinsAreExportedAsOne(t *testing.T) {
@@ -315,7 +330,7 @@ func TestLongListsAndJoinsAreExportedAsOne(t *testing.T) {
 		}
 		kit.OK(t, d.Store.AddJoins(t.Context(), l.ID, joins))
 		var file strings.Builder
-		kit.OK(t, d.Lotteries.WriteEntrants(t.Context(), d.reload(l), &file))
+		kit.OK(t, d.Lotteries.WriteEntrants(t.Context(), d.reload(l), message.English, &file))
 		kit.Equal(t, "the export is each entrant once, in order", slices.Equal(strings.Fields(strings.TrimPrefix(file.String(), "\uFEFF")), want), true)
 	})
 }

@@ -60,7 +60,7 @@ func (s *Service) ReservePage(ctx context.Context, l store.Lottery, fileBytes in
 	defer cancel()
 	release, err = s.reserve(waiting, pageRoom, l, fileBytes)
 	if errors.Is(err, context.DeadlineExceeded) {
-		return nil, problem.New(problem.TooOften, "Steward is busy with other large rehearsals, pastes or downloads. Try again in a moment.")
+		return nil, problem.New(problem.TooOften, "lottery.busy")
 	}
 	return release, err
 }

@@ -13,6 +13,7 @@ import (
 	"steward/internal/calendar"
 	"steward/internal/fair"
 	"steward/internal/keyname"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/redisops"
 	"steward/internal/store"
@@ -42,7 +43,7 @@ type Rules struct {
 // Check tidies the rules for a lottery, which is the zero value if new, and returns the binding of their set.
 func (s *Service) Check(ctx context.Context, by access.Actor, l store.Lottery, r *Rules) (store.Binding, error) {
 	r.Zone = cmp.Or(strings.TrimSpace(r.Zone), "UTC")
-	if err := words.Name("name", &r.Name); err != nil {
+	if err := words.Name(&r.Name); err != nil {
 		return store.Binding{}, err
 	}
 	if err := r.checkPrizes(); err != nil {
@@ -55,7 +56,7 @@ func (s *Service) Check(ctx context.Context, by access.Actor, l store.Lottery, r
 		return store.Binding{}, err
 	}
 	if !r.DrawAt.IsZero() && !r.DrawAt.After(time.Now()) {
-		return store.Binding{}, problem.Field("draw_at", "That time has passed. Choose a later one, or leave it empty and draw by hand.")
+		return store.Binding{}, problem.Field("draw_at", "lottery.time_passed")
 	}
 	if r.Set == "" {
 		return store.Binding{}, nil
@@ -65,31 +66,31 @@ func (s *Service) Check(ctx context.Context, by access.Actor, l store.Lottery, r
 
 func (r *Rules) checkPrizes() error {
 	if len(r.Prizes) == 0 || len(r.Prizes) > MaxTiers {
-		return problem.Field("prizes", "Give from 1 to %d kinds of prize.", MaxTiers)
+		return problem.Field("prizes", "lottery.prize_count", MaxTiers)
 	}
 	for i := range r.Prizes {
 		prize := &r.Prizes[i]
-		if err := words.Name("prize's name", &prize.Name); err != nil {
-			return problem.Field("prizes", "%v", err)
+		if err := words.Line("prizes", "lottery.the_prize_name", &prize.Name); err != nil {
+			return err
 		}
 		if prize.Quantity < 1 || prize.Quantity > fair.MaxPlaces {
-			return problem.Field("prizes", "The quantity of %q must be from 1 to %s.", prize.Name, words.Number(fair.MaxPlaces))
+			return problem.Field("prizes", "lottery.bad_quantity", prize.Name, fair.MaxPlaces)
 		}
 	}
 	if r.Reserves < 0 || r.Reserves > fair.MaxPlaces-fair.Awards(r.Prizes) {
-		return problem.Field("reserves", "Reserves cannot be negative, and with the prizes may come to %s at most.", words.Number(fair.MaxPlaces))
+		return problem.Field("reserves", "lottery.bad_reserves", fair.MaxPlaces)
 	}
 	return nil
 }
 
 func (s *Service) checkExclusions(ctx context.Context, l store.Lottery, r *Rules) error {
 	if len(r.Exclude) > MaxExclusions || len(r.ExcludeWinnersOf) > MaxTiers {
-		return problem.Field("exclude", "Up to %s ids and %d lotteries can be excluded.", words.Number(MaxExclusions), MaxTiers)
+		return problem.Field("exclude", "lottery.too_many_exclusions", MaxExclusions, MaxTiers)
 	}
 	for i, typed := range r.Exclude {
 		id, fault := CleanID(typed)
 		if fault != "" {
-			return problem.Field("exclude", "Exclusion %d cannot be used: %s.", i+1, fault)
+			return problem.Field("exclude", "lottery.bad_exclusion", i+1, fault)
 		}
 		r.Exclude[i] = string(id)
 	}
@@ -99,13 +100,13 @@ func (s *Service) checkExclusions(ctx context.Context, l store.Lottery, r *Rules
 		other, err := s.Store.Lottery(ctx, ref)
 		switch {
 		case problem.Is(err, problem.NotFound) || err == nil && other.ID == l.ID:
-			return problem.Field("exclude_winners_of", "There is no other lottery %q.", ref)
+			return problem.Field("exclude_winners_of", "lottery.no_other", ref)
 		case err != nil:
 			return err
 		case s.waitsFor(ctx, other, l.ID, map[string]bool{}) || other.State != store.Drawn && !r.DrawAt.IsZero() && other.DrawAt.After(r.DrawAt):
-			return problem.Field("exclude_winners_of", "%q will be drawn after this lottery, so it has no winners to exclude.", other.Name)
+			return problem.Field("exclude_winners_of", "lottery.other_is_later", other.Name)
 		case !other.ErasedAt.IsZero():
-			return problem.Field("exclude_winners_of", "The winners of %q have been erased, so they cannot be excluded.", other.Name)
+			return problem.Field("exclude_winners_of", "lottery.other_erased", other.Name)
 		}
 		r.ExcludeWinnersOf[i] = other.ID
 	}
@@ -121,10 +122,10 @@ func (s *Service) checkSet(ctx context.Context, by access.Actor, l store.Lottery
 		return l.Binding, s.Runs.Targets.CheckBinding(l.Binding)
 	}
 	if !by.Can(access.Manage) && !strings.HasPrefix(string(r.Set), s.SetPrefix) {
-		return binding, &problem.Error{Code: problem.Forbidden, Field: "set", Message: fmt.Sprintf("You can link only sets whose names begin with %q.", s.SetPrefix)}
+		return binding, &problem.Error{Code: problem.Forbidden, Field: "set", Message: message.New("lottery.set_forbidden", s.SetPrefix)}
 	}
 	if strings.HasPrefix(string(r.Set), redisops.OwnPrefix) || strings.HasPrefix(string(r.Set), "asynq:") {
-		return binding, problem.Field("set", "That key is Steward's own.")
+		return binding, problem.Field("set", "lottery.own_key")
 	}
 	_, err = s.rivals(ctx, l.ID, r.Set, binding)
 	return binding, err
@@ -147,7 +148,7 @@ func (s *Service) rivals(ctx context.Context, id string, set keyname.Name, bindi
 }
 
 func setTaken(by store.Lottery) *problem.Error {
-	return &problem.Error{Code: problem.Conflict, Field: "set", Message: fmt.Sprintf("The lottery %q uses that set and has not been drawn yet.", by.Name)}
+	return &problem.Error{Code: problem.Conflict, Field: "set", Message: message.New("lottery.set_taken", by.Name)}
 }
 
 // waitsFor reports whether a lottery cannot be drawn before the one with that id.
@@ -163,23 +164,26 @@ func (s *Service) waitsFor(ctx context.Context, l store.Lottery, id string, aske
 }
 
 // describe puts each rule into words for the audit log, which must name no entrant.
-func (r Rules) describe() []string {
+func (r Rules) describe() []message.Message {
 	prizes := make([]string, len(r.Prizes))
 	for i, prize := range r.Prizes {
 		prizes[i] = fmt.Sprintf("%d × %s", prize.Quantity, prize.Name)
 	}
-	when, set, exclusions := "drawn by hand", "no linked set", words.Count(len(r.Exclude), "exclusion")
+	when, set := message.New("lottery.rule_by_hand"), message.New("lottery.rule_no_set")
+	exclusions := message.New("count.exclusions", len(r.Exclude))
 	if zone, err := calendar.Zone(r.Zone); err == nil && !r.DrawAt.IsZero() {
-		when = "drawn at " + r.DrawAt.In(zone).Format(time.DateTime) + " " + r.Zone
+		when = message.New("lottery.rule_time", r.DrawAt.In(zone).Format(time.DateTime), r.Zone)
 	}
 	if r.Set != "" {
-		set = fmt.Sprintf("set %s on %s", r.Set, r.Target)
+		set = message.New("lottery.rule_set", r.Set, r.Target)
 	}
 	if len(r.Exclude) > 0 { // enough to show that the list changed, and too little to show who is on it
-		exclusions += fmt.Sprintf(", checksum %04x", uint16(crc32.ChecksumIEEE([]byte(strings.Join(r.Exclude, "\n")))))
+		checksum := uint16(crc32.ChecksumIEEE([]byte(strings.Join(r.Exclude, "\n"))))
+		exclusions = message.New("lottery.rule_checksum", exclusions, fmt.Sprintf("%04x", checksum))
 	}
-	return []string{
-		"prizes " + strings.Join(prizes, ", "), words.Count(r.Reserves, "reserve"), when, set, exclusions,
-		"excluding winners of " + cmp.Or(strings.Join(r.ExcludeWinnersOf, ", "), "no other lottery"),
+	earlier := cmp.Or(message.Some(r.ExcludeWinnersOf, MaxTiers), "lottery.rule_no_other")
+	return []message.Message{
+		message.New("lottery.rule_prizes", strings.Join(prizes, ", ")), message.New("count.reserves", r.Reserves), when, set, exclusions,
+		message.New("lottery.rule_earlier", earlier),
 	}
 }

@@ -13,9 +13,9 @@ import (
 
 	"steward/internal/fair"
 	"steward/internal/keyname"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/table"
-	"steward/internal/words"
 )
 
 // Columns say where in a file the entrants are. A column is a header or a number.
@@ -30,7 +30,7 @@ type Columns struct {
 type Entry struct {
 	Row int
 	fair.Entrant
-	Fault string
+	Fault message.Message
 }
 
 // Suggest fills in the id column where the file leaves no doubt about it.
@@ -47,13 +47,13 @@ func (c *Columns) Suggest(t *table.Table) error {
 	}
 	switch {
 	case len(columns) == 0:
-		return problem.Field("file", "The file has no rows.")
+		return problem.Field("file", "lottery.no_rows")
 	case len(columns) == 1:
 		c.ID = columns[0]
 	case len(likely) == 1:
 		c.ID = likely[0]
 	default:
-		return problem.Field("column", "Choose the column that identifies each entrant (--column in a terminal). The columns are: %s.", words.Some(columns, 20))
+		return problem.Field("column", "lottery.choose_column", message.Some(columns, 20))
 	}
 	return nil
 }
@@ -89,9 +89,9 @@ func (c Columns) Entries(t *table.Table) (iter.Seq2[Entry, error], error) {
 			case t.Repeats(row, id):
 				e.Fault = headerRow
 			case t.Overflows(row) && (max(id, weight) > 0 || isWords(text)): // "Souza, Ana" loses half even in the first column
-				e.Fault = "the row has more cells than the header, so its columns may have shifted"
+				e.Fault = "lottery.row_overflows"
 			case uniform && isWords(text) || total.MatchString(text):
-				e.Fault = "the id is unlike the others, so the row may be a title, a note or a total"
+				e.Fault = "lottery.id_unlike"
 			case weight >= 0:
 				e.Weight, e.Fault = readWeight(row.Cell(weight))
 			}
@@ -108,7 +108,7 @@ func checkShape(t *table.Table) error {
 		return t.Doubt
 	}
 	if t.Header.Number == 0 && len(t.Head) == 1 && strings.Count(strings.Join(t.Head[0].Cells, ""), "@") > 1 {
-		return problem.Field("file", "The addresses are all in one row. Put each entrant in a row of their own.")
+		return problem.Field("file", "lottery.one_row")
 	}
 	return nil
 }
@@ -138,10 +138,10 @@ func isUniform(rows []table.Row, column int) bool {
 	return others <= few && alike >= max(2, others)
 }
 
-const headerRow = "the row is a header"
+const headerRow message.Message = "lottery.row_is_header"
 
 // Harmless reports whether a fault means that the row stands for nobody, rather than for someone who is left out.
-func Harmless(fault string) bool { return fault == emptyID || fault == headerRow }
+func Harmless(fault message.Message) bool { return fault == emptyID || fault == headerRow }
 
 // newEntry keeps what was typed as the id of a faulty entry, for the receipt.
 func newEntry(row int, id, name string) Entry {
@@ -155,7 +155,7 @@ func newEntry(row int, id, name string) Entry {
 // wholeNumber allows "3.00" and "3,0", but not "3.000", which is three in one country and three thousand in another.
 var wholeNumber = regexp.MustCompile(`^\+?([0-9]{1,8})([.,]00?)?$`)
 
-func readWeight(cell string) (int64, string) {
+func readWeight(cell string) (int64, message.Message) {
 	cell = strings.TrimFunc(norm.NFKC.String(cell), invisible)
 	weight, err := strconv.ParseInt(cell, 10, 64)
 	if err != nil {
@@ -164,7 +164,7 @@ func readWeight(cell string) (int64, string) {
 		}
 	}
 	if err != nil || weight < 1 || weight > fair.MaxTickets {
-		return 0, "the number of tickets " + strconv.Quote(cleanName(cell)) + " is not a whole number from 1 to 10000000, written without separators"
+		return 0, message.New("lottery.bad_weight", cleanName(cell))
 	}
 	return weight, ""
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"steward/internal/message"
 	"steward/internal/runner"
 	"steward/internal/store"
 	"steward/internal/summary"
@@ -16,12 +17,12 @@ import (
 
 // Summarize implements runner.Summarizer.
 func (Drawer) Summarize(_ context.Context, o runner.Outcome[DrawParams, Result]) (s summary.Summary, _ error) {
-	page := summary.Link{Text: "Open the lottery", Path: "/lotteries/" + o.Subject, Primary: true}
+	page := summary.Link{Text: "lottery.open", Path: "/lotteries/" + o.Subject, Primary: true}
 	if r := o.Result; r != nil {
-		page.Text = "See the winners"
-		s.Count("Entrants", r.Entrants)
-		s.Count("Left", r.Left)
-		s.CountIfAny("Prizes not awarded", int64(r.Unawarded))
+		page.Text = "lottery.see_winners"
+		s.Count("lottery.entrants", r.Entrants)
+		s.Count("lottery.left", r.Left)
+		s.CountIfAny("lottery.unawarded", int64(r.Unawarded))
 		s.Output = r.writeAwards
 	}
 	if o.Subject != "" {
@@ -48,32 +49,32 @@ func (k Drawer) Announce(ctx context.Context, run store.Run, notice *runner.Noti
 	if err != nil {
 		return err
 	}
-	*notice = runner.Notice{Event: "draw.finished", Text: run.Title + " finished. " + run.Status}
+	*notice = runner.Notice{Event: "draw.finished", Text: message.New("runner.notice_finished", run.Title, run.Status)}
 	if l.Late || run.Late {
-		*notice = runner.Notice{Event: "draw.late", Text: run.Title + " finished, later than its set time. " + run.Status}
+		*notice = runner.Notice{Event: "draw.late", Text: message.New("lottery.notice_late", run.Title, run.Status)}
 	}
 	return nil
 }
 
 // Summarize implements runner.Summarizer.
 func (Importer) Summarize(_ context.Context, o runner.Outcome[ImportParams, ImportResult]) (s summary.Summary, _ error) {
-	s.Links = []summary.Link{{Text: "Back to the lottery", Path: "/lotteries/" + o.Subject, Primary: true}}
+	s.Links = []summary.Link{{Text: "lottery.back", Path: "/lotteries/" + o.Subject, Primary: true}}
 	if r := o.Result; r != nil {
 		s.Figures = Figures(store.EntrantList{Added: r.Added, Repeated: r.Repeated, Rejected: r.Rejected})
-		s.Links = append(s.Links, summary.Link{Text: "See the receipt", Path: "/lotteries/" + o.Subject + "/lists/" + r.List})
+		s.Links = append(s.Links, summary.Link{Text: "lottery.see_receipt", Path: "/lotteries/" + o.Subject + "/lists/" + r.List})
 	}
 	return s, nil
 }
 
 // Figures are the head of a list's receipt.
 func Figures(list store.EntrantList) []summary.Figure {
-	return []summary.Figure{{Label: "Added", Value: list.Added}, {Label: "Repeated", Value: list.Repeated}, {Label: "Rejected", Value: list.Rejected}}
+	return []summary.Figure{{Label: "common.added", Value: list.Added}, {Label: "lottery.repeated", Value: list.Repeated}, {Label: "lottery.rejected", Value: list.Rejected}}
 }
 
 // Announce implements runner.Announcer. The reason for a failure may quote the file, so it stays out of notifications.
 func (Importer) Announce(_ context.Context, run store.Run, notice *runner.Notice) error {
 	if run.State == store.Failed {
-		notice.Text = run.Title + " failed."
+		notice.Text = message.New("runner.notice_failed", run.Title)
 	}
 	return nil
 }

@@ -2,11 +2,11 @@ package lottery
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"steward/internal/access"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/runner"
 	"steward/internal/store"
@@ -47,19 +47,19 @@ func (s *Service) MissingImports(ctx context.Context, l store.Lottery, draw stor
 }
 
 // describeMissing names no file, since it also goes into notifications.
-func describeMissing(imports []store.Run) string {
+func describeMissing(imports []store.Run) message.Message {
 	anyIs := func(state store.State) bool {
 		return slices.ContainsFunc(imports, func(run store.Run) bool { return run.State == state })
 	}
 	switch {
 	case anyIs(store.Failed):
-		return "a file whose import has failed"
+		return "lottery.failed_import"
 	case anyIs(store.Paused):
-		return "a file whose import is paused"
+		return "lottery.paused_import"
 	case len(imports) > 1:
-		return fmt.Sprintf("%d files that are being added", len(imports))
+		return message.New("lottery.imports", len(imports))
 	}
-	return "a file that is being added"
+	return "lottery.one_import"
 }
 
 // StopWaiting has the lottery's draw go ahead without the entries that it is waiting for. Unfinished imports are cancelled.
@@ -69,13 +69,13 @@ func (s *Service) StopWaiting(ctx context.Context, by access.Actor, ref string) 
 			return err
 		}
 		if l.WaitingFor == "" || !runner.Active(run.State) {
-			return problem.New(problem.Conflict, "The draw is not waiting for anything.")
+			return problem.New(problem.Conflict, "lottery.not_waiting")
 		}
-		if err := s.Runs.Withdraw(ctx, by, importsOf(*l), runner.Withdrawal{Reason: "The lottery was drawn without this file."}); err != nil {
+		if err := s.Runs.Withdraw(ctx, by, importsOf(*l), runner.Withdrawal{Reason: "lottery.drawn_without_file"}); err != nil {
 			return err
 		}
 		l.WaivedRun = run.ID
-		return s.save(ctx, by, *l, "Had lottery %q drawn without waiting for %s", l.Name, l.WaitingFor)
+		return s.save(ctx, by, *l, "lottery.audit_stop_waiting", l.Name, l.WaitingFor)
 	})
 	return run, err
 }

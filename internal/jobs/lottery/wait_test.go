@@ -42,7 +42,7 @@ func waitingDraw(t *testing.T, settings app.Settings) (d desk, l store.Lottery, 
 	d.Work()
 	kit.Eventually(t, "people are told", func() bool { return kit.Must(d.Store.Outbox(t.Context(), "ops"))(t).Waiting == 1 })
 	kit.Contains(t, kit.Must(d.Store.NextNotification(t.Context(), "ops"))(t).Body, "draw.waiting", "a file")
-	kit.Contains(t, d.reload(l).WaitingFor, "a file")
+	kit.Says(t, d.reload(l).WaitingFor, "lottery.paused_import")
 	kit.Equal(t, "a late join is refused", problem.Is(d.join(l, "late"), problem.Conflict), true)
 	return d, l, imported, kit.Must(d.Lotteries.LatestDraw(t.Context(), l))(t)
 }
@@ -79,7 +79,7 @@ func TestADrawWaitsForAPersonWhenAFileThatCameInTimeFails(t *testing.T) {
 	d.accept(l, "id,w\nanother file,1\n")
 	drawing := kit.Must(d.Lotteries.StartDraw(ctx, kit.Admin, l.ID, runner.Request{}))(t)
 	d.Work()
-	kit.Eventually(t, "it says why it waits", func() bool { return strings.Contains(d.reload(l).WaitingFor, "has failed") })
+	kit.Eventually(t, "it says why it waits", func() bool { return d.reload(l).WaitingFor.Has("lottery.failed_import") })
 	missing := kit.Must(d.Lotteries.MissingImports(ctx, l, drawing))(t)
 	kit.Equal(t, "the missing file", missing[len(missing)-1].ID, unseen.ID)
 	kit.Must(d.Lotteries.StopWaiting(ctx, kit.Admin, l.ID))(t)

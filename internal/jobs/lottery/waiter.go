@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"steward/internal/inbox"
 	"steward/internal/loop"
+	"steward/internal/message"
 	"steward/internal/store"
 )
 
@@ -28,13 +28,13 @@ type waiter struct {
 	lotteries *Service
 	attempt   *drawAttempt
 	lottery   store.Lottery
-	reason    atomic.Pointer[string]
+	reason    atomic.Pointer[message.Message]
 
 	mu    sync.Mutex
 	state drawCheckpoint
 }
 
-func (w *waiter) waitingFor(reason string) { w.reason.Store(&reason) }
+func (w *waiter) waitingFor(reason message.Message) { w.reason.Store(&reason) }
 
 // inboxes returns once the joins that were pushed in time are in.
 func (w *waiter) inboxes(ctx context.Context) error {
@@ -78,7 +78,7 @@ func (w *waiter) await(ctx context.Context, entries func(ctx context.Context) er
 		err = context.Cause(waiting)
 	}
 	if errors.Is(err, errWaived) {
-		w.attempt.Note(ctx, "Going ahead without waiting for %s.", *w.reason.Load())
+		w.attempt.Note(ctx, "lottery.stopped_waiting", *w.reason.Load())
 		err = nil
 	}
 	if w.reason.Swap(nil) == nil && w.lottery.WaitingFor == "" {
@@ -102,7 +102,7 @@ func (w *waiter) watch(ctx context.Context) error {
 	return nil
 }
 
-func (w *waiter) show(ctx context.Context, reason string) error {
+func (w *waiter) show(ctx context.Context, reason message.Message) error {
 	db, run := w.lotteries.Store, w.attempt.Run
 	l, err := db.Lottery(ctx, w.lottery.ID)
 	if err != nil {
@@ -111,8 +111,8 @@ func (w *waiter) show(ctx context.Context, reason string) error {
 	if l.WaivedRun == run.ID {
 		return errWaived
 	}
-	w.attempt.Waiting("Waiting for " + reason + ".")
-	if l.WaitingFor != store.Text(reason) {
+	w.attempt.Waiting(message.New("lottery.waiting_for", reason))
+	if l.WaitingFor != reason {
 		return db.SetWaitingFor(ctx, l.ID, reason)
 	}
 	w.mu.Lock()
@@ -122,7 +122,7 @@ func (w *waiter) show(ctx context.Context, reason string) error {
 	}
 	w.state.Notified = true
 	return w.attempt.Save(ctx, drawStep{Checkpoint: &w.state, Write: func(ctx context.Context) error {
-		text := fmt.Sprintf("%s is waiting for %s. It draws once they are in. On the lottery's page, a person can see to that, or draw without them.", run.Title, reason)
+		text := message.New("lottery.notice_waiting", run.Title, reason)
 		return w.attempt.Alert(ctx, "draw.waiting", text)
 	}})
 }

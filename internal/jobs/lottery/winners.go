@@ -4,11 +4,12 @@ import (
 	"context"
 	"slices"
 	"strconv"
-	"time"
 
 	"steward/internal/access"
+	"steward/internal/calendar"
 	"steward/internal/fair"
 	"steward/internal/keyname"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/redisops"
 	"steward/internal/store"
@@ -72,31 +73,31 @@ func NewStanding(l store.Lottery, places []store.Place) Standing {
 }
 
 // Rows returns a lottery's places as a table with a header, for export.
-func Rows(l store.Lottery, places []store.Place) [][]string {
-	rows := [][]string{{"Prize", "Entrant", "Name", "Status", "Order drawn", "Note"}}
-	add := func(p store.Place, prize, status, note string) {
-		rows = append(rows, []string{prize, p.Entrant.String(), p.Name, status, strconv.Itoa(p.Position), note})
+func Rows(l store.Lottery, places []store.Place, language *message.Language) [][]string {
+	rows := [][]string{language.SayEach("lottery.prize", "lottery.entrant", "common.name", "common.status", "lottery.order", "lottery.note")}
+	add := func(p store.Place, prize string, status, note message.Message) {
+		rows = append(rows, []string{prize, p.Entrant.String(), p.Name, language.Say(status), strconv.Itoa(p.Position), language.Say(note)})
 	}
 	for _, p := range Winners(places) {
-		note := ""
+		var note message.Message
 		if p.Replaces > 0 {
-			note = "Replaces number " + strconv.Itoa(p.Replaces)
+			note = message.New("lottery.replaces", strconv.Itoa(p.Replaces))
 		}
-		add(p, l.Prizes[p.Tier-1].Name, "Winner", note)
+		add(p, l.Prizes[p.Tier-1].Name, "lottery.winner", note)
 	}
 	standing := NewStanding(l, places)
 	for _, p := range standing.Reserves {
-		add(p, "", "Reserve", "")
+		add(p, "", "lottery.reserve", "")
 	}
 	for _, f := range standing.Forfeits {
-		add(f.Place, f.Prize, "Forfeited", f.Reason+" ("+f.ForfeitedBy+", "+f.ForfeitedAt.Format(time.DateTime)+" UTC)")
+		add(f.Place, f.Prize, "lottery.forfeited", message.New("lottery.forfeit_note", f.Reason, f.ForfeitedBy, calendar.In(f.ForfeitedAt.Time, l.Zone)))
 	}
 	return rows
 }
 
 // Forfeit takes the prize from the winner at a position and gives it to the next reserve, if one is left.
 func (s *Service) Forfeit(ctx context.Context, by access.Actor, ref string, position int, reason string) error {
-	if err := words.Name("reason", &reason); err != nil {
+	if err := words.Line("reason", "lottery.the_reason", &reason); err != nil {
 		return err
 	}
 	l, err := s.edit(ctx, ref, func(ctx context.Context, l *store.Lottery) error {
@@ -108,12 +109,13 @@ func (s *Service) Forfeit(ctx context.Context, by access.Actor, ref string, posi
 			return err
 		}
 		if position < 1 || position > len(places) || places[position-1].Tier == 0 || !places[position-1].ForfeitedAt.IsZero() {
-			return problem.New(problem.Conflict, "Number %d holds no prize. It may have been forfeited already.", position)
+			return problem.New(problem.Conflict, "lottery.holds_no_prize", position)
 		}
-		loser, outcome := places[position-1], "no reserve was left"
+		loser, outcome := places[position-1], message.New("lottery.forfeit_to_nobody")
 		loser.ForfeitedAt, loser.ForfeitedBy, loser.Reason = store.Now(), by.Name, reason
 		if next := slices.IndexFunc(places, func(p store.Place) bool { return p.Tier == 0 }); next >= 0 {
-			places[next].Tier, places[next].Replaces, outcome = loser.Tier, position, "it went to number "+strconv.Itoa(next+1)
+			places[next].Tier, places[next].Replaces = loser.Tier, position
+			outcome = message.New("lottery.forfeit_to_number", next+1)
 			if err := s.Store.SavePlace(ctx, places[next]); err != nil {
 				return err
 			}
@@ -121,7 +123,7 @@ func (s *Service) Forfeit(ctx context.Context, by access.Actor, ref string, posi
 		if err := s.Store.SavePlace(ctx, loser); err != nil {
 			return err
 		}
-		return s.Store.Audit(ctx, by, l.ID, "Number %d of lottery %q forfeited the prize; %s", position, l.Name, outcome)
+		return s.Store.Audit(ctx, by, l.ID, "lottery.audit_forfeit", position, l.Name, outcome)
 	})
 	if err != nil || l.SetKey == "" {
 		return err
@@ -132,7 +134,7 @@ func (s *Service) Forfeit(ctx context.Context, by access.Actor, ref string, posi
 		err = s.leaveSet(ctx, l, slices.DeleteFunc(places, func(p store.Place) bool { return p.Replaces != position }), redisops.Always)
 	}
 	if err != nil {
-		return problem.New(problem.Unavailable, "The forfeit is recorded, but the new winner could not be taken out of the set %s: %v", l.SetKey, err)
+		return problem.New(problem.Unavailable, "lottery.reserve_still_in_set", l.SetKey, err)
 	}
 	return nil
 }

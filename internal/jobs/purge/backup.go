@@ -47,7 +47,7 @@ func checkBackup(ctx context.Context, node *redisops.Node) error {
 	if err != nil || len(missing) == 0 {
 		return err
 	}
-	return problem.New(problem.Conflict, "Nothing was deleted, because Redis refuses %s, which Steward needs for %s. Allow it, or purge without a backup.",
+	return problem.New(problem.Conflict, "purge.backup_denied",
 		missing[0].Command, missing[0].For)
 }
 

@@ -223,5 +223,5 @@ func TestDroppingABackupGivesItsSpaceBack(t *testing.T) {
 	}
 	kit.Equal(t, "whole megabytes on disk", size>>20, 0)
 	_, _, err := s.Runs.Check(ctx, kit.Admin, purge.UndoName, kit.Doc(purge.UndoParams{Run: run.ID}))
-	kit.Contains(t, err, "no backup")
+	kit.Says(t, err, "purge.nothing_to_undo")
 }

@@ -26,7 +26,7 @@ func (k Kind) DropBackup(ctx context.Context, by access.Actor, runID string) err
 		if err := db.MarkBackupExpired(ctx, run.ID); err != nil {
 			return err
 		}
-		return db.Audit(ctx, by, run.ID, "Dropped the backup of purge run %s", run.ID)
+		return db.Audit(ctx, by, run.ID, "purge.audit_drop_backup", run.ID)
 	})
 	if err != nil {
 		return err
@@ -36,18 +36,18 @@ func (k Kind) DropBackup(ctx context.Context, by access.Actor, runID string) err
 
 func (k Kind) droppable(ctx context.Context, run store.Run) error {
 	if !runner.Finished(run.State) {
-		return problem.New(problem.Conflict, "That run is still %s. Cancel it first.", run.State)
+		return problem.New(problem.Conflict, "purge.cancel_first", run.State)
 	}
 	undos, err := k.Store.UnfinishedRuns(ctx, store.RunFilter{Subject: run.ID})
 	if err != nil {
 		return err
 	}
 	if len(undos) > 0 {
-		return problem.New(problem.Conflict, "Run %s is restoring this backup. Let it finish, or cancel it.", undos[0].ID)
+		return problem.New(problem.Conflict, "purge.backup_in_use", undos[0].ID)
 	}
 	size, err := k.Store.BackupSize(ctx, run.ID)
 	if err == nil && size == 0 {
-		return problem.New(problem.Conflict, "That run has no backup.")
+		return problem.New(problem.Conflict, "purge.no_backup")
 	}
 	return err
 }

@@ -12,7 +12,6 @@ import (
 	"steward/internal/keyspace"
 	"steward/internal/redisops"
 	"steward/internal/store"
-	"steward/internal/words"
 )
 
 // Result is what a purge did.
@@ -184,8 +183,8 @@ func (j *journal) result() Result {
 func (j *journal) report(r Result) {
 	fraction := 0.99 * j.state.Fraction()
 	if j.params.DryRun {
-		j.attempt.Report(fraction, "Found %s; deleted nothing.", words.Count(r.Matched, j.params.Noun()))
+		j.attempt.Report(fraction, "purge.found", j.params.count(r.Matched))
 	} else {
-		j.attempt.Report(fraction, "Deleted %s.", words.Count(r.Deleted, j.params.Noun()))
+		j.attempt.Report(fraction, "purge.deleted", j.params.count(r.Deleted))
 	}
 }

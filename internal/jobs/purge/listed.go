@@ -20,7 +20,7 @@ import (
 func (k Kind) dryRun(ctx context.Context, id string) (store.Run, Params, error) {
 	run, err := k.Store.Run(ctx, id)
 	if problem.Is(err, problem.NotFound) {
-		return run, Params{}, problem.Field("from_run", "There is no run %q. It may have been pruned from the history.", id)
+		return run, Params{}, problem.Field("from_run", "purge.no_dry_run", id)
 	}
 	if err != nil {
 		return run, Params{}, err
@@ -28,9 +28,9 @@ func (k Kind) dryRun(ctx context.Context, id string) (store.Run, Params, error) 
 	params, err := runner.ParamsOf[Params](ctx, k.Runs, run)
 	switch {
 	case run.Kind != Name || err == nil && !params.DryRun:
-		return run, params, problem.Field("from_run", "Run %s is not a dry run of a purge.", id)
+		return run, params, problem.Field("from_run", "purge.not_dry_run", id)
 	case run.State != store.Succeeded:
-		return run, params, problem.Field("from_run", "The dry run is %s, so its list is not whole.", run.State)
+		return run, params, problem.Field("from_run", "purge.dry_run_unfinished", run.State)
 	}
 	return run, params, err
 }
@@ -42,13 +42,13 @@ func (k Kind) adoptDryRun(ctx context.Context, p *Params) error {
 		return err
 	}
 	if err := k.Runs.Targets.CheckBinding(run.Binding); err != nil {
-		return problem.New(problem.Conflict, "The dry run listed the keys of %s, which is no longer the target %q. Make a new dry run.", run.Address, run.Target)
+		return problem.New(problem.Conflict, "purge.dry_run_moved", run.Address, run.Target)
 	}
 	if p.Target != "" && p.Target != dry.Target {
-		return problem.Field("target", "The dry run was on %q, so its list cannot be applied to %q.", dry.Target, p.Target)
+		return problem.Field("target", "purge.dry_run_elsewhere", dry.Target, p.Target)
 	}
 	if !p.sameChoice(Params{}) && !p.sameChoice(dry) {
-		return problem.Field("from_run", "The patterns or conditions differ from the dry run's. Leave them out, or make a new dry run.")
+		return problem.Field("from_run", "purge.dry_run_differs")
 	}
 	dry.FromRun, dry.DryRun = p.FromRun, p.DryRun
 	dry.Backup = dry.Backup || p.Backup

@@ -3,18 +3,17 @@ package purge
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"steward/internal/access"
 	"steward/internal/glob"
 	"steward/internal/keyname"
 	"steward/internal/keyspace"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/redisops"
 	"steward/internal/runner"
 	"steward/internal/store"
-	"steward/internal/words"
 )
 
 // Name is the kind's name.
@@ -41,12 +40,12 @@ type Params struct {
 // TargetName implements runner.Targeted.
 func (p *Params) TargetName() *string { return &p.Target }
 
-// Noun is what the purge deletes: "key" or "member".
-func (p Params) Noun() string {
+// count says how many keys or members.
+func (p Params) count(n int64) message.Message {
 	if p.MembersOf != "" {
-		return "member"
+		return message.New("count.members", n)
 	}
-	return "key"
+	return message.New("count.keys", n)
 }
 
 // Kind is the purge.
@@ -59,21 +58,21 @@ type Kind struct {
 	ScanTime time.Duration
 }
 
-var backupUse = redisops.Use{For: "backups", Commands: []string{"EVAL", "PEXPIRETIME", "DUMP", "UNLINK"}}
+var backupUse = redisops.Use{For: "purge.use_backups", Commands: []string{"EVAL", "PEXPIRETIME", "DUMP", "UNLINK"}}
 
 // Traits implements runner.Kind.
 func (Kind) Traits() runner.Traits {
-	return runner.Traits{Name: Name, Right: access.Manage, Heavy: true, Uses: []redisops.Use{
-		{For: "purges", Commands: []string{"SCAN", "UNLINK"}},
-		{For: "resuming a purge where it stopped, and waiting for replicas", Commands: []string{"INFO"}},
-		{For: "estimates and progress", Commands: []string{"DBSIZE", "INFO", "MEMORY USAGE"}},
-		{For: "purges by type or expiry", Commands: []string{"EVAL", "TYPE", "PEXPIRETIME"}},
-		{For: "applying a dry run, and exact counts after a restart", Commands: []string{"EXISTS"}},
-		{For: "removing members", Commands: []string{
+	return runner.Traits{Name: Name, Noun: "purge.kind", Right: access.Manage, Heavy: true, Uses: []redisops.Use{
+		{For: "purge.use_purges", Commands: []string{"SCAN", "UNLINK"}},
+		{For: "purge.use_resume", Commands: []string{"INFO"}},
+		{For: "purge.use_estimates", Commands: []string{"DBSIZE", "INFO", "MEMORY USAGE"}},
+		{For: "purge.use_filters", Commands: []string{"EVAL", "TYPE", "PEXPIRETIME"}},
+		{For: "purge.use_exists", Commands: []string{"EXISTS"}},
+		{For: "purge.use_members", Commands: []string{
 			"TYPE", "SCARD", "SSCAN", "SREM", "SISMEMBER", "HLEN", "HSCAN", "HDEL", "HEXISTS", "ZCARD", "ZSCAN", "ZREM", "ZSCORE",
 		}},
 		backupUse,
-		{For: "backups without MEMORY USAGE", Commands: []string{"TYPE", "STRLEN", "LLEN", "SCARD", "HLEN", "ZCARD", "XLEN"}},
+		{For: "purge.use_guessed_sizes", Commands: []string{"TYPE", "STRLEN", "LLEN", "SCARD", "HLEN", "ZCARD", "XLEN"}},
 	}}
 }
 
@@ -83,7 +82,7 @@ func (k Kind) Plan(ctx context.Context, _ access.Actor, p *Params) (plan runner.
 		if err := k.adoptDryRun(ctx, p); err != nil {
 			return plan, err
 		}
-		plan.Subject, plan.Once = p.FromRun, "A dry run's list is applied once. Save the patterns as a job instead."
+		plan.Subject, plan.Once = p.FromRun, "purge.list_once"
 	}
 	if err := p.choice().Check(); err != nil {
 		return plan, err
@@ -97,17 +96,17 @@ func (k Kind) Plan(ctx context.Context, _ access.Actor, p *Params) (plan runner.
 	return plan, err
 }
 
-func (p Params) title() string {
+func (p Params) title() message.Message {
 	switch {
 	case p.DryRun:
-		return "Dry run of a purge"
+		return "purge.dry_run_title"
 	case p.FromRun != "":
-		return "Purge of a dry run's list"
+		return "purge.list_title"
 	}
-	return "Purge"
+	return "purge.run_title"
 }
 
-func (p Params) detail() string {
+func (p Params) detail() message.Message {
 	const shown = 3
 	var names []string
 	for _, pattern := range p.Patterns[:min(shown, len(p.Patterns))] {
@@ -116,12 +115,12 @@ func (p Params) detail() string {
 	for _, prefix := range p.Prefixes[:min(shown-len(names), len(p.Prefixes))] {
 		names = append(names, prefix.String()+"…")
 	}
-	detail := strings.Join(names, ", ")
+	detail := message.Some(names, shown)
 	if more := len(p.Patterns) + len(p.Prefixes) - len(names); more > 0 {
-		detail += " and " + words.Number(more) + " more"
+		detail = message.New("common.and_more", detail, more)
 	}
 	if p.MembersOf != "" {
-		detail += " in " + p.MembersOf.String()
+		return message.New("purge.members_in", detail, p.MembersOf)
 	}
 	return detail
 }
@@ -135,17 +134,16 @@ func (p Params) choice() keyspace.Choice {
 func (p Params) checkOptions() error {
 	for _, pattern := range p.Patterns {
 		if !p.AllKeys && glob.Compile(string(pattern)).Unbounded() {
-			return problem.Field("all_keys", "The pattern %s has no literal character, so it could match every %s. "+
-				"If you mean that, confirm it with --all-keys (all_keys in the API, or the box in the form).", pattern, p.Noun())
+			return problem.Field("all_keys", "purge.unbounded", pattern)
 		}
 	}
 	switch {
 	case p.Rate < 0:
-		return problem.Field("rate", "The rate cannot be negative.")
+		return problem.Field("rate", "purge.negative_rate")
 	case p.Max != nil && *p.Max < 1:
-		return problem.Field("max", "The cap must be at least 1. For no cap, leave it out.")
+		return problem.Field("max", "purge.bad_cap")
 	case p.MembersOf != "" && p.Backup:
-		return problem.Field("backup", "Members cannot be backed up; only whole keys can.")
+		return problem.Field("backup", "purge.members_backup")
 	}
 	return nil
 }

@@ -3,7 +3,6 @@ package purge
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -15,27 +14,27 @@ import (
 
 	"steward/internal/glob"
 	"steward/internal/keyname"
+	"steward/internal/message"
 	"steward/internal/redisops"
-	"steward/internal/words"
 )
 
 // Preview is what a purge would do.
 type Preview struct {
-	Target     string         `json:"target"`
-	Address    string         `json:"address" doc:"Ends in the number of the database."`
-	Masters    int            `json:"masters"`
-	Summary    string         `json:"summary"`
-	Count      int64          `json:"count"`
-	Exact      bool           `json:"exact" doc:"False when the count is an estimate from part of the keyspace."`
-	CountRange *Range         `json:"count_range,omitempty" doc:"Present when the count is not known to within 20%."`
-	Protected  int64          `json:"protected"`
-	TooLarge   int64          `json:"too_large,omitempty" doc:"Keys seen that are too large to back up, and would stay. They are not in the count."`
-	Bytes      int64          `json:"bytes" doc:"Memory to be freed; 0 if unknown, and the least if there is a range."`
-	BytesRange *Range         `json:"bytes_range,omitempty" doc:"Present when that is not known to within 20%."`
-	Groups     []Group        `json:"groups"`
-	Samples    []keyname.Name `json:"samples"`
-	Hint       string         `json:"hint,omitempty" doc:"The likely cause when nothing matches."`
-	Cap        int64          `json:"cap" doc:"The suggested max."`
+	Target     string          `json:"target"`
+	Address    string          `json:"address" doc:"Ends in the number of the database."`
+	Masters    int             `json:"masters"`
+	Summary    message.Message `json:"summary"`
+	Count      int64           `json:"count"`
+	Exact      bool            `json:"exact" doc:"False when the count is an estimate from part of the keyspace."`
+	CountRange *Range          `json:"count_range,omitempty" doc:"Present when the count is not known to within 20%."`
+	Protected  int64           `json:"protected"`
+	TooLarge   int64           `json:"too_large,omitempty" doc:"Keys seen that are too large to back up, and would stay. They are not in the count."`
+	Bytes      int64           `json:"bytes" doc:"Memory to be freed; 0 if unknown, and the least if there is a range."`
+	BytesRange *Range          `json:"bytes_range,omitempty" doc:"Present when that is not known to within 20%."`
+	Groups     []Group         `json:"groups"`
+	Samples    []keyname.Name  `json:"samples"`
+	Hint       message.Message `json:"hint,omitempty" doc:"The likely cause when nothing matches."`
+	Cap        int64           `json:"cap" doc:"The suggested max."`
 }
 
 // Range is the least and the most that a figure can be.
@@ -60,17 +59,17 @@ func rangeOf(s span) *Range {
 }
 
 // Freed says how much memory the purge would free, or nothing if that is unknown.
-func (p Preview) Freed() string {
+func (p Preview) Freed() message.Message {
 	size := func(bytes int64) string { return humanize.Bytes(uint64(bytes)) }
 	switch r := p.BytesRange; {
 	case p.Bytes == 0:
 		return ""
 	case r == nil:
-		return fmt.Sprintf("That frees about %s.", size(p.Bytes))
+		return message.New("purge.frees_about", size(p.Bytes))
 	case r.Most == 0:
-		return fmt.Sprintf("That frees at least %s.", size(r.Least))
+		return message.New("purge.frees_at_least", size(r.Least))
 	default:
-		return fmt.Sprintf("That frees between %s and %s: there was no time to measure every key.", size(r.Least), size(r.Most))
+		return message.New("purge.frees_between", size(r.Least), size(r.Most))
 	}
 }
 
@@ -119,7 +118,7 @@ func (k Kind) Preview(ctx context.Context, p Params) (Preview, error) {
 	}
 	preview := all.preview()
 	preview.Target, preview.Address, preview.Masters = binding.Target, binding.Address, len(nodes)
-	preview.Summary = preview.summary(p.Noun())
+	preview.Summary = preview.summary(p.count)
 	if preview.Count == 0 && preview.TooLarge == 0 {
 		preview.Hint = p.Hint(preview.Protected)
 	}
@@ -185,53 +184,52 @@ func (f *findings) preview() Preview {
 	return p
 }
 
-func (p Preview) summary(noun string) string {
-	const advice = "A dry run gives the exact count."
+func (p Preview) summary(count func(int64) message.Message) message.Message {
 	switch r := p.CountRange; {
 	case p.Exact && p.Count == 0 && p.TooLarge > 0:
-		return "Nothing would be deleted."
+		return "purge.nothing_deleted"
 	case p.Exact && p.Count == 0:
-		return "Nothing matches."
+		return "purge.no_match"
 	case p.Exact:
-		return fmt.Sprintf("Exactly %s would be deleted.", words.Count(p.Count, noun))
+		return message.New("purge.exactly", count(p.Count))
 	case p.Count == 0:
-		return "Nothing matches in the part that there was time to scan. A dry run looks at all of it."
+		return "purge.no_match_so_far"
 	case r == nil:
-		return fmt.Sprintf("About %s would be deleted. This is an estimate. %s", words.Count(p.Count, noun), advice)
+		return message.New("purge.about", count(p.Count))
 	case r.Most == 0:
-		return fmt.Sprintf("At least %s would be deleted. %s", words.Count(r.Least, noun), advice)
+		return message.New("purge.at_least", count(r.Least))
 	default:
-		return fmt.Sprintf("Between %s and %s would be deleted. %s", words.Number(r.Least), words.Count(r.Most, noun), advice)
+		return message.New("purge.between", r.Least, count(r.Most))
 	}
 }
 
 // Hint gives the likely cause when nothing matches.
-func (p Params) Hint(protected int64) string {
+func (p Params) Hint(protected int64) message.Message {
 	if protected > 0 {
-		return "Every key that fits is protected."
+		return "purge.hint_protected"
 	}
 	if p.FromRun != "" {
-		return "The keys on the dry run's list are gone, or no longer meet its conditions."
+		return "purge.hint_list_gone"
 	}
 	for _, name := range slices.Concat(p.Patterns, p.Prefixes) {
 		if strings.TrimSpace(string(name)) != string(name) {
-			return fmt.Sprintf("%s begins or ends with a space, which counts as part of the name.", name)
+			return message.New("purge.hint_space", name)
 		}
 	}
 	for _, name := range p.Patterns {
 		switch pattern := string(name); {
 		case pattern[0] == '^' || strings.Contains(pattern, ".*") || strings.HasSuffix(pattern, "$"):
-			return fmt.Sprintf("%s looks like a regular expression, but a pattern is a glob: * stands for any text, as in deal/*.", name)
+			return message.New("purge.hint_regex", name)
 		case placeholder.MatchString(pattern):
-			return fmt.Sprintf("%s holds a placeholder, which is filled only when a saved job is triggered.", name)
+			return message.New("purge.hint_placeholder", name)
 		case !slices.Contains(glob.Compile(pattern).Literals(), ""):
-			return fmt.Sprintf("%s has no wildcard, so it matches only that exact name. Did you mean %s*?", name, name)
+			return message.New("purge.hint_no_wildcard", name, name)
 		}
 	}
 	for _, name := range p.Prefixes {
 		if strings.Contains(string(name), "*") {
-			return fmt.Sprintf("The prefix %s is literal text, so its * is not a wildcard. Give it as a pattern.", name)
+			return message.New("purge.hint_literal_prefix", name)
 		}
 	}
-	return "Check the letter case, the filters and the database number."
+	return "purge.hint_case"
 }

@@ -16,6 +16,7 @@ import (
 	"steward/internal/jobs/purge"
 	"steward/internal/keyname"
 	"steward/internal/keyspace"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/runner"
 	"steward/internal/store"
@@ -65,7 +66,7 @@ func TestChoosingKeys(t *testing.T) {
 			r.Run("SET", key, 1)
 		}
 		run := s.Do(purge.Name, c.params)
-		kit.Equal(t, "left by "+run.Detail, kit.Keys(t, r, "*"), slices.Sorted(slices.Values(c.kept)))
+		kit.Equal(t, "left by "+run.Detail.String(), kit.Keys(t, r, "*"), slices.Sorted(slices.Values(c.kept)))
 		kit.Equal(t, "the report", report(t, s, run), slices.Sorted(slices.Values(c.gone)))
 		kit.Equal(t, "deleted", result(t, run).Deleted, int64(len(c.gone)))
 	}
@@ -92,16 +93,16 @@ func TestAPurgeDeletesWhatRedisSaysMatches(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	s, _ := start(t)
-	for params, message := range map[store.Doc]string{
-		`{}`: "at least one", `{"patterns": [""]}`: "is empty", `{"prefixes": [""]}`: "is empty",
-		`{"patterns": ["*"]}`: "--all-keys", `{"patterns": ["a", "?*"]}`: "--all-keys", `{"patterns": ["[a-z]*"]}`: "--all-keys",
-		`{"patterns": ["a"], "regex": "("}`: "regular expression", `{"patterns": ["a"], "max": 0}`: "at least 1", `{"patterns": ["a"], "exclude": ["b"]}`: "unknown field",
-		`{"patterns": ["a"], "members_of": "k", "backup": true}`:                "cannot be backed up",
-		kit.Doc(matching(slices.Repeat(names{"a"}, keyspace.MaxPatterns+1)...)): "100,000",
-		kit.Doc(matching(keyname.Name(strings.Repeat("a", 4097)))):              "4,096 bytes",
+	for params, refusal := range map[store.Doc]message.Message{
+		`{}`: "keyspace.no_pattern", `{"patterns": [""]}`: "keyspace.empty_name", `{"prefixes": [""]}`: "keyspace.empty_name",
+		`{"patterns": ["*"]}`: "purge.unbounded", `{"patterns": ["a", "?*"]}`: "purge.unbounded", `{"patterns": ["[a-z]*"]}`: "purge.unbounded",
+		`{"patterns": ["a"], "regex": "("}`: "keyspace.bad_regex", `{"patterns": ["a"], "max": 0}`: "purge.bad_cap", `{"patterns": ["a"], "exclude": ["b"]}`: "runner.bad_params",
+		`{"patterns": ["a"], "members_of": "k", "backup": true}`:                "purge.members_backup",
+		kit.Doc(matching(slices.Repeat(names{"a"}, keyspace.MaxPatterns+1)...)): "keyspace.too_many",
+		kit.Doc(matching(keyname.Name(strings.Repeat("a", 4097)))):              "keyspace.long_name",
 	} {
 		_, err := s.Runs.Submit(t.Context(), kit.Admin, runner.Request{Kind: purge.Name, Params: params})
-		kit.Contains(t, err, message)
+		kit.Says(t, err, refusal)
 	}
 }
 
@@ -128,7 +129,8 @@ func TestConditionsAreCheckedAtTheMomentOfDeletion(t *testing.T) {
 	})
 	run := s.Do(purge.Name, purge.Params{Patterns: names{"k:*"}, NoTTL: true, Type: "string"})
 	kit.Equal(t, "left", kit.Keys(t, r, "*"), []string{"k:0", "k:1", "k:2", "k:set"})
-	kit.Equal(t, "the run", []any{result(t, run), report(t, s, run)}, []any{all(2), []string{"k:3", "k:4"}})
+	kit.Equal(t, "the run: result(t, run)", result(t, run), all(2))
+	kit.Equal(t, "the run: report(t, s, run)", report(t, s, run), []string{"k:3", "k:4"})
 }
 
 func TestMembers(t *testing.T) {
@@ -143,7 +145,9 @@ func TestMembers(t *testing.T) {
 	for key, want := range map[keyname.Name]int64{"set": 10_000, "hash": 1000, "zset": 1000, "missing": 0} {
 		kit.Equal(t, "removed from "+string(key), result(t, s.Do(purge.Name, purge.Params{Patterns: names{"*[02468]"}, AllKeys: true, MembersOf: key})), all(want))
 	}
-	kit.Equal(t, "sizes", []string{r.Run("SCARD", "set"), r.Run("HLEN", "hash"), r.Run("ZCARD", "zset")}, []string{"10000", "1000", "1000"})
+	kit.Equal(t, "sizes: SCARD", r.Run("SCARD", "set"), "10000")
+	kit.Equal(t, "sizes: HLEN", r.Run("HLEN", "hash"), "1000")
+	kit.Equal(t, "sizes: ZCARD", r.Run("ZCARD", "zset"), "1000")
 	if calls := r.Stat("cmdstat_srem"); calls < 2 {
 		t.Errorf("one huge page was removed in %v calls", calls)
 	}
@@ -153,10 +157,16 @@ func TestTheCapPausesAndCanBeRaised(t *testing.T) {
 	s, r := start(t)
 	r.Populate("k", 2500)
 	run := s.Try(purge.Name, purge.Params{Patterns: names{"k:*"}, Max: new(int64(777))})
-	kit.Equal(t, "the run", []any{run.State, run.Halt, result(t, run), r.Run("DBSIZE"), len(report(t, s, run))}, []any{store.Paused, store.ByCap, all(777), "1723", 777})
+	kit.Equal(t, "the run: state", run.State, store.Paused)
+	kit.Equal(t, "the run: halt", run.Halt, store.ByCap)
+	kit.Equal(t, "the run: result(t, run)", result(t, run), all(777))
+	kit.Equal(t, "the run: DBSIZE", r.Run("DBSIZE"), "1723")
+	kit.Equal(t, "the run: number of report(t, s, run)", len(report(t, s, run)), 777)
 	kit.Equal(t, "resumed as it was", result(t, s.Resume(run.ID, nil)), all(777))
 	run = s.Resume(run.ID, new(int64(2500))) // exactly enough
-	kit.Equal(t, "the run", []any{run.State, result(t, run), r.Run("DBSIZE")}, []any{store.Succeeded, all(2500), "0"})
+	kit.Equal(t, "the run: state", run.State, store.Succeeded)
+	kit.Equal(t, "the run: result(t, run)", result(t, run), all(2500))
+	kit.Equal(t, "the run: DBSIZE", r.Run("DBSIZE"), "0")
 }
 
 func TestCancellingASlowPurgeLeavesAnExactReport(t *testing.T) {
@@ -168,7 +178,9 @@ func TestCancellingASlowPurgeLeavesAnExactReport(t *testing.T) {
 	kit.Must(s.Runs.Stop(t.Context(), kit.Admin, id, runner.Cancel))(t)
 	run := s.Await(id, store.Cancelled)
 	gone := 50_000 - r.DBSize(t.Context()).Val()
-	kit.Equal(t, "the run", []any{result(t, run), int64(len(report(t, s, run))), r.Exists(t.Context(), report(t, s, run)...).Val()}, []any{all(gone), gone, int64(0)})
+	kit.Equal(t, "the run: result(t, run)", result(t, run), all(gone))
+	kit.Equal(t, "the run: number of report(t, s, run)", int64(len(report(t, s, run))), gone)
+	kit.Equal(t, "the run: r.Exists(t.Context(), report(t, s, run)...).Val()", r.Exists(t.Context(), report(t, s, run)...).Val(), 0)
 }
 
 func TestASlowPurgeShowsHowFarItIs(t *testing.T) {
@@ -203,7 +215,7 @@ func TestProtectedKeysAreSkippedAndCounted(t *testing.T) {
 	kit.Contains(t, before, "asynq:")
 	kit.Equal(t, "the result", result(t, worker.Await(id, store.Succeeded)), purge.Result{Matched: 1, Deleted: 1, Protected: int64(len(before) - 1)})
 	kit.Equal(t, "left", kit.Keys(t, r, "*"), slices.DeleteFunc(before, func(key string) bool { return key == "a:junk" }))
-	kit.Contains(t, worker.Try(purge.Name, purge.Params{Patterns: names{"u*"}, MembersOf: "a:entrants"}).Error, "protected")
+	kit.Says(t, worker.Try(purge.Name, purge.Params{Patterns: names{"u*"}, MembersOf: "a:entrants"}).Error, "keyspace.protected")
 }
 
 func TestPreviewAndDryRunDeleteNothing(t *testing.T) {
@@ -211,14 +223,21 @@ func TestPreviewAndDryRunDeleteNothing(t *testing.T) {
 	r.Populate("deal/a", 900)
 	r.Populate("deal/b", 100)
 	preview := kit.Must(runner.Preview(t.Context(), s.Purge, kit.Admin, matching("deal/*")))(t)
-	kit.Equal(t, "the preview", []any{preview.Count, preview.Exact, preview.Cap, preview.Address, len(preview.Samples), preview.Bytes > 20_000, preview.Groups},
-		[]any{int64(1000), true, int64(2000), r.Addr + "/0", 10, true, []purge.Group{{Prefix: "deal/a:", Count: 900}, {Prefix: "deal/b:", Count: 100}}})
+	kit.Equal(t, "the preview: count", preview.Count, 1000)
+	kit.Equal(t, "the preview: exact", preview.Exact, true)
+	kit.Equal(t, "the preview: cap", preview.Cap, 2000)
+	kit.Equal(t, "the preview: address", preview.Address, r.Addr+"/0")
+	kit.Equal(t, "the preview: number of samples", len(preview.Samples), 10)
+	kit.Equal(t, "the preview: preview.bytes > 20_000", preview.Bytes > 20_000, true)
+	kit.Equal(t, "the preview: groups", preview.Groups, []purge.Group{{Prefix: "deal/a:", Count: 900}, {Prefix: "deal/b:", Count: 100}})
 	for pattern, cause := range map[keyname.Name]string{"^deal/.*": "regular expression", "deal/*" + " ": "space", "deal/": "no wildcard", "DEAL/*": "letter case"} {
 		preview := kit.Must(runner.Preview(t.Context(), s.Purge, kit.Admin, matching(pattern)))(t)
 		kit.Contains(t, fmt.Sprint(preview.Summary, preview.Hint, preview.Cap), "Nothing matches", cause, "1000")
 	}
 	run := s.Do(purge.Name, purge.Params{Patterns: names{"deal/b*"}, DryRun: true, Max: new(int64(1))})
-	kit.Equal(t, "the dry run", []any{result(t, run), report(t, s, run), r.Run("DBSIZE")}, []any{purge.Result{Matched: 100}, kit.Keys(t, r, "deal/b*"), "1000"})
+	kit.Equal(t, "the dry run: result(t, run)", result(t, run), purge.Result{Matched: 100})
+	kit.Equal(t, "the dry run: report(t, s, run)", report(t, s, run), kit.Keys(t, r, "deal/b*"))
+	kit.Equal(t, "the dry run: DBSIZE", r.Run("DBSIZE"), "1000")
 }
 
 func TestBackupAndUndo(t *testing.T) {
@@ -237,14 +256,17 @@ func TestBackupAndUndo(t *testing.T) {
 
 	r.Run("SET", "k:returns", "newer")
 	undo := s.Do(purge.UndoName, purge.UndoParams{Run: run.ID})
-	kit.Equal(t, "the undo", []any{kit.Result[purge.UndoResult](t, undo), report(t, s, undo)}, []any{purge.UndoResult{Restored: 5, Existing: 1, Left: names{"k:returns"}}, []string{"k:returns"}})
-	kit.Equal(t, "the values",
-		[]string{r.Run("MGET", "k:changed", "k:returns", "k:\xff"), r.Run("PEXPIRETIME", "k:timed"), r.Run("PEXPIRETIME", "k:hash"), r.Run("HGET", "k:hash", "b"), r.Run("XLEN", "k:stream")},
-		[]string{"[new newer bytes]", "4102444800000", "4102444800001", "2", "1"})
+	kit.Equal(t, "the undo: kit.Result[purge.UndoResult](t, undo)", kit.Result[purge.UndoResult](t, undo), purge.UndoResult{Restored: 5, Existing: 1, Left: names{"k:returns"}})
+	kit.Equal(t, "the undo: report(t, s, undo)", report(t, s, undo), []string{"k:returns"})
+	kit.Equal(t, "the values: MGET", r.Run("MGET", "k:changed", "k:returns", "k:\xff"), "[new newer bytes]")
+	kit.Equal(t, "the values: PEXPIRETIME", r.Run("PEXPIRETIME", "k:timed"), "4102444800000")
+	kit.Equal(t, "the values: PEXPIRETIME", r.Run("PEXPIRETIME", "k:hash"), "4102444800001")
+	kit.Equal(t, "the values: HGET", r.Run("HGET", "k:hash", "b"), "2")
+	kit.Equal(t, "the values: XLEN", r.Run("XLEN", "k:stream"), "1")
 
 	kit.OK(t, s.Store.Prune(t.Context(), run.FinishedAt.Add(store.BackupLife+time.Hour), 90*24*time.Hour))
 	_, err := s.Runs.Submit(t.Context(), kit.Admin, runner.Request{Kind: purge.UndoName, Params: kit.Doc(purge.UndoParams{Run: run.ID})})
-	kit.Contains(t, err, "expired")
+	kit.Says(t, err, "purge.nothing_to_undo")
 }
 
 func TestAHalfPrunedBackupIsNotPassedOffAsWhole(t *testing.T) {
@@ -252,7 +274,7 @@ func TestAHalfPrunedBackupIsNotPassedOffAsWhole(t *testing.T) {
 	r.Populate("tmp", 20_000)
 	purged := s.Do(purge.Name, purge.Params{Patterns: names{"tmp:*"}, Backup: true})
 	s.AtCheckpoint(1, func(store.Run) error { return s.Store.ExpireBackup(t.Context(), purged.ID) })
-	kit.Contains(t, s.Try(purge.UndoName, purge.UndoParams{Run: purged.ID}).Error, "expired while it was being restored")
+	kit.Says(t, s.Try(purge.UndoName, purge.UndoParams{Run: purged.ID}).Error, "purge.expired_meanwhile")
 
 	kit.OK(t, s.Store.PutChunk(t.Context(), store.Blob{Owner: purged.ID, Name: store.BackupBlob}, 2, []byte("left by a pruning that was killed")))
 	kit.Equal(t, "a part counts as a backup", kit.Must(s.Store.HasBackup(t.Context(), purged.ID))(t), false)
@@ -271,7 +293,8 @@ func TestAnUndoThatStartsOverLeavesWhatItReportedAsLeft(t *testing.T) {
 		return nil
 	}
 	undo := s.Do(purge.UndoName, purge.UndoParams{Run: purged.ID})
-	kit.Equal(t, "the report and the keys", []any{report(t, s, undo), kit.Keys(t, r, "*")}, []any{[]string{"k:returns"}, []string{"k:lost"}})
+	kit.Equal(t, "report(t, s, undo)", report(t, s, undo), []string{"k:returns"})
+	kit.Equal(t, "keys", kit.Keys(t, r, "*"), []string{"k:lost"})
 }
 
 func TestAKeyThatNeverHoldsStillIsLeftAndReported(t *testing.T) {
@@ -305,7 +328,8 @@ func TestProtectingKeysAfterACrashKeepsTheBackupOfThoseAlreadyGone(t *testing.T)
 	})
 	run := s.Try(purge.Name, purge.Params{Patterns: names{"k:*"}, Backup: true})
 	s.Runs.Protect = names{"k:*"}
-	kit.Equal(t, "the result", []any{result(t, s.Resume(run.ID, nil)), r.Run("DBSIZE")}, []any{all(2), "8"})
+	kit.Equal(t, "the result: result(t, s.Resume(run.ID, nil))", result(t, s.Resume(run.ID, nil)), all(2))
+	kit.Equal(t, "the result: DBSIZE", r.Run("DBSIZE"), "8")
 	s.Do(purge.UndoName, purge.UndoParams{Run: run.ID})
 	kit.Equal(t, "keys", r.Run("DBSIZE"), "10")
 }

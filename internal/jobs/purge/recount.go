@@ -27,7 +27,7 @@ func (p *purge) recount(ctx context.Context, rescanned redisops.Nodes) error {
 		})
 		present, err := p.client.Present(ctx, p.Scan, names)
 		if problem.Lasting(redisops.Explain(err)) {
-			p.attempt.Note(ctx, "Keys that came back may be counted twice. %v", redisops.Explain(err))
+			p.attempt.Note(ctx, "purge.counted_twice", redisops.Explain(err))
 			return nil
 		}
 		if err != nil {

@@ -104,9 +104,9 @@ func (w *undoing) confirm(ctx context.Context) error {
 			return err
 		}
 		if servers != w.nodes.Identity() {
-			return problem.New(problem.Unavailable, "Redis restarted, failed over or moved slots during the work.")
+			return problem.New(problem.Unavailable, "redis.changed")
 		}
-		w.attempt.Note(ctx, "Going through the backup again: Redis restarted, failed over or moved slots.")
+		w.attempt.Note(ctx, "purge.restoring_again")
 		for stored, err := range w.store.ChunksBefore(ctx, w.backup, math.MaxInt64) {
 			if err == nil {
 				err = w.resend(ctx, stored)

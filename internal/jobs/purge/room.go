@@ -2,12 +2,12 @@ package purge
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
+	"steward/internal/message"
 	"steward/internal/redisops"
 	"steward/internal/runner"
 	"steward/internal/store"
@@ -151,15 +151,15 @@ func lackOfRoom(node limitedNode, need int64) error {
 	size := func(bytes int64) string { return humanize.Bytes(uint64(max(bytes, 0))) }
 	need += 2 * spareRoom // one is kept free, and the other allows for what the server takes meanwhile
 	free := node.Limit - node.Used
-	server, harm := "Redis", "evict other keys"
+	server, harm := message.Text("Redis"), message.New("purge.would_evict")
 	if node.ID != "" {
-		server = "the cluster's node " + node.ID
+		server = message.New("purge.node", node.ID)
 	}
 	if node.Policy == "noeviction" {
-		harm = "refuse your application's writes"
+		harm = "purge.would_refuse"
 	}
-	return &runner.Halt{By: store.ByMemory, Reason: fmt.Sprintf(
-		"Restoring the keys needs about %s, and %s has %s free of its limit of %s, so it would %s. Free %s or raise maxmemory by as much, then go on.",
+	return &runner.Halt{By: store.ByMemory, Reason: message.New(
+		"purge.no_room",
 		size(need), server, size(free), size(node.Limit), harm, size(need-free))}
 }
 

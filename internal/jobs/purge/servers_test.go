@@ -27,7 +27,8 @@ func TestARestartHalfwayLeavesNoKey(t *testing.T) {
 				return nil
 			})
 			s.Do(purge.Name, matching("tmp:*"))
-			kit.Equal(t, "restarted, and keys left", []any{reached(), r.Run("DBSIZE")}, []any{true, "1000"})
+			kit.Equal(t, "reached()", reached(), true)
+			kit.Equal(t, "DBSIZE", r.Run("DBSIZE"), "1000")
 		})
 	}
 }
@@ -46,7 +47,10 @@ func TestALostReplyKeepsTheDatabaseTheCursorAndTheCount(t *testing.T) {
 			return nil
 		})
 		run := s.Do(purge.Name, purge.Params{Patterns: names{"tmp:*"}, Backup: backup})
-		kit.Equal(t, "the run", []any{result(t, run), len(report(t, s, run)), run.Attempt, r.Run("DBSIZE")}, []any{all(5000), 5000, 2, "10"})
+		kit.Equal(t, "the run: result(t, run)", result(t, run), all(5000))
+		kit.Equal(t, "the run: number of report(t, s, run)", len(report(t, s, run)), 5000)
+		kit.Equal(t, "the run: attempt", run.Attempt, 2)
+		kit.Equal(t, "the run: DBSIZE", r.Run("DBSIZE"), "10")
 		kit.Equal(t, "it scanned again", strings.Contains(fmt.Sprint(kit.Must(s.Store.Timeline(t.Context(), run.ID))(t)), "Scanning again"), false)
 	}
 }
@@ -87,7 +91,7 @@ func TestItWaitsForALaggingReplica(t *testing.T) {
 	kit.Eventually(t, "it waits", func() bool {
 		return strings.Contains(fmt.Sprint(kit.Must(s.Store.Timeline(t.Context(), id))(t)), "Waiting for a replica")
 	})
-	kit.Eventually(t, "it says so", func() bool { return strings.Contains(kit.Must(s.Store.Run(t.Context(), id))(t).Status, "replica") })
+	kit.Eventually(t, "it says so", func() bool { return kit.Must(s.Store.Run(t.Context(), id))(t).Status.Has("purge.replica_behind") })
 	waiting := r.Run("DBSIZE")
 	replica.Server.Signal(syscall.SIGCONT)
 	kit.Eventually(t, "it goes on", func() bool { return r.Run("DBSIZE") != waiting })
@@ -106,7 +110,8 @@ func TestOnACluster(t *testing.T) {
 		params.Patterns = names{"tmp*"}
 		reached := s.AtCheckpoint(1, interruption)
 		run := s.Do(purge.Name, params)
-		kit.Equal(t, "interrupted, and keys left", []any{reached(), kit.Keys(t, c.Client, "*")}, []any{true, keep})
+		kit.Equal(t, "reached()", reached(), true)
+		kit.Equal(t, "keys", kit.Keys(t, c.Client, "*"), keep)
 		return run
 	}
 
@@ -135,9 +140,10 @@ func TestOnACluster(t *testing.T) {
 	var id string
 	c.MoveSlot(slotOfA, c.Masters[0], c.Masters[2], func() {
 		id = s.Submit(purge.Name, matching("tmp*")).ID
-		kit.Eventually(t, "it waits for the slot", func() bool { return strings.Contains(kit.Must(s.Store.Run(t.Context(), id))(t).Error, "being moved") })
+		kit.Eventually(t, "it waits for the slot", func() bool { return kit.Must(s.Store.Run(t.Context(), id))(t).Error.Has("redis.slot_moving") })
 	})
-	kit.Equal(t, "across a half-moved slot", []any{result(t, s.Await(id, store.Succeeded)).Deleted, kit.Keys(t, c.Client, "*")}, []any{int64(1000), keep})
+	kit.Equal(t, "across a half-moved slot: deleted", result(t, s.Await(id, store.Succeeded)).Deleted, 1000)
+	kit.Equal(t, "across a half-moved slot: keys", kit.Keys(t, c.Client, "*"), keep)
 }
 
 func TestThroughASentinelFailover(t *testing.T) {
@@ -152,5 +158,7 @@ func TestThroughASentinelFailover(t *testing.T) {
 		return nil
 	})
 	run := s.Do(purge.Name, matching("tmp:*"))
-	kit.Equal(t, "failed over, address and keys", []any{reached(), run.Address, group.Master.Run("DBSIZE")}, []any{true, "sentinel:shop/0", "100"})
+	kit.Equal(t, "reached()", reached(), true)
+	kit.Equal(t, "address", run.Address, "sentinel:shop/0")
+	kit.Equal(t, "DBSIZE", group.Master.Run("DBSIZE"), "100")
 }

@@ -2,31 +2,30 @@ package purge
 
 import (
 	"context"
-	"fmt"
 	"io"
 
 	"github.com/dustin/go-humanize"
 
 	"steward/internal/keyname"
+	"steward/internal/message"
 	"steward/internal/runner"
 	"steward/internal/store"
 	"steward/internal/summary"
-	"steward/internal/words"
 )
 
 // Facts implements runner.Describer.
 func (Kind) Facts(p Params) []summary.Fact {
 	facts := p.ChoiceFacts()
 	if p.DryRun {
-		return append(facts, summary.Fact{Label: "Dry run", Text: "Deletes nothing"})
+		return append(facts, summary.Fact{Label: "purge.dry_run", Text: "purge.deletes_nothing"})
 	}
-	limit := summary.Fact{Label: "Cap", Text: "None"}
+	limit := summary.Fact{Label: "purge.cap", Text: "common.none"}
 	if p.Max != nil {
-		limit.Text = words.Number(*p.Max)
+		limit.Text = message.New("common.text", p.Max)
 	}
-	backup := summary.Fact{Label: "Backup", Text: "None"}
+	backup := summary.Fact{Label: "purge.backup", Text: "common.none"}
 	if p.Backup {
-		backup.Text = "Kept for 7 days"
+		backup.Text = "purge.backup_kept"
 	}
 	return append(facts, limit, backup)
 }
@@ -39,15 +38,15 @@ func (p Params) ChoiceFacts() []summary.Fact {
 			facts = append(facts, fact)
 		}
 	}
-	add(p.FromRun != "", summary.Fact{Label: "Only", Text: "Those that the dry run listed, if they still meet its conditions", Path: "/runs/" + p.FromRun})
-	add(len(p.Patterns) > 0, summary.Fact{Label: words.Count(len(p.Patterns), "pattern"), Names: p.Patterns})
-	add(len(p.Prefixes) > 0, summary.Fact{Label: "Prefixes: " + words.Number(len(p.Prefixes)), Names: p.Prefixes})
-	add(len(p.Excludes) > 0, summary.Fact{Label: "Except", Names: p.Excludes})
-	add(p.Regex != "", summary.Fact{Label: "Also matching", Names: []keyname.Name{keyname.Name(p.Regex)}})
-	add(p.MembersOf != "", summary.Fact{Label: "Members of", Names: []keyname.Name{p.MembersOf}})
-	add(p.Type != "", summary.Fact{Label: "Type", Text: p.Type})
-	add(p.NoTTL, summary.Fact{Label: "Expiry", Text: "Only keys that never expire"})
-	add(p.Rate > 0, summary.Fact{Label: "Pace", Text: words.Number(p.Rate) + " a second"})
+	add(p.FromRun != "", summary.Fact{Label: "purge.only", Text: "purge.only_listed", Path: "/runs/" + p.FromRun})
+	add(len(p.Patterns) > 0, summary.Fact{Label: message.New("count.patterns", len(p.Patterns)), Names: p.Patterns})
+	add(len(p.Prefixes) > 0, summary.Fact{Label: message.New("count.prefixes", len(p.Prefixes)), Names: p.Prefixes})
+	add(len(p.Excludes) > 0, summary.Fact{Label: "keyspace.except", Names: p.Excludes})
+	add(p.Regex != "", summary.Fact{Label: "keyspace.also_matching", Names: []keyname.Name{keyname.Name(p.Regex)}})
+	add(p.MembersOf != "", summary.Fact{Label: "keyspace.members_of", Names: []keyname.Name{p.MembersOf}})
+	add(p.Type != "", summary.Fact{Label: "keyspace.type", Text: message.Text(p.Type)})
+	add(p.NoTTL, summary.Fact{Label: "keyspace.expiry", Text: "keyspace.no_ttl"})
+	add(p.Rate > 0, summary.Fact{Label: "purge.pace", Text: message.New("purge.per_second", p.Rate)})
 	return facts
 }
 
@@ -57,23 +56,23 @@ func (k Kind) Summarize(ctx context.Context, o runner.Outcome[Params, Result]) (
 	if r == nil {
 		return s, nil
 	}
-	s.Count("Matched", r.Matched)
-	s.Count("Deleted", r.Deleted)
-	s.CountIfAny("Protected, so skipped", r.Protected)
-	s.CountIfAny("Too large to back up", r.TooLarge)
-	s.CountIfAny("Changing too often to back up", r.Changing)
-	s.List("These were left in place:", r.Left)
+	s.Count("purge.matched", r.Matched)
+	s.Count("purge.deleted_count", r.Deleted)
+	s.CountIfAny("purge.protected", r.Protected)
+	s.CountIfAny("purge.too_large", r.TooLarge)
+	s.CountIfAny("purge.changing", r.Changing)
+	s.List("purge.left", r.Left)
 	if runner.Active(o.State) {
 		return s, nil
 	}
 	if r.Unsettled > 0 {
-		s.Warn(fmt.Sprintf("It was cut off while deleting %s. They are in the list, and may be gone.", words.Count(r.Unsettled, "more key")))
+		s.Warn(message.New("purge.cut_off", message.New("count.more_keys", r.Unsettled)))
 	}
 	if o.State == store.Succeeded && r.Matched+r.TooLarge == 0 {
-		s.Warn("Nothing matched. " + o.Params.Hint(r.Protected))
+		s.Warn(message.Sentences("purge.nothing_matched", o.Params.Hint(r.Protected)))
 	}
 	if r.Matched+r.Unsettled > 0 {
-		s.Links = append(s.Links, summary.Link{Text: "Download the list", Path: "/runs/" + o.ID + "/report"})
+		s.Links = append(s.Links, summary.Link{Text: "purge.download", Path: "/runs/" + o.ID + "/report"})
 	}
 	if !o.Params.DryRun {
 		err = k.summarizeBackup(ctx, o.Run, &s)
@@ -82,7 +81,7 @@ func (k Kind) Summarize(ctx context.Context, o runner.Outcome[Params, Result]) (
 	s.Output = func(w io.Writer) error { return k.WriteReport(ctx, o.ID, w) }
 	if o.State == store.Succeeded && r.Matched > 0 {
 		s.Actions = append(s.Actions, summary.Action{Link: summary.Link{
-			Text: "Purge these…", Path: "/runs/" + o.ID + "/purge", Primary: true, Command: "To delete just these: scheduler purge --from-run " + o.ID,
+			Text: "purge.apply", Path: "/runs/" + o.ID + "/purge", Primary: true, Command: "To delete just these: scheduler purge --from-run " + o.ID,
 		}})
 	}
 	return s, nil
@@ -95,13 +94,13 @@ func (k Kind) summarizeBackup(ctx context.Context, run store.Run, s *summary.Sum
 		return err
 	}
 	undo := summary.Action{
-		Link:     summary.Link{Text: "Undo", Path: "/runs/" + run.ID + "/undo", Command: "To undo it within 7 days: scheduler undo " + run.ID},
-		Question: "Bring the deleted keys back? A key that exists again is left as it is.",
+		Link:     summary.Link{Text: "purge.undo", Path: "/runs/" + run.ID + "/undo", Command: "To undo it within 7 days: scheduler undo " + run.ID},
+		Question: "purge.undo_question",
 	}
 	undoing := false
 	for _, latest := range undos {
 		undoing = runner.Active(latest.State)
-		undo.Text = "Undo again"
+		undo.Text = "purge.undo_again"
 		s.Notes = append(s.Notes, noteOfUndo(latest))
 	}
 	expired, err := k.Store.BackupExpired(ctx, run.ID)
@@ -109,7 +108,7 @@ func (k Kind) summarizeBackup(ctx context.Context, run store.Run, s *summary.Sum
 		return err
 	}
 	if expired {
-		s.Facts = append(s.Facts, summary.Fact{Label: "Backup now", Text: "Expired or dropped"})
+		s.Facts = append(s.Facts, summary.Fact{Label: "purge.backup_now", Text: "purge.backup_gone"})
 		return nil
 	}
 	size, err := k.Store.BackupSize(ctx, run.ID)
@@ -117,15 +116,15 @@ func (k Kind) summarizeBackup(ctx context.Context, run store.Run, s *summary.Sum
 		return err
 	}
 	bytes := humanize.Bytes(uint64(size))
-	s.Facts = append(s.Facts, summary.Fact{Label: "Backup now", Text: bytes})
+	s.Facts = append(s.Facts, summary.Fact{Label: "purge.backup_now", Text: message.Text(bytes)})
 	if undoing {
 		return nil
 	}
 	s.Actions = append(s.Actions, undo)
 	if runner.Finished(run.State) {
 		s.Actions = append(s.Actions, summary.Action{
-			Link:     summary.Link{Text: "Drop the backup", Path: "/runs/" + run.ID + "/backup/drop"},
-			Question: "That frees " + bytes + " in Steward’s database. The purge can then never be undone.",
+			Link:     summary.Link{Text: "purge.drop_backup", Path: "/runs/" + run.ID + "/backup/drop"},
+			Question: message.New("purge.drop_backup_question", bytes),
 			Danger:   true,
 		})
 	}
@@ -133,31 +132,31 @@ func (k Kind) summarizeBackup(ctx context.Context, run store.Run, s *summary.Sum
 }
 
 func noteOfUndo(undo store.Run) summary.Note {
-	state := "is " + string(undo.State)
+	state := message.New("purge.undo_is", undo.Actor, undo.State)
 	switch undo.State {
 	case store.Succeeded:
-		state = "has finished"
+		state = message.New("purge.undo_finished", undo.Actor)
 	case store.Failed:
-		state = "has failed"
+		state = message.New("purge.undo_failed", undo.Actor)
 	}
-	text := fmt.Sprintf("%s started an undo, and it %s. %s", undo.Actor, state, undo.Status)
+	text := message.Sentences(state, undo.Status)
 	return summary.Note{Text: text, Path: "/runs/" + undo.ID, Warn: undo.State != store.Succeeded}
 }
 
 // Summarize implements runner.Summarizer.
 func (Undo) Summarize(_ context.Context, o runner.Outcome[UndoParams, UndoResult]) (s summary.Summary, _ error) {
-	s.Links = []summary.Link{{Text: "The purge that this undoes", Path: "/runs/" + o.Subject}}
+	s.Links = []summary.Link{{Text: "purge.undone_purge", Path: "/runs/" + o.Subject}}
 	r := o.Result
 	if r == nil {
 		return s, nil
 	}
-	s.Count("Restored", r.Restored)
-	s.CountIfAny("Exist again, so left alone", r.Existing)
-	s.CountIfAny("Would have expired", r.Expired)
-	s.CountIfAny("Unreadable to this Redis", r.Rejected)
-	s.List("Not restored:", r.Left)
+	s.Count("purge.restored_count", r.Restored)
+	s.CountIfAny("purge.existing", r.Existing)
+	s.CountIfAny("purge.expired", r.Expired)
+	s.CountIfAny("purge.rejected", r.Rejected)
+	s.List("purge.not_restored", r.Left)
 	if len(r.Left) > 0 {
-		s.Links = append(s.Links, summary.Link{Text: "Download the list", Path: "/runs/" + o.ID + "/report", Command: "To list them all: scheduler report " + o.ID})
+		s.Links = append(s.Links, summary.Link{Text: "purge.download", Path: "/runs/" + o.ID + "/report", Command: "To list them all: scheduler report " + o.ID})
 	}
 	return s, nil
 }

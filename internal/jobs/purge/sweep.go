@@ -314,10 +314,10 @@ func (s *sweep) awaitReplicas(ctx context.Context) error {
 			}
 			return err
 		}
-		s.attempt.Waiting("Waiting for a replica that has fallen behind.")
+		s.attempt.Waiting("purge.replica_behind")
 		if !s.lagNoted {
 			s.lagNoted = true
-			s.attempt.Note(ctx, "Waiting for a replica, %s, that has fallen behind.", replica)
+			s.attempt.Note(ctx, "purge.replica_named", replica)
 		}
 		if err := loop.Sleep(ctx, 100*time.Millisecond); err != nil {
 			return err

@@ -10,7 +10,6 @@ import (
 	"steward/internal/keyname"
 	"steward/internal/problem"
 	"steward/internal/runner"
-	"steward/internal/words"
 )
 
 var placeholder = regexp.MustCompile(`\$\{([A-Za-z_][A-Za-z0-9_]*)\}`)
@@ -32,11 +31,10 @@ func (Kind) Placeholders(p Params) ([]string, error) {
 			}
 			found := placeholder.FindAllStringSubmatch(source, -1)
 			if len(found) != strings.Count(source, "${") {
-				return nil, problem.Field(field, "Write a placeholder as ${name}, with letters, digits and underscores in the name.")
+				return nil, problem.Field(field, "purge.bad_placeholder")
 			}
 			if !fenced(source, len(found)) {
-				return nil, problem.Field(field, "A placeholder may not touch a wildcard or another placeholder, or end a prefix: "+
-					"with user:${id}*, id 1 would also take user 12. Put a separator after it, as in user:${id}:*.")
+				return nil, problem.Field(field, "purge.loose_placeholder")
 			}
 			for _, match := range found {
 				names = append(names, match[1])
@@ -44,10 +42,10 @@ func (Kind) Placeholders(p Params) ([]string, error) {
 		}
 	}
 	if placeholder.MatchString(strings.Join(append(keyname.Convert[string](p.Excludes), p.Regex, string(p.MembersOf)), " ")) {
-		return nil, problem.Field("excludes", "Placeholders can stand only in patterns and prefixes.")
+		return nil, problem.Field("excludes", "purge.misplaced_placeholder")
 	}
 	if len(names) > 0 && len(p.Patterns)+len(p.Prefixes) > MaxTemplatePatterns {
-		return nil, problem.Field("patterns", "A job with placeholders takes up to %s patterns and prefixes. Split it.", words.Number(MaxTemplatePatterns))
+		return nil, problem.Field("patterns", "purge.too_many_templates", MaxTemplatePatterns)
 	}
 	slices.Sort(names)
 	return slices.Compact(names), nil

@@ -6,11 +6,11 @@ import (
 
 	"steward/internal/access"
 	"steward/internal/keyname"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/redisops"
 	"steward/internal/runner"
 	"steward/internal/store"
-	"steward/internal/words"
 )
 
 // UndoName is the name of the kind that undoes a purge.
@@ -43,13 +43,13 @@ type (
 
 // Traits implements runner.Kind.
 func (Undo) Traits() runner.Traits {
-	return runner.Traits{Name: UndoName, Right: access.Manage, Heavy: true, Uses: []redisops.Use{
+	return runner.Traits{Name: UndoName, Noun: "purge.undo_kind", Right: access.Manage, Heavy: true, Uses: []redisops.Use{
 		undoUse,
-		{For: "checking that an undo has room, and noticing a restart during one", Commands: []string{"INFO"}},
+		{For: "purge.use_undo_room", Commands: []string{"INFO"}},
 	}}
 }
 
-var undoUse = redisops.Use{For: "undo", Commands: []string{"EXISTS", "RESTORE"}}
+var undoUse = redisops.Use{For: "purge.undo_kind", Commands: []string{"EXISTS", "RESTORE"}}
 
 // Plan implements runner.Kind.
 func (u Undo) Plan(ctx context.Context, _ access.Actor, p *UndoParams) (runner.Plan, error) {
@@ -58,8 +58,8 @@ func (u Undo) Plan(ctx context.Context, _ access.Actor, p *UndoParams) (runner.P
 		return runner.Plan{}, err
 	}
 	return runner.Plan{
-		Title: "Undo of a purge", Detail: run.Detail, Binding: run.Binding, Subject: run.ID, Scope: "undo " + run.ID,
-		Once: "An undo belongs to one purge.",
+		Title: "purge.undo_title", Detail: run.Detail, Binding: run.Binding, Subject: run.ID, Scope: "undo " + run.ID,
+		Once: "purge.undo_once",
 	}, u.Runs.Targets.CheckBinding(run.Binding)
 }
 
@@ -70,11 +70,11 @@ func (u Undo) purge(ctx context.Context, id string) (store.Run, error) {
 		return run, err
 	}
 	if runner.Active(run.State) {
-		return run, problem.New(problem.Conflict, "That run is still %s. Pause or cancel it first.", run.State)
+		return run, problem.New(problem.Conflict, "purge.stop_first", run.State)
 	}
 	has, err := u.Store.HasBackup(ctx, id)
 	if err == nil && !has {
-		err = problem.New(problem.Conflict, "That run has no backup: it was not a purge with --backup, it deleted nothing, or its backup has expired after 7 days or been dropped.")
+		err = problem.New(problem.Conflict, "purge.nothing_to_undo")
 	}
 	return run, err
 }
@@ -137,7 +137,7 @@ func (u Undo) Work(ctx context.Context, a *undoAttempt, p UndoParams) error {
 		if err != nil {
 			return err
 		}
-		a.Report(1-float64(stored.Seq)/float64(total.Chunks), "Restored %s.", words.Count(w.state.Result.Restored, "key"))
+		a.Report(1-float64(stored.Seq)/float64(total.Chunks), "purge.restored", message.New("count.keys", w.state.Result.Restored))
 	}
 	if err := w.save(ctx); err != nil {
 		return err
@@ -150,7 +150,7 @@ func (u Undo) Work(ctx context.Context, a *undoAttempt, p UndoParams) error {
 	}
 	whole, err := w.store.HasBackup(ctx, p.Run)
 	if err == nil && !whole {
-		return problem.New(problem.Conflict, "The backup expired while it was being restored, so some keys may not be back.")
+		return problem.New(problem.Conflict, "purge.expired_meanwhile")
 	}
 	return err
 }

@@ -2,7 +2,6 @@ package purge
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -11,11 +10,11 @@ import (
 	"golang.org/x/time/rate"
 
 	"steward/internal/glob"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/redisops"
 	"steward/internal/runner"
 	"steward/internal/store"
-	"steward/internal/words"
 )
 
 type (
@@ -67,11 +66,11 @@ func (k Kind) checkResumable(ctx context.Context, run store.Run) error {
 		return err
 	}
 	if undone {
-		return problem.New(problem.Conflict, "This purge has been undone, so it cannot go on from where it was. Start a new one.")
+		return problem.New(problem.Conflict, "purge.resume_undone")
 	}
 	expired, err := k.Store.BackupExpired(ctx, run.ID)
 	if expired {
-		return problem.New(problem.Conflict, "This purge's backup has expired or been dropped, so it cannot go on from where it was. Start a new one.")
+		return problem.New(problem.Conflict, "purge.resume_no_backup")
 	}
 	return err
 }
@@ -121,8 +120,8 @@ func (p *purge) round(ctx context.Context, first bool) (finished bool, err error
 		return false, err
 	}
 	limit := p.journal.limit()
-	return false, &runner.Halt{By: store.ByCap, Needs: new(2 * max(limit, p.journal.state.Settled.Deleted)), Reason: fmt.Sprintf(
-		"It has reached its cap of %s, and more match. Check what it deleted, then raise the cap or cancel.", words.Count(limit, p.params.Noun()))}
+	return false, &runner.Halt{By: store.ByCap, Needs: new(2 * max(limit, p.journal.state.Settled.Deleted)), Reason: message.New(
+		"purge.capped", p.params.count(limit))}
 }
 
 // align starts again the scan of every node whose stored cursor cannot be trusted.
@@ -133,7 +132,7 @@ func (p *purge) align(ctx context.Context, nodes redisops.Nodes, reconnected boo
 		return nil
 	}
 	if len(state.Nodes) > 0 {
-		p.attempt.Note(ctx, "Scanning again from the start: Redis restarted, failed over or moved slots, or cannot show that it did not.")
+		p.attempt.Note(ctx, "purge.rescanning")
 	}
 	if p.params.DryRun { // nothing was deleted, so all would be found twice
 		*state, stale = emptyCheckpoint(), nodes

@@ -116,7 +116,7 @@ func (x *Index) Compare(ctx context.Context, progress func(fraction float64, pai
 		}
 	}
 	if d.Unreadable > 0 && !slices.ContainsFunc(c.sourced, func(items []uint32) bool { return len(items) > 0 }) {
-		return nil, UnreadableSource{problem.New(problem.Invalid, "No item's tags can be read. Check the format against the item %s.", d.UnreadableItems[0])}
+		return nil, UnreadableSource{problem.New(problem.Invalid, "tagindex.all_unreadable", d.UnreadableItems[0])}
 	}
 	d.items = c.items // a copy, so that the rest of the comparison can be freed
 	d.subtract(c)

@@ -33,7 +33,7 @@ func TestADryRunIsAppliedOnlyWhileItStillHolds(t *testing.T) {
 	overtaken := kit.Must(apply(older))(t)
 	send("newer", false)
 	s.Worker.Execute(ctx, overtaken.ID)
-	kit.Contains(t, s.Await(overtaken.ID, store.Failed).Error, "later file")
+	kit.Says(t, s.Await(overtaken.ID, store.Failed).Error, "tagindex.later_file")
 	_, err := apply(older)
 	kit.Equal(t, "applying it again is refused", problem.Is(err, problem.Conflict), true)
 	kit.Equal(t, "the sets", kit.Sets(t, r, "tag:"), map[string][]string{"newer": {"hat"}})
@@ -45,7 +45,7 @@ func TestADryRunIsAppliedOnlyWhileItStillHolds(t *testing.T) {
 	definition.Target = "other"
 	kit.Must(s.Indexes.Save(ctx, kit.Admin, index.ID, definition))(t)
 	_, err = apply(beforeTheMove)
-	kit.Contains(t, err, "edited")
+	kit.Says(t, err, "tagindex.edited")
 }
 
 func TestAWriteThatIsMadeAgainCountsOnce(t *testing.T) {

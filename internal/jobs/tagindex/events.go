@@ -21,7 +21,7 @@ func (e refreshEvent) About() string { return e.Index }
 
 func (e refreshEvent) Check() error {
 	if e.Item == "" {
-		return problem.New(problem.Invalid, "The event has no item.")
+		return problem.New(problem.Invalid, "tagindex.no_item")
 	}
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // ErrNoLiveSource is why an index that comes from a file cannot have single items refreshed.
-var ErrNoLiveSource = problem.New(problem.Conflict, "This index is built from a file, so there is no source to ask about one item.")
+var ErrNoLiveSource = problem.New(problem.Conflict, "tagindex.no_live_source")
 
 // Refresh repairs some items without a rebuild. No set says which others hold
 // an item, so it scans for the tag sets once and asks each of them.
@@ -18,7 +18,7 @@ func (x *Index) Refresh(ctx context.Context, ids []string) (Changes, error) {
 		return nil, ErrNoLiveSource
 	}
 	if slices.Contains(ids, "") {
-		return nil, problem.Field("item", "Give the item's id.")
+		return nil, problem.Field("item", "tagindex.no_id")
 	}
 	var keys []string
 	var sizes []int64
@@ -71,23 +71,23 @@ func (x *Index) Refresh(ctx context.Context, ids []string) (Changes, error) {
 // On one server that is a single step; on a cluster the hash changes first.
 func (x *Index) Retag(ctx context.Context, id string, add, remove []string) ([]string, error) {
 	if x.source.Type != Hashes {
-		return nil, problem.New(problem.Conflict, "Only an index whose source is Redis hashes can be tagged through Steward. Change the source itself.")
+		return nil, problem.New(problem.Conflict, "tagindex.cannot_tag")
 	}
 	add, remove = x.clean(add), x.clean(remove)
 	if len(add)+len(remove) == 0 || len(add)+len(remove) > MaxTagsPerItem ||
 		slices.ContainsFunc(add, func(tag string) bool { return len(tag) > MaxTagBytes || slices.Contains(remove, tag) }) {
-		return nil, problem.Field("add", "Give up to %d tags to add or remove, each at most %d bytes, and none to do both.", MaxTagsPerItem, MaxTagBytes)
+		return nil, problem.Field("add", "tagindex.bad_retag", MaxTagsPerItem, MaxTagBytes)
 	}
 	change := redisops.Retag{Key: x.source.keys().key(id), ID: id, Field: x.source.Field}
 	if kind, size, err := x.client.Collection(ctx, change.Key); err != nil {
 		return nil, err
 	} else if kind != "hash" || size == 0 {
-		return nil, problem.New(problem.NotFound, "There is no hash %q.", change.Key)
+		return nil, problem.New(problem.NotFound, "tagindex.no_hash", change.Key)
 	}
 	if sizes, err := x.client.SetSizes(ctx, x.keys(slices.Concat(add, remove))...); err != nil {
 		return nil, err
 	} else if slices.Contains(sizes, redisops.NotASet) {
-		return nil, problem.New(problem.Conflict, "The key of one of those tags holds something other than a set.")
+		return nil, problem.New(problem.Conflict, "tagindex.tag_not_set")
 	}
 	it := &item{id: id}
 	if x.client.Sharded() {

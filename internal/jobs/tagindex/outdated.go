@@ -18,7 +18,7 @@ func (k Rebuilder) adoptDryRun(ctx context.Context, p *Params) error {
 	}
 	dry, err := runner.ParamsOf[Params](ctx, runs, run)
 	if run.Kind != Kind || err == nil && !dry.DryRun {
-		return problem.Field("from_run", "Run %s is not a dry run of a rebuild.", run.ID)
+		return problem.Field("from_run", "tagindex.not_dry_run", run.ID)
 	}
 	if err != nil {
 		return err
@@ -45,7 +45,7 @@ func (k Rebuilder) unchanged(ctx context.Context, p Params) error {
 	}
 	now, err := LayoutOf(x)
 	if err == nil && !now.Equal(p.Layout) {
-		return problem.New(problem.Conflict, "The index has been edited since this run was started, so the run changes nothing more. Start a new rebuild.")
+		return problem.New(problem.Conflict, "tagindex.edited")
 	}
 	return err
 }
@@ -62,7 +62,7 @@ func (k Rebuilder) checkUpload(ctx context.Context, p Params, binding store.Bind
 	}
 	latest, err := k.Indexes.Store.Meta(ctx, latestUploadOf(p, binding))
 	if latest > p.Upload {
-		return problem.New(problem.Conflict, "The index has been rebuilt from a later file, which this one would undo. To go back to this file, send it again.")
+		return problem.New(problem.Conflict, "tagindex.later_file")
 	}
 	return err
 }

@@ -114,7 +114,7 @@ func (f fileReader) readAll(ctx context.Context, _ *numbering, emit func(string,
 		idName = t.Guess("id", "sku")
 	}
 	if idName == "" {
-		return problem.Field("id_column", "Name the column whose values are the ids in the sets. The columns are: %s.", strings.Join(t.Columns(), ", "))
+		return problem.Field("id_column", "tagindex.choose_id_column", strings.Join(t.Columns(), ", "))
 	}
 	idColumn, err := t.Column("id_column", idName)
 	if err != nil {
@@ -135,11 +135,11 @@ func (f fileReader) readAll(ctx context.Context, _ *numbering, emit func(string,
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		case t.Overflows(row):
-			return problem.Field("file", "Row %d has more cells than the header. Put quotation marks around its tags.", row.Number)
+			return problem.Field("file", "tagindex.row_overflows", row.Number)
 		case table.Damaged(id):
-			return problem.Field("file", "The id in row %d, %s, was damaged by Excel. Use the shop's export without opening it in Excel.", row.Number, id)
+			return problem.Field("file", "tagindex.id_damaged", row.Number, id)
 		case id == "" && strings.TrimSpace(value) != "":
-			return problem.Field("file", "Row %d has tags but nothing in the column %s.", row.Number, idName)
+			return problem.Field("file", "tagindex.row_without_id", row.Number, idName)
 		case id != "" && !t.Repeats(row, idColumn, tagsColumn):
 			emit(id, reading{value: value})
 		}

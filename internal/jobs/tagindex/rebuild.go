@@ -4,16 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 
 	"steward/internal/access"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/redisops"
 	"steward/internal/runner"
 	"steward/internal/store"
-	"steward/internal/words"
 )
 
 // The guard stops a run that would remove more than this share of the pairs, and more than this many.
@@ -45,18 +44,18 @@ type (
 
 // Traits implements runner.Kind.
 func (Rebuilder) Traits() runner.Traits {
-	return runner.Traits{Name: Kind, Right: access.Manage, Heavy: true, Harmless: true, Uses: []redisops.Use{
-		{For: "tag rebuilds", Commands: []string{"SCAN", "SCARD", "SMEMBERS", "SSCAN", "HGET", "EXISTS", "EVAL", "SADD", "SREM"}},
-		{For: "estimates and progress", Commands: []string{"DBSIZE"}},
-		{For: "noticing a restart during a rebuild", Commands: []string{"INFO"}},
+	return runner.Traits{Name: Kind, Noun: "tagindex.rebuild_kind", Right: access.Manage, Heavy: true, Harmless: true, Uses: []redisops.Use{
+		{For: "tagindex.use_rebuilds", Commands: []string{"SCAN", "SCARD", "SMEMBERS", "SSCAN", "HGET", "EXISTS", "EVAL", "SADD", "SREM"}},
+		{For: "purge.use_estimates", Commands: []string{"DBSIZE"}},
+		{For: "tagindex.use_restart", Commands: []string{"INFO"}},
 	}}
 }
 
 // Plan implements runner.Kind.
 func (k Rebuilder) Plan(ctx context.Context, _ access.Actor, p *Params) (plan runner.Plan, err error) {
-	plan.Title = "Tag rebuild"
+	plan.Title = "tagindex.rebuild_title"
 	if p.FromRun != "" {
-		plan.Once = "A dry run is applied once."
+		plan.Once = "tagindex.applied_once"
 		if err := k.adoptDryRun(ctx, p); err != nil {
 			return plan, err
 		}
@@ -72,21 +71,22 @@ func (k Rebuilder) Plan(ctx context.Context, _ access.Actor, p *Params) (plan ru
 		if err := k.Indexes.Runs.Targets.CheckBinding(x.Binding); err != nil {
 			return plan, err
 		}
-		p.Index, plan.Subject, plan.Title = x.ID, x.ID, "Rebuild "+x.Name
+		p.Index = x.ID
+		plan.Subject, plan.Title = x.ID, message.New("tagindex.rebuild_named", x.Name)
 	} else if p.Upload != "" {
 		p.Type = cmp.Or(p.Type, File)
 	}
 	if plan.Binding, err = k.Indexes.Check(ctx, p.Index, &p.Layout); err != nil {
 		return plan, err
 	}
-	plan.Detail, plan.Scope = *p.Prefix+"* from "+p.Describe(), "tags "+*p.Prefix
+	plan.Detail, plan.Scope = message.New("tagindex.layout", *p.Prefix, p.Describe()), "tags "+*p.Prefix
 	if p.DryRun {
-		plan.Title = "Dry run: " + plan.Title
+		plan.Title = message.New("tagindex.dry_run_title", plan.Title)
 	}
 	if p.Type == File {
 		plan.Once = FileRunsOnce
 		if p.Upload == "" {
-			return plan, problem.Field("file", "Upload the file to rebuild from. %s", FileRunsOnce)
+			return plan, problem.Field("file", "tagindex.no_file", FileRunsOnce)
 		}
 		if err := k.checkUpload(ctx, *p, plan.Binding); err != nil {
 			return plan, err
@@ -150,12 +150,13 @@ func (k Rebuilder) Work(ctx context.Context, a *rebuildAttempt, p Params) error 
 	}
 	state.reconcile(drift)
 
-	result := Result{Survey: drift.Survey, DryRun: p.DryRun, Guard: guard(p.Source, drift.Survey, state.Done, a.Run.Allowance)}
-	if !p.DryRun && result.Guard == "" {
+	objection := guard(p.Source, drift.Survey, state.Done, a.Run.Allowance)
+	if !p.DryRun && objection == "" {
 		return k.repair(ctx, a, p, drift, state)
 	}
+	result := Result{Survey: drift.Survey, DryRun: p.DryRun, Guard: objection.String()}
 	result.Added, result.Removed, result.Changes = state.Done.Added, state.Done.Removed, drift.Planned.Largest(tagsShown)
-	a.Report(0, "Would add %s and remove %s.", words.Count(drift.ToAdd, "pair"), words.Number(drift.ToRemove))
+	a.Report(0, "tagindex.would_change", message.New("count.pairs", drift.ToAdd), drift.ToRemove)
 	if p.DryRun {
 		result.Added, result.Removed = drift.ToAdd, drift.ToRemove
 		return a.SaveResult(ctx, result)
@@ -163,19 +164,19 @@ func (k Rebuilder) Work(ctx context.Context, a *rebuildAttempt, p Params) error 
 	if err := a.Save(ctx, rebuildStep{Checkpoint: &state, Result: &result}); err != nil {
 		return err
 	}
-	return &runner.Halt{By: store.ByGuard, Reason: result.Guard, Needs: new(state.Done.Removed + drift.ToRemove)}
+	return &runner.Halt{By: store.ByGuard, Reason: objection, Needs: new(state.Done.Removed + drift.ToRemove)}
 }
 
 // refusal fails a dry run whose source cannot be read, and pauses a rebuild.
 func refusal(unreadable UnreadableSource, p Params) error {
 	if p.DryRun {
-		return problem.New(problem.Invalid, "%v", unreadable)
+		return problem.New(problem.Invalid, message.Of(unreadable.error))
 	}
-	advice := " Nothing was changed."
+	reason := message.Sentences(message.Of(unreadable.error), "tagindex.unchanged")
 	if p.Type == File {
-		advice += " Fix the file, or the columns that the index names, and send the file again."
+		reason = message.Sentences(reason, "tagindex.fix_file")
 	}
-	return &runner.Halt{By: store.ByGuard, Reason: unreadable.Error() + advice}
+	return &runner.Halt{By: store.ByGuard, Reason: reason}
 }
 
 func (k Rebuilder) compare(ctx context.Context, a *rebuildAttempt, p Params) (*Drift, error) {
@@ -208,25 +209,25 @@ func (k Rebuilder) compare(ctx context.Context, a *rebuildAttempt, p Params) (*D
 		return nil, err
 	}
 	return index.Compare(ctx, func(fraction float64, pairs int64) {
-		a.Report(0.7*fraction, "Comparing the sets with the source: read %s so far.", words.Count(pairs, "pair"))
+		a.Report(0.7*fraction, "tagindex.comparing", message.New("count.pairs", pairs))
 	})
 }
 
 // guard says why a run must not write, if it must not.
-func guard(source Source, s Survey, done Change, allowance *int64) string {
+func guard(source Source, s Survey, done Change, allowance *int64) message.Message {
 	removals, pairs := done.Removed+s.ToRemove, s.Indexed+done.Removed-done.Added
 	switch {
 	case allowance != nil && removals <= *allowance:
 		return ""
 	case s.Pairs == 0 && source.Type == Prune:
-		return fmt.Sprintf("The source is empty: no id in the sets has a key %s. Going on would remove %s. Check that pattern.", source.Items, words.Count(s.ToRemove, "pair"))
+		return message.New("tagindex.guard_no_keys", source.Items, message.New("count.pairs", s.ToRemove))
 	case s.Pairs == 0:
-		return fmt.Sprintf("The source is empty: no item in it has a tag. Going on would remove %s. Check the source's keys, field or columns.", words.Count(s.ToRemove, "pair"))
+		return message.New("tagindex.guard_empty", message.New("count.pairs", s.ToRemove))
 	case allowance != nil:
-		return fmt.Sprintf("It would now remove %s, and %s were approved.", words.Count(removals, "pair"), words.Number(*allowance))
+		return message.New("tagindex.guard_above_approval", message.New("count.pairs", removals), *allowance)
 	case removals > guardPairs && 100*removals > guardPercent*pairs:
-		return fmt.Sprintf("It would remove %s of %s, which is more than %d%%. The source has %s: check that it is complete.",
-			words.Number(removals), words.Count(pairs, "pair"), guardPercent, words.Count(s.Items, "item"))
+		return message.New("tagindex.guard_too_many",
+			removals, message.New("count.pairs", pairs), guardPercent, message.New("count.items", s.Items))
 	}
 	return ""
 }

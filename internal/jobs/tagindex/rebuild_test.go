@@ -75,13 +75,16 @@ func TestARebuildRepairsAndThenWritesNothing(t *testing.T) {
 	dry := from(products)
 	dry.DryRun = true
 	before := r.Stat("rdb_changes_since_last_save")
-	kit.Equal(t, "the dry run", []any{counts(t, s.Do(tagindex.Kind, dry)), r.Stat("rdb_changes_since_last_save")}, []any{[5]int64{5, 10, 12, 9, 3}, before})
+	kit.Equal(t, "the dry run: counts(t, s.Do(tagindex.Kind, dry))", counts(t, s.Do(tagindex.Kind, dry)), [5]int64{5, 10, 12, 9, 3})
+	kit.Equal(t, "the dry run: r.Stat('rdb_changes_since_last_save')", r.Stat("rdb_changes_since_last_save"), before)
 
 	run := s.Do(tagindex.Kind, from(products))
 	result := kit.Result[tagindex.Result](t, run)
-	kit.Equal(t, "the report", []any{counts(t, run), result.ForeignKeys, result.UnreadableItems, result.CaseTwins, result.Changes[1]}, []any{
-		[5]int64{5, 10, 12, 9, 3}, []keyname.Name{"tag:text"}, []keyname.Name{"p4"}, [][]keyname.Name{{"sale", "SALE"}}, tagindex.Change{Tag: "dead", Removed: 2},
-	})
+	kit.Equal(t, "the report: counts(t, run)", counts(t, run), [5]int64{5, 10, 12, 9, 3})
+	kit.Equal(t, "the report: foreign keys", result.ForeignKeys, []keyname.Name{"tag:text"})
+	kit.Equal(t, "the report: unreadable items", result.UnreadableItems, []keyname.Name{"p4"})
+	kit.Equal(t, "the report: case twins", result.CaseTwins, [][]keyname.Name{{"sale", "SALE"}})
+	kit.Equal(t, "the report: result.Changes[1]", result.Changes[1], tagindex.Change{Tag: "dead", Removed: 2})
 	before = r.Stat("rdb_changes_since_last_save")
 	s.Do(tagindex.Kind, from(products))
 	kit.Equal(t, "writes by a second run", r.Stat("rdb_changes_since_last_save"), before)
@@ -119,12 +122,13 @@ func TestTheGuard(t *testing.T) {
 	run := s.Try(tagindex.Kind, from(products))
 	stopped(run, "150 of 150")
 	kit.Must(s.Indexes.Save(t.Context(), kit.Admin, x.ID, tagindex.Definition{Name: x.Name, Layout: tagindex.Layout{Source: strict}}))(t)
-	kit.Contains(t, s.Resume(outdated.ID, outdated.Needs).Error, "has been edited")
+	kit.Says(t, s.Resume(outdated.ID, outdated.Needs).Error, "tagindex.edited")
 
 	stale(150, 160)
 	run = s.Resume(run.ID, run.Needs)
 	stopped(run, "now remove 160 pairs, and 150 were approved")
-	kit.Equal(t, "approved", []any{counts(t, s.Resume(run.ID, run.Needs)), kit.Sets(t, r, "tag:")}, []any{[5]int64{1, 1, 1, 1, 160}, sets{"a": {"p1"}}})
+	kit.Equal(t, "approved: counts(t, s.Resume(run.ID, run.Needs))", counts(t, s.Resume(run.ID, run.Needs)), [5]int64{1, 1, 1, 1, 160})
+	kit.Equal(t, "approved: sets", kit.Sets(t, r, "tag:"), sets{"a": {"p1"}})
 	kit.OK(t, s.Indexes.Delete(t.Context(), kit.Admin, x.ID))
 	stale(0, 100)
 	kit.Equal(t, "a hundred need no approval", counts(t, s.Do(tagindex.Kind, from(products)))[4], 100)
@@ -151,7 +155,7 @@ func TestFileSources(t *testing.T) {
 		p.Upload = kit.Must(s.Store.SaveUpload(t.Context(), "", "export.csv", strings.NewReader(file)))(t).ID
 		run := s.Try(tagindex.Kind, p)
 		if _, err := s.Runs.Submit(t.Context(), kit.Admin, runner.Request{Kind: tagindex.Kind, Params: kit.Doc(p)}); run.State == store.Succeeded {
-			kit.Contains(t, err, "used already")
+			kit.Says(t, err, "store.upload")
 		}
 		return run
 	}
@@ -162,7 +166,8 @@ func TestFileSources(t *testing.T) {
 	rebuild("Handle,Body (HTML),Tags\nmug,\"<p>two\nlines</p>\",\"red, Gift\"\nmug,,\ncap,,gift\n", "", "")
 	want := sets{"red": {"mug"}, "Gift": {"mug"}, "gift": {"cap"}}
 	for _, broken := range []string{"Handle,Tags\n", "Handle,Tags\nmug,\ncap,\n", "Handle,Tags\nhat,new\nmug,\"red, Gi", "Handle,Labels\nmug,red\n"} {
-		kit.Equal(t, "after "+broken, []any{rebuild(broken, "Handle", "Tags").State, kit.Sets(t, r, "tag:")}, []any{store.Paused, want})
+		kit.Equal(t, "after "+broken+": state", rebuild(broken, "Handle", "Tags").State, store.Paused)
+		kit.Equal(t, "after "+broken+": sets", kit.Sets(t, r, "tag:"), want)
 	}
 }
 
@@ -186,7 +191,7 @@ func TestSQLSources(t *testing.T) {
 		kit.Equal(t, "from "+name, kit.Sets(t, r, "tag:"), sets{"a": {"1", "2", "3"}, "b": {"1"}, "c": {"1"}})
 
 		for _, query := range []string{"DELETE FROM tags RETURNING item, tag", "SELECT item FROM tags"} {
-			kit.Contains(t, s.Try(tagindex.Kind, from(tagindex.Source{Database: name, Query: query})).Error, "cannot be read")
+			kit.Says(t, s.Try(tagindex.Kind, from(tagindex.Source{Database: name, Query: query})).Error, "tagindex.database_unreadable")
 		}
 		kit.OK(t, db.QueryRow("SELECT 1 FROM tags").Scan(new(int)))
 	}
@@ -215,7 +220,7 @@ func TestARestartAfterTheSetsWereReadIsNoticed(t *testing.T) {
 	drift := kit.Must(index.Compare(t.Context(), func(float64, int64) {}))(t)
 	kit.OK(t, drift.Confirm(t.Context()))
 	r.Restart()
-	kit.Contains(t, drift.Confirm(t.Context()), "restarted")
+	kit.Says(t, drift.Confirm(t.Context()), "redis.changed")
 }
 
 func TestAFirstBuildKeepsWhatTheShopWroteAfterTheComparison(t *testing.T) {
@@ -234,7 +239,8 @@ func TestAFirstBuildKeepsWhatTheShopWroteAfterTheComparison(t *testing.T) {
 			return err
 		})
 		s.Do(tagindex.Kind, from(products))
-		kit.Equal(t, "the sets", []any{reached(), kit.Sets(t, client, "tag:")}, []any{true, sets{"a": {"steady"}, "b": {"retagged", "steady"}, "c": {"retagged"}}})
+		kit.Equal(t, "the sets: reached()", reached(), true)
+		kit.Equal(t, "the sets: sets", kit.Sets(t, client, "tag:"), sets{"a": {"steady"}, "b": {"retagged", "steady"}, "c": {"retagged"}})
 	})
 }
 
@@ -308,9 +314,9 @@ func TestAStoppedUploadIsNotRetriedWithTheIndexsOldColumns(t *testing.T) {
 	x := save(t, s, tagindex.Source{Type: tagindex.File})
 	s.Work()
 	run := s.Await(kit.Must(s.Indexes.Rebuild(t.Context(), kit.Admin, x.ID, tagindex.Params{}, "f.csv", strings.NewReader("Code,Labels\np1,a\n")))(t).ID, store.Paused)
-	kit.Contains(t, run.Error, "send the file again")
+	kit.Says(t, run.Error, "tagindex.fix_file")
 	kit.Must(s.Indexes.Save(t.Context(), kit.Admin, x.ID, tagindex.Definition{Name: x.Name, Layout: tagindex.Layout{Source: tagindex.Source{IDColumn: "Code", TagsColumn: "Labels"}}}))(t)
-	kit.Contains(t, s.Resume(run.ID, nil).Error, "Start a new rebuild")
+	kit.Says(t, s.Resume(run.ID, nil).Error, "tagindex.edited")
 }
 
 func TestAStoppedUploadCannotUndoALaterOne(t *testing.T) {
@@ -326,6 +332,6 @@ func TestAStoppedUploadCannotUndoALaterOne(t *testing.T) {
 	kit.Equal(t, "after a later dry run", s.Resume(newer.ID, new(int64(9))).State, store.Succeeded)
 
 	upload("mug,blue\n", false)
-	kit.Contains(t, s.Resume(older.ID, new(int64(9))).Error, "a later file")
+	kit.Says(t, s.Resume(older.ID, new(int64(9))).Error, "tagindex.later_file")
 	kit.Equal(t, "the sets", kit.Sets(t, r, "tag:"), map[string][]string{"blue": {"mug"}})
 }

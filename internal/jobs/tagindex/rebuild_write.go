@@ -3,8 +3,8 @@ package tagindex
 import (
 	"context"
 
+	"steward/internal/message"
 	"steward/internal/store"
-	"steward/internal/words"
 )
 
 // repairing is the part of an attempt that writes.
@@ -72,7 +72,7 @@ func (r *repairing) write(ctx context.Context) error {
 func (r *repairing) save(ctx context.Context, write func(context.Context) error) error {
 	done, left := r.state.Done, r.state.Before.Added+r.state.Before.Removed
 	r.attempt.Report(1-0.3*float64(left)/float64(max(r.drift.ToAdd+r.drift.ToRemove, 1)),
-		"Added %s and removed %s.", words.Count(done.Added, "pair"), words.Number(done.Removed))
+		"tagindex.changed", message.New("count.pairs", done.Added), done.Removed)
 	r.state.Changes = r.changes.Largest(tagsShown)
 	result := Result{Survey: r.drift.Survey, Added: done.Added, Removed: done.Removed, Changes: r.state.Changes}
 	return r.attempt.Save(ctx, rebuildStep{Checkpoint: &r.state, Result: &result, Write: write})

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"steward/internal/access"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/runner"
-	"steward/internal/words"
 )
 
 // MaxRefreshed is how many items one run refreshes.
@@ -18,7 +18,7 @@ type Refresher struct{ Indexes *Service }
 
 // Traits implements runner.Kind. Nobody could send its events again, so it outlasts a day's outage.
 func (Refresher) Traits() runner.Traits {
-	return runner.Traits{Name: RefreshKind, Right: access.Manage, Retry: runner.Retry{Tries: 3000}, StartsOver: true}
+	return runner.Traits{Name: RefreshKind, Noun: "tagindex.refresh_kind", Right: access.Manage, Retry: runner.Retry{Tries: 3000}, StartsOver: true}
 }
 
 // Plan implements runner.Kind.
@@ -36,11 +36,11 @@ func (k Refresher) Plan(ctx context.Context, _ access.Actor, p *RefreshParams) (
 	case layout.Type == File:
 		return runner.Plan{}, ErrNoLiveSource
 	case len(p.Items) == 0 || len(p.Items) > MaxRefreshed || p.Items[0] == "":
-		return runner.Plan{}, problem.Field("items", "Give the ids of 1 to %s items.", words.Number(MaxRefreshed))
+		return runner.Plan{}, problem.Field("items", "tagindex.item_count", MaxRefreshed)
 	}
 	return runner.Plan{
-		Title: "Refresh items of " + x.Name, Detail: words.Some(p.Items, 3), Binding: x.Binding, Subject: x.ID, Scope: "refresh " + x.ID,
-		Once: "Items are refreshed by events. To repair them all on a schedule, rebuild the index.",
+		Title: message.New("tagindex.refresh_title", x.Name), Detail: message.Some(p.Items, 3), Binding: x.Binding, Subject: x.ID, Scope: "refresh " + x.ID,
+		Once: "tagindex.refresh_once",
 	}, nil
 }
 
@@ -60,6 +60,6 @@ func (k Refresher) Work(ctx context.Context, a *runner.Attempt[runner.None, Chan
 		return err
 	}
 	total := changes.Total()
-	a.Report(1, "Refreshed %s: added %s and removed %s.", words.Count(len(p.Items), "item"), words.Count(total.Added, "pair"), words.Number(total.Removed))
+	a.Report(1, "tagindex.refreshed", message.New("count.items", len(p.Items)), message.New("count.pairs", total.Added), total.Removed)
 	return a.SaveResult(ctx, total)
 }

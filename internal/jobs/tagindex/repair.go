@@ -16,8 +16,8 @@ import (
 // Change is the pairs added to and removed from a tag's set.
 type Change struct {
 	Tag     keyname.Name `json:"tag,omitempty"`
-	Added   int64        `json:"added" public:"true"`
-	Removed int64        `json:"removed" public:"true"`
+	Added   int64        `json:"added" public:"true" label:"common.added"`
+	Removed int64        `json:"removed" public:"true" label:"tagindex.removed"`
 }
 
 // Changes are changes by tag.

@@ -40,11 +40,11 @@ func (x *Index) Search(ctx context.Context, q Query) (Found, error) {
 	all, anyOf, none := x.keys(x.clean(q.All)), x.keys(x.clean(q.Any)), x.keys(x.clean(q.None))
 	switch {
 	case len(all)+len(anyOf) == 0:
-		return Found{}, problem.Field("all", "Give at least one tag that the items must have.")
+		return Found{}, problem.Field("all", "tagindex.no_tags")
 	case len(all)+len(anyOf)+len(none) > MaxQueryTags:
-		return Found{}, problem.Field("all", "A search takes up to %d tags.", MaxQueryTags)
+		return Found{}, problem.Field("all", "tagindex.too_many_tags", MaxQueryTags)
 	case q.Limit < 1 || q.Limit > MaxPage:
-		return Found{}, problem.Field("limit", "A page holds from 1 to %d items.", MaxPage)
+		return Found{}, problem.Field("limit", "tagindex.bad_limit", MaxPage)
 	}
 	s, err := x.newSearch(ctx, all, anyOf, none)
 	if err != nil {
@@ -105,7 +105,7 @@ func (x *Index) newSearch(ctx context.Context, all, anyOf, none []string) (*sear
 	size, total := map[string]int64{}, int64(0)
 	for i, key := range keys {
 		if sizes[i] == redisops.NotASet {
-			return nil, problem.New(problem.Conflict, "The key %s is not a set.", keyname.Name(key))
+			return nil, problem.New(problem.Conflict, "tagindex.not_a_set", keyname.Name(key))
 		}
 		size[key], total = sizes[i], total+sizes[i]
 	}
@@ -234,7 +234,7 @@ func (p *place) decode(cursor string) (count int, err error) {
 		p.spare = append(p.spare, r.Text())
 	}
 	if err != nil || r.Err() != nil || p.leg < 0 {
-		return 0, problem.Field("cursor", "That is not a cursor from an earlier page.")
+		return 0, problem.Field("cursor", "tagindex.bad_cursor")
 	}
 	return count, nil
 }

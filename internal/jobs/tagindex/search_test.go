@@ -48,7 +48,10 @@ func TestPagingGivesEveryMatchOnce(t *testing.T) {
 			for first := true; first || q.Cursor != ""; first = false {
 				page := kit.Must(index.Search(t.Context(), q))(t)
 				rest := len(want) - len(got)
-				kit.Equal(t, "the page", []any{len(page.Items), page.Count, page.Next != "", len(page.Next) < 1000}, []any{min(q.Limit, rest), count, rest > q.Limit, true})
+				kit.Equal(t, "the page: number of items", len(page.Items), min(q.Limit, rest))
+				kit.Equal(t, "the page: count", page.Count, count)
+				kit.Equal(t, "the page: page.Next != ''", page.Next != "", rest > q.Limit)
+				kit.Equal(t, "the page: len(page.Next) < 1000", len(page.Next) < 1000, true)
 				got, q.Cursor = append(got, keyname.Convert[string](page.Items)...), page.Next
 			}
 			kit.Equal(t, "items", slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want)))

@@ -8,6 +8,7 @@ import (
 
 	"steward/internal/access"
 	"steward/internal/glob"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/redisops"
 	"steward/internal/runner"
@@ -91,12 +92,12 @@ func (s *Service) Check(ctx context.Context, id string, l *Layout) (store.Bindin
 	}
 	prefix := *l.Prefix
 	if prefix == "" || strings.TrimSpace(prefix) != prefix || !words.Plain(prefix) || strings.Contains(prefix, "*") {
-		return binding, problem.Field("prefix", "Give the text that begins every tag set's key, such as tag:, without a * or spaces around it. It cannot be empty.")
+		return binding, problem.Field("prefix", "tagindex.bad_prefix")
 	}
 	overlaps := func(other string) bool { return strings.HasPrefix(prefix, other) || strings.HasPrefix(other, prefix) }
 	for _, reserved := range []string{redisops.OwnPrefix, "asynq:", s.LotteryPrefix} {
 		if reserved != "" && overlaps(reserved) {
-			return binding, problem.Field("prefix", "The prefix %q overlaps %q, whose keys are Steward's own or lotteries'.", prefix, reserved)
+			return binding, problem.Field("prefix", "tagindex.reserved_prefix", prefix, reserved)
 		}
 	}
 	others, err := s.Store.Indexes(ctx)
@@ -109,8 +110,7 @@ func (s *Service) Check(ctx context.Context, id string, l *Layout) (store.Bindin
 			return binding, err
 		}
 		if id != "" || other.Prefix != prefix || theirs.Source != l.Source {
-			return binding, problem.Field("prefix", "The prefix %q overlaps %q of the index %q, whose source is %s. Each would remove the other's tags. "+
-				"Choose another prefix, or use that index.", prefix, other.Prefix, other.Name, theirs.Describe())
+			return binding, problem.Field("prefix", "tagindex.overlapping_prefix", prefix, other.Prefix, other.Name, theirs.Describe())
 		}
 	}
 	return binding, err
@@ -120,7 +120,7 @@ func (s *Service) Check(ctx context.Context, id string, l *Layout) (store.Bindin
 func (s *Service) Save(ctx context.Context, by access.Actor, ref string, d Definition) (x store.Index, err error) {
 	x = store.Index{ID: store.NewID(), CreatedAt: store.Now()}
 	err = s.Store.Tx(ctx, func(ctx context.Context) (err error) {
-		if err := words.Name("name", &d.Name); err != nil {
+		if err := words.Name(&d.Name); err != nil {
 			return err
 		}
 		if err := s.Store.Lock(ctx, "tag_indexes"); err != nil {
@@ -147,7 +147,7 @@ func (s *Service) Save(ctx context.Context, by access.Actor, ref string, d Defin
 		if err := s.saveJob(ctx, by, x, d); err != nil {
 			return err
 		}
-		return s.Store.Audit(ctx, by, x.ID, "Saved index %q: %s* from %s", x.Name, x.Prefix, d.Describe())
+		return s.Store.Audit(ctx, by, x.ID, "tagindex.audit_save", x.Name, x.Prefix, d.Describe())
 	})
 	return x, err
 }
@@ -155,7 +155,7 @@ func (s *Service) Save(ctx context.Context, by access.Actor, ref string, d Defin
 // saveJob keeps the index's schedule in its first job, and has all of its jobs follow its layout.
 func (s *Service) saveJob(ctx context.Context, by access.Actor, x store.Index, d Definition) error {
 	if d.Type == File && d.Cron != "" {
-		return problem.Field("repeat", "%s", FileRunsOnce)
+		return problem.Field("repeat", FileRunsOnce)
 	}
 	if d.Type == File {
 		return s.deleteJobs(ctx, by, x)
@@ -234,12 +234,12 @@ func (s *Service) KeptKeys(ctx context.Context) ([]string, error) {
 
 // Uses are the commands of searches, and of the calls that work on one item.
 var Uses = []redisops.Use{
-	{For: "tag search", Commands: []string{"SCARD", "SSCAN", "SMISMEMBER", "SINTER", "SUNION", "SDIFF"}},
-	{For: "tagging an item", Commands: []string{"TYPE", "HLEN", "HGET", "HSET", "EVAL", "SCARD", "SADD", "SREM"}},
+	{For: "tagindex.use_search", Commands: []string{"SCARD", "SSCAN", "SMISMEMBER", "SINTER", "SUNION", "SDIFF"}},
+	{For: "tagindex.use_tagging", Commands: []string{"TYPE", "HLEN", "HGET", "HSET", "EVAL", "SCARD", "SADD", "SREM"}},
 }
 
 // FileRunsOnce is why a file source has no schedule.
-const FileRunsOnce = "A file runs once per upload and cannot be scheduled, since an old export would undo later changes."
+const FileRunsOnce message.Message = "tagindex.file_runs_once"
 
 // Job returns the saved job that rebuilds an index; its ID is empty if there is none.
 func (s *Service) Job(ctx context.Context, x store.Index) (store.Job, error) {
@@ -304,11 +304,11 @@ func (s *Service) Delete(ctx context.Context, by access.Actor, ref string) error
 	if err != nil {
 		return err
 	}
-	return s.Store.Audited(ctx, by, x.ID, fmt.Sprintf("Deleted index %q", x.Name), func(ctx context.Context) error {
+	return s.Store.Audited(ctx, by, x.ID, message.New("tagindex.audit_delete", x.Name), func(ctx context.Context) error {
 		if err := s.deleteJobs(ctx, by, x); err != nil {
 			return err
 		}
-		if err := s.Runs.Withdraw(ctx, by, store.RunFilter{Subject: x.ID}, runner.Withdrawal{Reason: "Its index was deleted."}); err != nil {
+		if err := s.Runs.Withdraw(ctx, by, store.RunFilter{Subject: x.ID}, runner.Withdrawal{Reason: "tagindex.was_deleted"}); err != nil {
 			return err
 		}
 		return s.Store.DeleteIndex(ctx, x.ID)

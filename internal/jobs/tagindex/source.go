@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"steward/internal/glob"
+	"steward/internal/message"
 	"steward/internal/problem"
 )
 
@@ -58,7 +59,7 @@ func (s *Source) check(databases Databases) error {
 	switch s.Type {
 	case Hashes:
 		if s.Hashes, s.Field = given.Hashes, given.Field; s.Field == "" {
-			return problem.Field("field", "Name the field of each hash that holds its tags.")
+			return problem.Field("field", "tagindex.no_field")
 		}
 		return checkKeys("hashes", s.Hashes)
 	case Prune:
@@ -66,7 +67,7 @@ func (s *Source) check(databases Databases) error {
 		return checkKeys("items", s.Items)
 	case SQL:
 		if s.Database, s.Query = given.Database, strings.TrimRight(strings.TrimSpace(given.Query), "; \r\n"); s.Query == "" {
-			return problem.Field("query", "Write a SELECT of two columns: the id and its tags.")
+			return problem.Field("query", "tagindex.no_query")
 		}
 		_, err := databases.find(s.Database)
 		return err
@@ -74,12 +75,12 @@ func (s *Source) check(databases Databases) error {
 		s.IDColumn, s.TagsColumn = given.IDColumn, given.TagsColumn
 		return nil
 	}
-	return problem.Field("type", "Choose a source: hashes, sql, file or prune.")
+	return problem.Field("type", "tagindex.no_source")
 }
 
 func checkKeys(field, pattern string) error {
 	if before, after, _ := strings.Cut(pattern, "*"); strings.Count(pattern, "*") != 1 || before+after == "" {
-		return problem.Field(field, "Write the items' keys with one * where the id is, as in product:*.")
+		return problem.Field(field, "tagindex.bad_keys")
 	}
 	return nil
 }
@@ -105,16 +106,16 @@ func (k keys) all(ids []string) []string {
 }
 
 // Describe says in a few words where the tags come from.
-func (s Source) Describe() string {
+func (s Source) Describe() message.Message {
 	switch s.Type {
 	case Hashes:
-		return "field " + s.Field + " of " + s.Hashes
+		return message.New("tagindex.from_hashes", s.Field, s.Hashes)
 	case SQL:
-		return "a query on " + s.Database
+		return message.New("tagindex.from_sql", s.Database)
 	case Prune:
-		return "the keys " + s.Items + " that still exist"
+		return message.New("tagindex.from_keys", s.Items)
 	}
-	return "an uploaded file"
+	return "tagindex.from_file"
 }
 
 // tag returns the form of a tag that names its set.
@@ -180,7 +181,7 @@ func (s Source) parse(into []string, value string) (tags []string, readable bool
 func (s Source) edit(value string, add, remove []string) (string, error) {
 	written, readable := s.split([]string{}, value)
 	if !readable {
-		return "", problem.New(problem.Conflict, "The item's tags are not a well-formed JSON array of text, so they were left alone.")
+		return "", problem.New(problem.Conflict, "tagindex.bad_json")
 	}
 	before := slices.Clone(written)
 	written = slices.DeleteFunc(written, func(text string) bool { return slices.Contains(remove, s.tag(text)) })
@@ -193,7 +194,7 @@ func (s Source) edit(value string, add, remove []string) (string, error) {
 	case slices.Equal(before, written):
 		return value, nil
 	case len(written) > MaxTagsPerItem:
-		return "", problem.Field("add", "An item can have %d tags at most.", MaxTagsPerItem)
+		return "", problem.Field("add", "tagindex.item_full", MaxTagsPerItem)
 	case s.isJSON(value):
 		return editJSON(value, before, written)
 	}
@@ -203,7 +204,7 @@ func (s Source) edit(value string, add, remove []string) (string, error) {
 	}
 	value = strings.Join(escaped, s.Separator)
 	if again, _ := s.split([]string{}, value); !slices.Equal(again, written) || slices.ContainsFunc(add, func(tag string) bool { return strings.Contains(tag, s.Separator) }) {
-		return "", problem.Field("add", "A tag cannot be stored as text separated by %q: it holds the separator, ends in a backslash or looks like JSON.", s.Separator)
+		return "", problem.Field("add", "tagindex.unstorable", s.Separator)
 	}
 	return value, nil
 }

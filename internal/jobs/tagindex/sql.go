@@ -40,7 +40,7 @@ func OpenDatabase(name, address string) (Database, error) {
 	}
 	db, err := pgconfig.Open(address)
 	if err != nil || !strings.HasPrefix(address, "postgres") {
-		return Database{}, problem.New(problem.Invalid, "The source %q must be postgres://user:password@host/database or sqlite:PATH.", name)
+		return Database{}, problem.Flag("source", "The source %q must be postgres://user:password@host/database or sqlite:PATH.", name)
 	}
 	// By way of JSON, an array column comes out as a JSON array and text as itself.
 	return Database{db, "to_jsonb(tags) #>> '{}'", "SELECT json_array_elements_text(CAST($1 AS json))"}, nil
@@ -60,7 +60,7 @@ func (all Databases) Names() []string { return slices.Sorted(maps.Keys(all)) }
 func (all Databases) find(name string) (Database, error) {
 	d, ok := all[name]
 	if !ok {
-		return d, problem.Field("database", "There is no source database %q. Start Steward with --source NAME=URL.", name)
+		return d, problem.Field("database", "tagindex.no_database", name)
 	}
 	return d, nil
 }
@@ -109,7 +109,7 @@ func sourceError(err error) error {
 			code = problem.Invalid
 		}
 	}
-	return problem.New(code, "The source database cannot be read: %v.", err)
+	return problem.New(code, "tagindex.database_unreadable", err)
 }
 
 // each runs the admin's query in a transaction that cannot write, and gives up on a source that goes silent.
@@ -129,7 +129,7 @@ func (r sqlReader) each(ctx context.Context, silence time.Duration, condition st
 	case err == nil || ctx.Err() != nil:
 		return err
 	case watched.Err() != nil:
-		return problem.New(problem.Unavailable, "The source database did not answer for %s. Is a table locked?", silence)
+		return problem.New(problem.Unavailable, "tagindex.database_silent", silence)
 	}
 	return sourceError(err)
 }

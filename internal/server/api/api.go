@@ -175,9 +175,9 @@ func describe(err error) *huma.ErrorModel {
 	if p.Code != 0 {
 		status = p.Code.HTTPStatus()
 	}
-	model := &huma.ErrorModel{Status: status, Title: http.StatusText(status), Detail: p.Message}
+	model := &huma.ErrorModel{Status: status, Title: http.StatusText(status), Detail: p.Message.String()}
 	if p.Field != "" {
-		model.Errors = []*huma.ErrorDetail{{Message: p.Message, Location: p.Field}}
+		model.Errors = []*huma.ErrorDetail{{Message: model.Detail, Location: p.Field}}
 	}
 	return model
 }
@@ -188,16 +188,16 @@ func Problem(err error) *problem.Error {
 		return p
 	}
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return &problem.Error{Code: problem.TooLarge, Message: "The request is too large."}
+		return &problem.Error{Code: problem.TooLarge, Message: "common.too_large"}
 	}
 	if _, network := errors.AsType[*net.OpError](err); network || errors.Is(err, io.EOF) {
 		slog.Warn("a request failed", "error", err)
-		return &problem.Error{Code: problem.Unavailable, Message: "Redis or the database cannot be reached just now. Try again; an admin can see more on the Status page."}
+		return &problem.Error{Code: problem.Unavailable, Message: "common.unreachable"}
 	}
 	if !errors.Is(err, context.Canceled) {
 		slog.Error("a request failed", "error", err)
 	}
-	return &problem.Error{Message: "Something went wrong in Steward. The cause is in its log."}
+	return &problem.Error{Message: "common.fault"}
 }
 
 // The parts that many inputs share.

@@ -30,11 +30,11 @@ type DeadLetter struct {
 }
 
 func inboxView(in store.Inbox) Inbox {
-	return Inbox{ID: in.ID, Spec: inbox.SpecOf(in), Trouble: in.Trouble}
+	return Inbox{ID: in.ID, Spec: inbox.SpecOf(in), Trouble: in.Trouble.String()}
 }
 
 func letterView(l store.DeadLetter) DeadLetter {
-	return DeadLetter{ID: l.ID, List: l.List, Reason: l.Reason, Item: keyname.Name(l.Item), CreatedAt: l.CreatedAt.Time}
+	return DeadLetter{ID: l.ID, List: l.List, Reason: l.Reason.String(), Item: keyname.Name(l.Item), CreatedAt: l.CreatedAt.Time}
 }
 
 func (x api) inboxes() {

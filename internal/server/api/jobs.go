@@ -119,7 +119,7 @@ func (x api) jobs() {
 			for name, value := range cmp.Or(in.Body, &arguments{}).Args {
 				var text inbox.Scalar
 				if json.Unmarshal(value, &text) != nil {
-					return runner.View{}, problem.Field("args", "The value of %q must be text or a whole number.", name)
+					return runner.View{}, problem.Field("args", "runner.bad_argument", name)
 				}
 				args[name] = string(text)
 			}

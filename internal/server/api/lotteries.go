@@ -12,6 +12,7 @@ import (
 	"steward/internal/fair"
 	"steward/internal/jobs/lottery"
 	"steward/internal/keyname"
+	"steward/internal/message"
 	"steward/internal/runner"
 	"steward/internal/store"
 )
@@ -74,7 +75,7 @@ func (x api) lotteryAfter(ctx context.Context, ref string, failure error) (Lotte
 		return v, err
 	}
 	if l.State != store.Drawn {
-		v.WaitingFor = l.WaitingFor
+		v.WaitingFor = l.WaitingFor.String()
 		if tally, err := x.Lotteries.Tally(ctx, l); err == nil {
 			v.Tally = &tally
 		}
@@ -228,7 +229,9 @@ func (x api) entrants() {
 	raw(x, operation{"GET /lotteries/{ref}/lists/{list}/receipt", "Download, as CSV, the rows that were repeated or rejected", access.Lotteries, 0},
 		func(ctx context.Context, _ access.Actor, in *listRef) (*huma.StreamResponse, error) {
 			_, list, err := x.Lotteries.List(ctx, in.Ref, in.List)
-			return stream("text/csv; charset=utf-8", func(ctx context.Context, w io.Writer) error { return x.Lotteries.WriteReceipt(ctx, list, w) }), err
+			return stream("text/csv; charset=utf-8", func(ctx context.Context, w io.Writer) error {
+				return x.Lotteries.WriteReceipt(ctx, list, message.English, w)
+			}), err
 		})
 
 	act(x, operation{"DELETE /lotteries/{ref}/lists/{list}", "Remove a list before entries close", access.Lotteries, 0},

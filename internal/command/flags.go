@@ -1,0 +1,40 @@
+package command
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	"steward/internal/message"
+	"steward/internal/problem"
+)
+
+// flagsFor has the refusals whose flag does not follow from their field.
+var flagsFor = map[message.Message]string{
+	"runner.no_target":      "--target redis://host:6379, or STEWARD_TARGET",
+	"runner.choose_target":  "--on NAME",
+	"runner.unknown_target": "--on NAME",
+	"runner.other_target":   "--target",
+	"tagindex.no_database":  "--source NAME=URL",
+	"notify.no_hook":        "--hook NAME=URL",
+	"calendar.zone_inside":  "--zone",
+}
+
+// withFlag adds to a refusal the flag that could put it right. Messages name none, since pages and the API show them too.
+func withFlag(err error, parsed *kong.Context) error {
+	refusal := problem.As(err)
+	if refusal == nil {
+		return err
+	}
+	if flag, listed := flagsFor[refusal.Message.ID()]; listed {
+		return fmt.Errorf("%w (%s)", err, flag)
+	}
+	name := strings.ReplaceAll(refusal.Field, "_", "-")
+	typed := slices.ContainsFunc(parsed.Flags(), func(flag *kong.Flag) bool { return flag.Name == name })
+	if !typed || name == "file" || refusal.Message.ID() == "common.text" { // problem.Flag names its own
+		return err
+	}
+	return fmt.Errorf("%w (--%s)", err, name)
+}
