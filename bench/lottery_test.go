@@ -120,7 +120,8 @@ func joinRate(b *testing.B, url, token string) float64 {
 						return err
 					}
 					body, _ := io.ReadAll(response.Body)
-					if response.Body.Close(); response.StatusCode != http.StatusNoContent {
+					response.Body.Close()
+					if response.StatusCode != http.StatusNoContent {
 						return fmt.Errorf("%s: %s", response.Status, body)
 					}
 				}

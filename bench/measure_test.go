@@ -127,7 +127,8 @@ func slowest(b *testing.B, r *kit.Redis, work func()) (milliseconds float64, ove
 	work()
 	over = map[string]int{}
 	for _, entry := range kit.Must(r.SlowLogGet(ctx, -1).Result())(b) {
-		if milliseconds = max(milliseconds, entry.Duration.Seconds()*1000); entry.Duration > 5*time.Millisecond {
+		milliseconds = max(milliseconds, entry.Duration.Seconds()*1000)
+		if entry.Duration > 5*time.Millisecond {
 			over[strings.ToUpper(entry.Args[0])]++
 		}
 	}

@@ -72,7 +72,8 @@ func BenchmarkMixed(b *testing.B) {
 	joiner.Wait()
 	for _, run := range kit.Call[[]runner.View](admin, "GET /runs?kind=draw", nil) {
 		l := kit.Call[api.Lottery](admin, "GET /lotteries/"+strings.TrimPrefix(run.Title, "Draw: "), nil)
-		started, drawn = append(started, run.StartedAt.Sub(l.DrawAt)), append(drawn, l.DrawnAt.Sub(l.DrawAt))
+		started = append(started, run.StartedAt.Sub(l.DrawAt))
+		drawn = append(drawn, l.DrawnAt.Sub(l.DrawAt))
 	}
 	say("all done %.1f s after the tick, with %.0f queue messages; the slowest draw had its result after %.2f s",
 		time.Since(start).Seconds(), queue.Stat("cmdstat_lpush"), percentile(drawn, 99).Seconds())

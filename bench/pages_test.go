@@ -46,7 +46,8 @@ func timeEverything(b *testing.B, r *kit.Redis, size scale, postgres bool) map[s
 	var db *sql.DB
 	if postgres {
 		server := kit.StartPostgres(b)
-		db, in.Flags = server.DB, append(in.Flags, "--db", server.URL)
+		db = server.DB
+		in.Flags = append(in.Flags, "--db", server.URL)
 	} else {
 		db = kit.Must(sql.Open("sqlite", filepath.Join(in.Flags[1], "steward.db")+"?_pragma=busy_timeout(60000)&_pragma=cache_size(-500000)"))(b)
 		defer db.Close()
@@ -67,7 +68,8 @@ func timeEverything(b *testing.B, r *kit.Redis, size scale, postgres bool) map[s
 	drawn := admin.Await(kit.Call[runner.View](admin, "POST /lotteries/drawn/draw", nil))
 	public := kit.Call[api.Lottery](admin, "POST /lotteries/drawn/publish", `{"public": true}`).PublicPath
 	process.Kill()
-	if growHistory(b, db, purged.ID, size); postgres {
+	growHistory(b, db, purged.ID, size)
+	if postgres {
 		kit.Must(db.Exec("VACUUM ANALYZE"))(b) // as autovacuum would have by then
 	}
 	process, admin = in.Serve()

@@ -19,7 +19,8 @@ import (
 func eachPage(b *testing.B, client *redis.Client, pattern string, count int64, remove func([]string) error) {
 	for cursor, first := uint64(0), true; first || cursor != 0; first = false {
 		keys, next, err := client.Scan(ctx, cursor, pattern, count).Result()
-		if cursor = next; err == nil && len(keys) > 0 {
+		cursor = next
+		if err == nil && len(keys) > 0 {
 			err = remove(keys)
 		}
 		kit.OK(b, err)

@@ -65,7 +65,8 @@ func readPassword() (string, error) {
 	for i, prompt := range []string{"Password: ", "Again: "} {
 		fmt.Fprint(os.Stderr, prompt)
 		password, err := term.ReadPassword(int(os.Stdin.Fd()))
-		if fmt.Fprintln(os.Stderr); err != nil {
+		fmt.Fprintln(os.Stderr)
+		if err != nil {
 			return "", err
 		}
 		typed[i] = string(password)

@@ -157,7 +157,8 @@ func (c drawCommand) printReceipt(ctx context.Context, a *app.App, list store.En
 		if err != nil {
 			return err
 		}
-		if remarks++; remark.Rejected && !lottery.Harmless(remark.Reason) {
+		remarks++
+		if remark.Rejected && !lottery.Harmless(remark.Reason) {
 			leftOut++
 		}
 		if remarks <= shown {

@@ -44,7 +44,8 @@ func (v *Verbatim) Decode(ctx *kong.DecodeContext) error {
 		if err != nil {
 			return err
 		}
-		if *v = append(*v, fmt.Sprint(token.Value)); ctx.Value.Flag != nil || !ctx.Scan.Peek().IsValue() {
+		*v = append(*v, fmt.Sprint(token.Value))
+		if ctx.Value.Flag != nil || !ctx.Scan.Peek().IsValue() {
 			return nil
 		}
 	}

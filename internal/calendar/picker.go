@@ -39,7 +39,8 @@ func (c Choice) Expression() (string, error) {
 	case "weekly":
 		weekday = c.Weekday
 	case "monthly":
-		if day = c.Day; !within(day, 1, 28) {
+		day = c.Day
+		if !within(day, 1, 28) {
 			return "", problem.Field("day", "calendar.bad_day")
 		}
 	}

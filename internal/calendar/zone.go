@@ -44,7 +44,8 @@ type period struct {
 func periodAt(t time.Time) period {
 	start, end := t.ZoneBounds()
 	if !end.IsZero() && !end.After(t) { // Go ends a leap year a day early where a rule stands in for the zone's table
-		start, end = end, end.Add(24*time.Hour)
+		start = end
+		end = end.Add(24 * time.Hour)
 	}
 	_, seconds := t.Zone()
 	return period{start, end, time.Duration(seconds) * time.Second}

@@ -76,7 +76,8 @@ func (d *Demo) stock(ctx context.Context) error {
 		pipe.HSet(ctx, "product:"+id, "title", fmt.Sprint("Product ", i), "tags", first+", "+second)
 		pipe.Set(ctx, "cache:page:"+id, "<html>…</html>", 0)
 		pipe.Set(ctx, fmt.Sprintf("user:%d:profile", i), "{}", 0)
-		if pipe.SAdd(ctx, "tag:"+first, id); i%25 != 0 {
+		pipe.SAdd(ctx, "tag:"+first, id)
+		if i%25 != 0 {
 			pipe.SAdd(ctx, "tag:"+second, id)
 		}
 		if i%40 == 0 {

@@ -61,7 +61,8 @@ func Awards(prizes []store.Prize) (total int) {
 // Tier returns the tier, from 1, of the place drawn at a position from 0; and 0 for a reserve.
 func (l List) Tier(position int) int {
 	for i, prize := range l.Prizes {
-		if position -= prize.Quantity; position < 0 {
+		position -= prize.Quantity
+		if position < 0 {
 			return i + 1
 		}
 	}
@@ -217,7 +218,8 @@ func Draw(ctx context.Context, pool TicketPool, seed string, l List) (Record, er
 			if holder := d.holder(ticket); drawn[holder] {
 				misses++
 			} else if len(r.Places) < wanted {
-				drawn[holder], r.Places = true, append(r.Places, l.place(len(r.Places), ticket, holder))
+				drawn[holder] = true
+				r.Places = append(r.Places, l.place(len(r.Places), ticket, holder))
 			}
 		}
 	}

@@ -108,7 +108,8 @@ func (*orderly) Fill(context.Context, int, int) error { return nil }
 
 func (h *orderly) Pop(_ context.Context, n int) (tickets []int, _ error) {
 	for range n {
-		tickets, h.next = append(tickets, h.next), h.next+1
+		tickets = append(tickets, h.next)
+		h.next++
 	}
 	return tickets, nil
 }

@@ -84,7 +84,8 @@ func (e Entrant) appendJSON(line []byte) ([]byte, error) {
 		data, err := json.Marshal(e)
 		return append(line, data...), err
 	}
-	if line = append(append(line, `{"id":"`...), e.ID...); e.Name != "" {
+	line = append(append(line, `{"id":"`...), e.ID...)
+	if e.Name != "" {
 		line = append(append(line, `","name":"`...), e.Name...)
 	}
 	return append(strconv.AppendInt(append(line, `","weight":`...), e.Weight, 10), '}'), nil

@@ -37,16 +37,20 @@ func Compile(source string) Pattern {
 		var wild part
 		switch c := rest[0]; {
 		case c == '*':
-			wild.star, rest = true, strings.TrimLeft(rest, "*")
+			wild.star = true
+			rest = strings.TrimLeft(rest, "*")
 		case c == '?':
-			wild.class, rest = &anyByte, rest[1:]
+			wild.class = &anyByte
+			rest = rest[1:]
 		case c == '[':
 			wild.class, rest = readClass(rest[1:])
 		case c == '\\' && len(rest) > 1:
-			literal, rest = append(literal, rest[1]), rest[2:]
+			literal = append(literal, rest[1])
+			rest = rest[2:]
 			continue
 		default:
-			literal, rest = append(literal, c), rest[1:]
+			literal = append(literal, c)
+			rest = rest[1:]
 			continue
 		}
 		endLiteral()
@@ -64,7 +68,8 @@ func readClass(s string) (class *[256]bool, rest string) {
 	for s != "" && s[0] != ']' {
 		switch {
 		case s[0] == '\\' && len(s) > 1:
-			class[s[1]], s = true, s[2:]
+			class[s[1]] = true
+			s = s[2:]
 		case len(s) > 2 && s[1] == '-':
 			from, to := int(int8(s[0])), int(int8(s[2]))
 			for c := min(from, to); c <= max(from, to); c++ {
@@ -72,7 +77,8 @@ func readClass(s string) (class *[256]bool, rest string) {
 			}
 			s = s[3:]
 		default:
-			class[s[0]], s = true, s[1:]
+			class[s[0]] = true
+			s = s[1:]
 		}
 	}
 	for c := range class {
@@ -99,7 +105,8 @@ func (p Pattern) Match(name string) bool {
 			afterStar, starEnd = next, at
 			continue
 		} else if width := p.parts[next].width(name[at:]); width > 0 {
-			next, at = next+1, at+width
+			next++
+			at += width
 			continue
 		}
 		if afterStar < 0 || starEnd == len(name) {

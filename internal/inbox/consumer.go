@@ -42,7 +42,8 @@ func (s *Service) Consume(ctx context.Context, worker string) {
 		wanted := map[string]store.Inbox{}
 		for _, in := range inboxes {
 			_, missingHook := s.Hooks.Find(in.Hook)
-			if in.Trouble = ""; in.Enabled && s.Runs.Targets.CheckBinding(in.Binding) == nil && (in.Hook == "" || missingHook == nil) {
+			in.Trouble = ""
+			if in.Enabled && s.Runs.Targets.CheckBinding(in.Binding) == nil && (in.Hook == "" || missingHook == nil) {
 				wanted[in.ID] = in
 			}
 		}
@@ -113,7 +114,8 @@ func (c *consumer) run(ctx context.Context) {
 		if ctx.Err() != nil {
 			break
 		}
-		if c.report(ctx, err); err != nil {
+		c.report(ctx, err)
+		if err != nil {
 			c.failures++
 			_ = loop.Sleep(ctx, max(loop.Backoff(c.failures, 10*time.Second), notify.RetryAfter(err)))
 		} else {

@@ -81,7 +81,8 @@ func SpecOf(in store.Inbox) Spec {
 }
 
 func readLongestWait(text string) (store.Duration, error) {
-	if text = strings.ReplaceAll(text, " ", ""); text == "" {
+	text = strings.ReplaceAll(text, " ", "")
+	if text == "" {
 		return store.Duration{}, nil
 	}
 	wait, err := time.ParseDuration(text)
@@ -299,7 +300,8 @@ func (s *Service) Flows(ctx context.Context, in store.Inbox) ([]Flow, error) {
 	}
 	flows := make([]Flow, len(in.Lists))
 	for i, list := range in.Lists {
-		if flows[i] = (Flow{List: list, Waiting: -1}); len(lengths) > 0 {
+		flows[i] = (Flow{List: list, Waiting: -1})
+		if len(lengths) > 0 {
 			flows[i].Waiting = lengths[i]
 		}
 		if held.List == list {

@@ -156,7 +156,8 @@ func TestAThousandEventsCostOneOrTwoScans(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, kit.Settings(t), inbox.Spec{Batch: 100})
 	kit.Pipelined(t, r.redis, 1100, func(pipe redis.Pipeliner, i int) {
-		if pipe.MSet(t.Context(), fmt.Sprintf("user:%d:a", i), 1, fmt.Sprintf("user:%d:b", i), 1); i < 1000 {
+		pipe.MSet(t.Context(), fmt.Sprintf("user:%d:a", i), 1, fmt.Sprintf("user:%d:b", i), 1)
+		if i < 1000 {
 			pipe.LPush(t.Context(), "queue:normal", forget(i))
 		}
 	})

@@ -91,7 +91,8 @@ func New(db *store.Store, checkQueue func(context.Context) error) *Monitor {
 
 // Changed counts a run's change of state.
 func (m *Monitor) Changed(run store.Run) {
-	if m.changes.WithLabelValues(run.Kind, string(run.State)).Inc(); run.State == store.Succeeded {
+	m.changes.WithLabelValues(run.Kind, string(run.State)).Inc()
+	if run.State == store.Succeeded {
 		m.durations.WithLabelValues(run.Kind).Observe(run.FinishedAt.Sub(run.StartedAt.Time).Seconds())
 	}
 }

@@ -108,7 +108,8 @@ func (p *privateServer) start(ctx context.Context) (net.Conn, error) {
 		runtime.LockOSThread() // on Linux the server dies with the thread that started it
 		defer close(exited)
 		err := cmd.Start()
-		if started <- err; err == nil {
+		started <- err
+		if err == nil {
 			_ = cmd.Wait()
 		}
 	}()
@@ -131,7 +132,8 @@ func (p *privateServer) start(ctx context.Context) (net.Conn, error) {
 func (p *privateServer) stop() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.stopped = true; p.process == nil {
+	p.stopped = true
+	if p.process == nil {
 		return nil
 	}
 	if err := p.process.Kill(); err != nil && !errors.Is(err, os.ErrProcessDone) { // it has nothing to save

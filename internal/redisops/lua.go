@@ -24,7 +24,8 @@ func script(name string) string {
 	}
 	var code strings.Builder
 	for line := range strings.Lines(string(source)) {
-		if line = strings.TrimLeft(line, " \n"); !strings.HasPrefix(line, "--") {
+		line = strings.TrimLeft(line, " \n")
+		if !strings.HasPrefix(line, "--") {
 			code.WriteString(line)
 		}
 	}

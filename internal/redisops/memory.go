@@ -29,7 +29,8 @@ func (c *Client) Sizes(ctx context.Context, keys []string, bound int64) ([]int64
 			continue
 		}
 		if size > room {
-			trips, room = append(trips, nil), bytesPerTrip
+			trips = append(trips, nil)
+			room = bytesPerTrip
 		}
 		trips[len(trips)-1] = append(trips[len(trips)-1], i)
 		room -= size

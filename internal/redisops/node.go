@@ -57,7 +57,8 @@ func (c *Client) Nodes(ctx context.Context) (Nodes, error) {
 	switch server := c.redis.(type) {
 	case *redis.ClusterClient:
 		err = server.ForEachMaster(ctx, connect)
-		if nodes = nodes.masters(); err == nil && nodes.slots() != slotCount {
+		nodes = nodes.masters()
+		if err == nil && nodes.slots() != slotCount {
 			err = errors.New("some slots of the cluster have no master, or two")
 		}
 	case *redis.Client:
@@ -120,7 +121,8 @@ func (n *Node) readSlots(spans []string) {
 		}
 		from, _ := strconv.Atoi(first)
 		to, _ := strconv.Atoi(last)
-		n.slots, n.Layout = append(n.slots, [2]int{from, to}), n.Layout+" "+span
+		n.slots = append(n.slots, [2]int{from, to})
+		n.Layout = n.Layout + " " + span
 	}
 }
 

@@ -29,12 +29,14 @@ func newPacer(roundTrip time.Duration, s Scan) *pacer {
 // observe takes the time of a call of the current size.
 func (p *pacer) observe(elapsed time.Duration) {
 	const window, largest = 8, 5000
-	if p.calls++; p.calls == 1 || elapsed < p.quickest {
+	p.calls++
+	if p.calls == 1 || elapsed < p.quickest {
 		p.quickest = elapsed
 	}
 	if p.calls == window {
 		usual := 1.2 * float64(max(p.quickest-p.roundTrip, time.Microsecond))
 		growth := min(float64(callTime)/usual, 2)
-		p.size, p.calls = min(max(int(float64(p.size)*growth), p.least), largest), 0
+		p.size = min(max(int(float64(p.size)*growth), p.least), largest)
+		p.calls = 0
 	}
 }

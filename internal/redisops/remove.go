@@ -87,7 +87,8 @@ func (c *Client) groups(r Removal) [][]int {
 	n, bySlot := len(r.Names), c.Sharded() && r.Key == ""
 	positions := make([]int, n)
 	for p, name := range r.Names {
-		if positions[p] = p; bySlot {
+		positions[p] = p
+		if bySlot {
 			positions[p] += n * slotOf(name) // so that they sort by slot
 		}
 	}
@@ -127,7 +128,8 @@ func (r Removal) read(calls []removeCall, removed *Removed) (moved [][]int, err 
 			removed.Fates = make([]Fate, len(r.Names))
 		}
 		for i, fate := range fates {
-			if removed.Fates[call.positions[i]] = Fate(fate); Fate(fate) == Deleted {
+			removed.Fates[call.positions[i]] = Fate(fate)
+			if Fate(fate) == Deleted {
 				removed.Deleted++
 			}
 		}

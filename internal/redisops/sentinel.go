@@ -20,11 +20,13 @@ func (n *Node) confirm(ctx context.Context, f *redis.FailoverOptions) error {
 			Protocol: 2, MaxRetries: -1, DialerRetries: 1, DialTimeout: time.Second, DisableIdentity: true,
 		})
 		master, err := sentinel.Master(ctx, f.MasterName).Result()
-		if _ = sentinel.Close(); err != nil {
+		_ = sentinel.Close()
+		if err != nil {
 			continue // a sentinel that is down has no say
 		}
 		known, _ := strconv.Atoi(master["config-epoch"])
-		changing, epoch = changing || n.doubtedBy(master["flags"], master["runid"]), max(epoch, known)
+		changing = changing || n.doubtedBy(master["flags"], master["runid"])
+		epoch = max(epoch, known)
 	}
 	if changing {
 		return errors.New("a failover is in progress")

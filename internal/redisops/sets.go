@@ -66,7 +66,9 @@ func (c *Client) ReadSets(ctx context.Context, keys []string, sizes []int64, vis
 				return err
 			})
 		} else if size > 0 {
-			if small, members = append(small, set), members+size+2; members >= SmallSet {
+			small = append(small, set)
+			members = members + size + 2
+			if members >= SmallSet {
 				readWhole(small)
 				small, members = nil, 0
 			}
@@ -142,9 +144,11 @@ func (c *Client) ChangeSets(ctx context.Context, changes []SetChange, may func()
 	for i, change := range changes {
 		for members := range slices.Chunk(change.Members, SmallSet/4) { // a set that is growing also moves its old members
 			if room < len(members) {
-				trips, room = append(trips, nil), SmallSet/2
+				trips = append(trips, nil)
+				room = SmallSet / 2
 			}
-			trips[len(trips)-1], room = append(trips[len(trips)-1], call{i, members}), room-len(members)-2
+			trips[len(trips)-1] = append(trips[len(trips)-1], call{i, members})
+			room = room - len(members) - 2
 		}
 	}
 	changed := make([]int64, len(changes))

@@ -61,7 +61,11 @@ func (t *Target) parse(address string) error {
 			return malformed
 		}
 		f := t.failover
-		f.Protocol, f.MaxRetries, f.ContextTimeoutEnabled, f.DisableIdentity, f.PoolSize = 2, -1, true, true, poolSize
+		f.Protocol = 2
+		f.MaxRetries = -1
+		f.ContextTimeoutEnabled = true
+		f.DisableIdentity = true
+		f.PoolSize = poolSize
 		f.DialerRetries, f.DialTimeout = 1, dialTimeout
 		t.Address = fmt.Sprintf("sentinel:%s/%d", f.MasterName, f.DB)
 		f.Dialer, err = newTLSDialer(f.TLSConfig, files)
@@ -72,7 +76,11 @@ func (t *Target) parse(address string) error {
 	}
 	// A command whose reply is lost is never sent again behind the caller's back.
 	o := t.options
-	o.Protocol, o.MaxRetries, o.ContextTimeoutEnabled, o.DisableIdentity, o.PoolSize = 2, -1, true, true, poolSize
+	o.Protocol = 2
+	o.MaxRetries = -1
+	o.ContextTimeoutEnabled = true
+	o.DisableIdentity = true
+	o.PoolSize = poolSize
 	o.DialerRetries, o.DialTimeout = 1, dialTimeout
 	o.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	t.Address = fmt.Sprintf("%s/%d", o.Addr, o.DB)

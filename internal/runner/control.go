@@ -33,7 +33,10 @@ func (c *Client) move(ctx context.Context, run *store.Run, action Action, note m
 	if !legal {
 		return problem.New(problem.Conflict, "runner.illegal_action", action, run.State)
 	}
-	run.State, run.Request, run.EndsAt, run.FinishedAt = next, "", store.Time{}, store.Time{}
+	run.State = next
+	run.Request = ""
+	run.EndsAt = store.Time{}
+	run.FinishedAt = store.Time{}
 	if Finished(next) {
 		run.FinishedAt = store.Now()
 	}
@@ -125,7 +128,11 @@ func (c *Client) Resume(ctx context.Context, by access.Actor, id string, r Resum
 			}
 			run.Allowance = r.Allow
 		}
-		run.Foreground, run.Failures, run.Halt, run.Needs, run.Error = r.Foreground, 0, "", nil, ""
+		run.Foreground = r.Foreground
+		run.Failures = 0
+		run.Halt = ""
+		run.Needs = nil
+		run.Error = ""
 		if err := c.requeue(ctx, run, now, 0); err != nil {
 			return err
 		}

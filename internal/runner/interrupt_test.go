@@ -78,7 +78,8 @@ func importing(t *testing.T, s *kit.Steward, _ *kit.Redis) (string, any, func(st
 
 func reindexing(t *testing.T, _ *kit.Steward, r *kit.Redis) (string, any, func(store.Run) outcome) {
 	kit.Pipelined(t, r, 1100, func(pipe redis.Pipeliner, i int) {
-		if pipe.HSet(t.Context(), fmt.Sprint("product:", i), "tags", fmt.Sprintf("a%d,b", i%7)); i < 50 {
+		pipe.HSet(t.Context(), fmt.Sprint("product:", i), "tags", fmt.Sprintf("a%d,b", i%7))
+		if i < 50 {
 			pipe.SAdd(t.Context(), "tag:dead", i)
 		}
 	})
@@ -116,7 +117,8 @@ func TestEveryKindInterruptedAtEachCheckpointEndsTheSame(t *testing.T) {
 					kind, params, sumUp := setUp(t, s, r)
 					reached := s.AtCheckpoint(n, func(run store.Run) error { return interrupt(s, run) })
 					run := s.Try(kind, params)
-					if more = reached(); run.State == store.Paused {
+					more = reached()
+					if run.State == store.Paused {
 						run = s.Resume(run.ID, nil)
 					}
 					when := fmt.Sprint(" after a ", how, " at checkpoint ", n)

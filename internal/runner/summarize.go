@@ -83,7 +83,10 @@ func (c *Client) Summarize(ctx context.Context, by access.Actor, run store.Run) 
 
 // publicPart takes from a run whatever could name a key or an entrant. A new kind or field is hidden by default.
 func (c *Client) publicPart(run store.Run) store.Run {
-	run.Detail, run.Scope, run.Checkpoint, run.Protect = "", "", "", nil
+	run.Detail = ""
+	run.Scope = ""
+	run.Checkpoint = ""
+	run.Protect = nil
 	if run.Error != "" {
 		run.Error = "runner.hidden_reason"
 	}

@@ -119,7 +119,9 @@ func (w *Worker) claim(ctx context.Context, run *store.Run, now time.Time, foreg
 		}
 		return false, w.store.SaveRun(ctx, *run)
 	}
-	run.Attempt, run.Worker, run.Error = run.Attempt+1, w.Name, ""
+	run.Attempt++
+	run.Worker = w.Name
+	run.Error = ""
 	if run.StartedAt.IsZero() {
 		run.StartedAt = store.Now()
 	}

@@ -167,7 +167,8 @@ func (s *Service) Check(ctx context.Context, by access.Actor, spec Spec) (store.
 
 // reschedule counts a job's next time from now.
 func reschedule(job *store.Job) error {
-	if job.NextAt = (store.Time{}); job.Cron == "" {
+	job.NextAt = (store.Time{})
+	if job.Cron == "" {
 		_, err := calendar.Zone(job.Zone)
 		return err
 	}

@@ -82,7 +82,8 @@ func TestWhatEachRoleSees(t *testing.T) {
 
 	paths := []string{"/api/v1/runs", "/api/v1/jobs", "/api/v1/lotteries", "/api/v1/lotteries/" + undrawn.ID, "/api/v1/indexes", "/api/v1/inboxes", "/metrics"}
 	for _, path := range s.pages {
-		if paths = append(paths, path); strings.HasPrefix(path, "/runs/") {
+		paths = append(paths, path)
+		if strings.HasPrefix(path, "/runs/") {
 			paths = append(paths, "/api/v1"+path)
 		}
 	}

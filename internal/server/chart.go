@@ -23,7 +23,8 @@ type bar struct {
 }
 
 func (c *chart) add(run store.Run, added, removed int64) {
-	c.runs, c.Most = append(c.runs, bar{Run: run, Added: added, Removed: removed}), max(c.Most, added+removed)
+	c.runs = append(c.runs, bar{Run: run, Added: added, Removed: removed})
+	c.Most = max(c.Most, added+removed)
 }
 
 // Bars returns the bars, oldest first, scaled so that even one pair shows.

@@ -133,7 +133,8 @@ func (p lotteryPages) receipt(r *request) error {
 	}
 	page := receiptPage{Lottery: l, List: list}
 	for remark, err := range p.Lotteries.Receipt(r.ctx, list) {
-		if page.More = len(page.Remarks) == 100; err != nil || page.More {
+		page.More = len(page.Remarks) == 100
+		if err != nil || page.More {
 			return r.show("receipt", page, err)
 		}
 		page.Remarks = append(page.Remarks, remark)

@@ -84,7 +84,10 @@ func (s *shop) addLotteries(title string) {
 	s.pages["lottery-drawn"], s.pages["reveal"], s.pages["certificate"], s.pages["public-drawn"] = path, path+"/reveal", path+"/certificate", lottery.PublicPath(drawn)
 	s.pages["receipt"] = path + "/lists/" + kit.Result[lottery.ImportResult](t, imported).List
 
-	rules.Name, rules.Set, rules.DrawAt, rules.ExcludeWinnersOf = title+" second round", "lottery:secret", time.Now().Add(50*time.Hour).Truncate(time.Hour), []string{drawn.ID}
+	rules.Name = title + " second round"
+	rules.Set = "lottery:secret"
+	rules.DrawAt = time.Now().Add(50 * time.Hour).Truncate(time.Hour)
+	rules.ExcludeWinnersOf = []string{drawn.ID}
 	open := kit.Must(s.Lotteries.Create(ctx, kit.Admin, rules))(t)
 	kit.Must(s.Lotteries.Add(ctx, kit.Admin, open, "lottery.pasted_list", lottery.Pasted("secret-a\nsecret-b")))(t)
 	kit.Must(s.Lotteries.Publish(ctx, kit.Admin, open.ID, true))(t)

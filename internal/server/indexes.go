@@ -119,7 +119,8 @@ func (p indexPages) saveIndex(r *request) error {
 	d := tagindex.Definition{Name: f.Get("name"), Zone: f.Get("zone"), Layout: tagindex.Layout{Target: f.target(), Prefix: new(f.Get("prefix"))}}
 	d.JSON, d.FoldCase = f.on("json"), f.on("fold_case")
 	for name, value := range sourceFields(&d.Source) {
-		if *value = f.Get(name); name != "separator" {
+		*value = f.Get(name)
+		if name != "separator" {
 			*value = strings.TrimSpace(*value)
 		}
 	}
@@ -180,7 +181,8 @@ func (p indexPages) search(r *request) (err error) {
 	if err != nil {
 		return r.retry(err, p.search)
 	}
-	if page.Found = &found; found.Next != "" {
+	page.Found = &found
+	if found.Next != "" {
 		r.form.Set("cursor", found.Next)
 		page.Next = "?" + r.form.Encode()
 	}

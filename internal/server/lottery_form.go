@@ -24,7 +24,8 @@ func (f *form) PrizeRows() []prizeRow {
 	names, quantities := f.Values["prize"], f.Values["quantity"]
 	rows := make([]prizeRow, max(len(names), 2))
 	for i := range rows {
-		if rows[i].Quantity = "1"; i < len(names) && i < len(quantities) {
+		rows[i].Quantity = "1"
+		if i < len(names) && i < len(quantities) {
 			rows[i] = prizeRow{names[i], quantities[i]}
 		}
 	}

@@ -34,7 +34,8 @@ func (p runPages) runs(r *request) error {
 	page := runsPage{listing: paged(r, runs, runID), Kinds: p.Runs.Kinds.Visible(r.by), Noun: p.Runs.Kinds.Noun}
 	for _, filter.State = range store.States {
 		count, countErr := p.Runs.Count(r.ctx, r.by, filter, mostCounted)
-		page.States, err = append(page.States, stateCount{filter.State, count}), errors.Join(err, countErr)
+		page.States = append(page.States, stateCount{filter.State, count})
+		err = errors.Join(err, countErr)
 	}
 	return r.show("runs", page, err)
 }

@@ -26,7 +26,8 @@ func checkArchive(content []byte) error {
 	var total, extras uint64
 	for _, part := range archive.File {
 		size := min(part.UncompressedSize64, MaxUnzipped+1) // so that the sums cannot wrap
-		if total += size; cellPart.MatchString(part.Name) {
+		total += size
+		if cellPart.MatchString(part.Name) {
 			parts = append(parts, part)
 		} else {
 			extras += size

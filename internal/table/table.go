@@ -119,16 +119,20 @@ func (t *Table) start(header int, wanted string) error {
 	at := -1
 	switch t.Doubt = nil; {
 	case header > 0:
-		if at = slices.IndexFunc(t.Head, func(r Row) bool { return r.Number == header }); at < 0 {
+		at = slices.IndexFunc(t.Head, func(r Row) bool { return r.Number == header })
+		if at < 0 {
 			return problem.Field("header_row", "table.bad_header_row", header, headRows)
 		}
 	case header == 0:
-		if at = findHeader(t.Head, wanted); at >= 0 {
+		at = findHeader(t.Head, wanted)
+		if at >= 0 {
 			t.Doubt = doubt(t.Head, at, wanted)
 		}
 	}
-	if t.Header = (Row{}); at >= 0 {
-		t.Header, t.Head = t.Head[at], t.Head[at+1:]
+	t.Header = (Row{})
+	if at >= 0 {
+		t.Header = t.Head[at]
+		t.Head = t.Head[at+1:]
 	}
 	return nil
 }
@@ -165,7 +169,8 @@ func (t *Table) Columns() []string {
 	}
 	names := make([]string, width)
 	for i := range names {
-		if names[i] = strings.TrimSpace(t.Header.Cell(i)); names[i] == "" || len(matches(t.Header, names[i])) > 1 {
+		names[i] = strings.TrimSpace(t.Header.Cell(i))
+		if names[i] == "" || len(matches(t.Header, names[i])) > 1 {
 			names[i] = "#" + strconv.Itoa(i+1)
 		}
 	}
@@ -239,7 +244,8 @@ type limited struct {
 
 func (l *limited) Read(p []byte) (int, error) {
 	n, err := l.Reader.Read(p)
-	if l.read += int64(n); l.read > MaxBytes {
+	l.read += int64(n)
+	if l.read > MaxBytes {
 		return 0, ErrTooLarge
 	}
 	return n, err

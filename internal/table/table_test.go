@@ -116,7 +116,8 @@ func TestRowNumbersSurviveShortReads(t *testing.T) {
 	defer file.Close()
 	last := 1
 	for row, err := range file.Rows() {
-		if last++; err != nil || row.Number != last {
+		last++
+		if err != nil || row.Number != last {
 			t.Fatalf("row %d is numbered %d, %v", last, row.Number, err)
 		}
 	}

@@ -62,7 +62,8 @@ func separator(head []byte, wanted string) rune {
 			if err != nil {
 				break
 			}
-			if rowsOfWidth[len(cells)]++; len(cells) > 1 {
+			rowsOfWidth[len(cells)]++
+			if len(cells) > 1 {
 				score = max(score, rowsOfWidth[len(cells)])
 				if len(matches(Row{Cells: cells}, wanted)) > 0 {
 					named = headRows
@@ -70,7 +71,8 @@ func separator(head []byte, wanted string) rune {
 			}
 		}
 		// One stray semicolon in a plain list does not make it a table.
-		if score += named; score > bestScore && 2*score > rowsOfWidth[1] {
+		score += named
+		if score > bestScore && 2*score > rowsOfWidth[1] {
 			best, bestScore = candidate, score
 		}
 	}
@@ -120,7 +122,10 @@ func (r *textReader) lenient(raw []byte, fault *csv.ParseError) ([]string, error
 			}
 		}
 		reader := csv.NewReader(io.MultiReader(bytes.NewReader(raw), strings.NewReader("\nend")))
-		reader.Comma, reader.TrimLeadingSpace, reader.FieldsPerRecord, reader.LazyQuotes = r.csv.Comma, r.csv.TrimLeadingSpace, -1, true
+		reader.Comma = r.csv.Comma
+		reader.TrimLeadingSpace = r.csv.TrimLeadingSpace
+		reader.FieldsPerRecord = -1
+		reader.LazyQuotes = true
 		if rows, err := reader.ReadAll(); err == nil && len(rows) == 2 && slices.Equal(rows[1], []string{"end"}) {
 			return rows[0], nil
 		}
@@ -187,6 +192,7 @@ func (t *rowBuffer) endLines(p []byte) {
 // cut returns the bytes held before an offset, and forgets them.
 func (t *rowBuffer) cut(offset int64) []byte {
 	raw := t.held[:offset-t.offset]
-	t.held, t.offset = t.held[len(raw):], offset
+	t.held = t.held[len(raw):]
+	t.offset = offset
 	return raw
 }

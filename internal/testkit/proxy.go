@@ -71,7 +71,8 @@ func (p *Proxy) serve(client net.Conn, address string) {
 		})
 	}()
 	relay(server, client, func([]byte) bool {
-		if answered.Store(true); cut.Load() {
+		answered.Store(true)
+		if cut.Load() {
 			p.lost.Add(1)
 		}
 		return !cut.Load()

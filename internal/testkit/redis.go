@@ -37,7 +37,8 @@ func startServer(tb testing.TB, config string, args ...string) *Redis {
 		r := &Redis{Addr: FreeAddress(tb), Dir: ShortDir(tb), tb: tb}
 		file := filepath.Join(r.Dir, "redis.conf")
 		OK(tb, os.WriteFile(file, []byte(config), 0o600))
-		r.URL, r.args = "redis://"+r.Addr, append([]string{file, "--bind", "127.0.0.1", "--port", r.Port(), "--dir", r.Dir}, args...)
+		r.URL = "redis://" + r.Addr
+		r.args = append([]string{file, "--bind", "127.0.0.1", "--port", r.Port(), "--dir", r.Dir}, args...)
 		r.Client = redis.NewClient(&redis.Options{Addr: r.Addr, Protocol: 2, ReadTimeout: patience, DialerRetries: 1})
 		tb.Cleanup(func() { _ = r.Close() })
 		if r.start() {
@@ -67,7 +68,8 @@ func (r *Redis) Port() string {
 // Restart kills the server and starts it again, with whatever it had saved.
 func (r *Redis) Restart() {
 	r.tb.Helper()
-	if r.Server.Kill(); !r.start() {
+	r.Server.Kill()
+	if !r.start() {
 		r.tb.Fatalf("Redis did not come back: %s", &r.Server.Out)
 	}
 	Eventually(r.tb, "Redis answers", func() bool { return r.Ping(r.tb.Context()).Err() == nil })
@@ -118,7 +120,8 @@ func Pipelined(tb Fataler, client redis.UniversalClient, n int, queue func(redis
 	tb.Helper()
 	pipe := client.Pipeline()
 	for i := range n {
-		if queue(pipe, i); pipe.Len() >= 5000 || i == n-1 {
+		queue(pipe, i)
+		if pipe.Len() >= 5000 || i == n-1 {
 			Must(pipe.Exec(context.Background()))(tb)
 		}
 	}

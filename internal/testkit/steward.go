@@ -136,7 +136,8 @@ func (s *Steward) AtCheckpoint(n int, do func(store.Run) error) (reached func() 
 	s.Worker.Saved = func(run store.Run) error {
 		mu.Lock()
 		defer mu.Unlock()
-		if n--; n == 0 {
+		n--
+		if n == 0 {
 			return do(run)
 		}
 		return nil

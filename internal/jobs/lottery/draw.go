@@ -125,7 +125,9 @@ func (s *Service) earlierWinnersLeft(ctx context.Context, l store.Lottery) error
 
 // reopen undoes close for a locked lottery, which the caller saves.
 func (s *Service) reopen(ctx context.Context, l *store.Lottery) error {
-	l.State, l.Late, l.Revision = store.Open, false, l.Revision+1
+	l.State = store.Open
+	l.Late = false
+	l.Revision++
 	lists, err := s.Store.Lists(ctx, l.ID)
 	if at := slices.IndexFunc(lists, func(list store.EntrantList) bool { return list.FromSet }); at >= 0 {
 		return s.dropList(ctx, lists[at])
@@ -214,7 +216,10 @@ func (s *Service) Decide(ctx context.Context, l store.Lottery, giveUp, commit Co
 			if err := s.unchanged(ctx, *locked, len(lists)); err != nil {
 				return err
 			}
-			locked.State, locked.DrawnAt, locked.ListHash, locked.RecordHash = store.Drawn, l.DrawnAt, record.ListHash, recordHash
+			locked.State = store.Drawn
+			locked.DrawnAt = l.DrawnAt
+			locked.ListHash = record.ListHash
+			locked.RecordHash = recordHash
 			locked.Entrants, locked.Tickets = int64(len(list.Entrants)), list.Tickets()
 			if err := s.Store.SaveLottery(ctx, *locked); err != nil {
 				return err

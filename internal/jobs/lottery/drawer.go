@@ -137,7 +137,8 @@ func (k Drawer) create(ctx context.Context, a *drawAttempt, p DrawParams) (id st
 	}
 	err = a.Save(ctx, drawStep{Write: func(ctx context.Context) error {
 		l, err := k.Lotteries.Create(ctx, a.Starter(), rulesFor(p, a.Run.Title.String()))
-		if id = l.ID; err != nil {
+		id = l.ID
+		if err != nil {
 			return err
 		}
 		return k.Lotteries.Store.SetSubject(ctx, a.Run.ID, id)

@@ -102,7 +102,8 @@ func merged(first, second entrantBatches) entrantBatches {
 			if err != nil || fromA+fromB == 0 || !yield(union(a[:fromA], b[:fromB]), nil) {
 				return
 			}
-			a, b = a[fromA:], b[fromB:]
+			a = a[fromA:]
+			b = b[fromB:]
 		}
 	}
 }
@@ -120,7 +121,8 @@ func countUpTo(entrants []fair.Entrant, id keyname.Name) int {
 func gather(r entrantBatches) ([]fair.Entrant, error) {
 	var parts [][]fair.Entrant
 	for some, err := range r {
-		if parts = append(parts, some); err != nil {
+		parts = append(parts, some)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -138,11 +140,15 @@ func union(first, second []fair.Entrant) []fair.Entrant {
 	for len(first) > 0 && len(second) > 0 {
 		switch cmp.Compare(first[0].ID, second[0].ID) {
 		case -1:
-			both, first = append(both, first[0]), first[1:]
+			both = append(both, first[0])
+			first = first[1:]
 		case 1:
-			both, second = append(both, second[0]), second[1:]
+			both = append(both, second[0])
+			second = second[1:]
 		default:
-			both, first, second = append(both, same(first[0], second[0])), first[1:], second[1:]
+			both = append(both, same(first[0], second[0]))
+			first = first[1:]
+			second = second[1:]
 		}
 	}
 	return append(append(both, first...), second...)

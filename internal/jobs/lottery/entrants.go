@@ -194,6 +194,9 @@ func (s *Service) Tally(ctx context.Context, l store.Lottery) (t Tally, err erro
 		return t, err
 	}
 	list, err := s.Current(ctx, l)
-	t.Entrants, t.Tickets, t.Excluded, t.Exact = int64(len(list.Entrants)), list.Tickets(), len(list.Excluded), true
+	t.Entrants = int64(len(list.Entrants))
+	t.Tickets = list.Tickets()
+	t.Excluded = len(list.Excluded)
+	t.Exact = true
 	return t, err
 }

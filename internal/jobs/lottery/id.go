@@ -62,7 +62,8 @@ func invisible(r rune) bool {
 
 // cleanName makes a display name one tidy line. A name never keeps anybody out.
 func cleanName(text string) string {
-	if text = strings.TrimFunc(norm.NFC.String(text), invisible); !words.Plain(text) {
+	text = strings.TrimFunc(norm.NFC.String(text), invisible)
+	if !words.Plain(text) {
 		text = strings.Join(strings.FieldsFunc(text, unicode.IsControl), " ")
 	}
 	return strings.ToValidUTF8(text[:min(len(text), MaxIDBytes)], "")

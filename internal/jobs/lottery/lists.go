@@ -148,7 +148,8 @@ func sift(list *store.EntrantList, entries iter.Seq2[Entry, error], before []fai
 			remarks = append(remarks, Remark{Row: e.Row, Rejected: true, Value: string(e.ID), Reason: e.Fault})
 		}
 	}
-	if list.Rejected = int64(len(remarks)); len(rows) == 0 && len(remarks) == 0 {
+	list.Rejected = int64(len(remarks))
+	if len(rows) == 0 && len(remarks) == 0 {
 		return nil, nil, problem.Field("entrants", "lottery.empty_list")
 	} else if len(rows) == 0 {
 		return nil, nil, problem.Field("entrants", "lottery.all_rejected", remarks[0].Row, remarks[0].Reason)
@@ -160,7 +161,8 @@ func sift(list *store.EntrantList, entries iter.Seq2[Entry, error], before []fai
 		if r.Weight != of.Weight {
 			reason = message.New("lottery.higher_weight", reason, max(r.Weight, of.Weight))
 		}
-		list.Repeated, remarks = list.Repeated+1, append(remarks, Remark{Row: r.number, Value: string(r.ID), Reason: reason})
+		list.Repeated++
+		remarks = append(remarks, Remark{Row: r.number, Value: string(r.ID), Reason: reason})
 	}
 	var first row
 	for _, r := range rows {
@@ -170,7 +172,8 @@ func sift(list *store.EntrantList, entries iter.Seq2[Entry, error], before []fai
 			*kept = same(*kept, r.Entrant)
 			continue
 		}
-		first, entrants = r, append(entrants, r.Entrant)
+		first = r
+		entrants = append(entrants, r.Entrant)
 		for len(before) > 0 && before[0].ID < r.ID {
 			before = before[1:]
 		}

@@ -110,8 +110,14 @@ func (s *Service) apply(ctx context.Context, by access.Actor, l *store.Lottery, 
 	if drawAt := store.At(rules.DrawAt); !drawAt.Equal(l.DrawAt.Time) {
 		l.DrawAt, l.Fired = drawAt, false
 	}
-	l.Name, l.Prizes, l.Reserves, l.ExcludeWinnersOf = rules.Name, rules.Prizes, rules.Reserves, rules.ExcludeWinnersOf
-	l.SetKey, l.Binding, l.Zone, l.OneOff = rules.Set, binding, rules.Zone, rules.OneOff
+	l.Name = rules.Name
+	l.Prizes = rules.Prizes
+	l.Reserves = rules.Reserves
+	l.ExcludeWinnersOf = rules.ExcludeWinnersOf
+	l.SetKey = rules.Set
+	l.Binding = binding
+	l.Zone = rules.Zone
+	l.OneOff = rules.OneOff
 	oneOffs, err := s.rivals(ctx, l.ID, l.SetKey, binding)
 	if err != nil {
 		return err

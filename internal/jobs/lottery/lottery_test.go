@@ -34,7 +34,8 @@ type desk struct {
 
 func (d desk) create(rules lottery.Rules, pasted string) store.Lottery {
 	d.t.Helper()
-	if rules.Name = store.NewID(); rules.Prizes == nil {
+	rules.Name = store.NewID()
+	if rules.Prizes == nil {
 		rules.Prizes = lottery.Prizes(1)
 	}
 	l := kit.Must(d.Lotteries.Create(d.t.Context(), kit.Admin, rules))(d.t)
@@ -317,7 +318,8 @@ func TestLongListsAndJoinsAreExportedAsOne(t *testing.T) {
 		want := []string{"Entrant,Name,Weight"}
 		for i := range 42_002 { // more than one chunk of each
 			id := fmt.Sprintf("u%05d", i)
-			if want = append(want, id+",,1"); i%2 == 0 {
+			want = append(want, id+",,1")
+			if i%2 == 0 {
 				pasted.WriteString(id + " ")
 			}
 			if i%2 == 1 || i%1000 == 0 {

@@ -115,7 +115,8 @@ func (s *Service) checkExclusions(ctx context.Context, l store.Lottery, r *Rules
 
 func (s *Service) checkSet(ctx context.Context, by access.Actor, l store.Lottery, r *Rules) (store.Binding, error) {
 	binding, err := s.Runs.Targets.Bind(r.Target)
-	if r.Target = binding.Target; err != nil {
+	r.Target = binding.Target
+	if err != nil {
 		return binding, err
 	}
 	if r.Set == l.SetKey && binding.Target == l.Target {

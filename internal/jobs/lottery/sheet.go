@@ -146,7 +146,8 @@ func Harmless(fault message.Message) bool { return fault == emptyID || fault == 
 // newEntry keeps what was typed as the id of a faulty entry, for the receipt.
 func newEntry(row int, id, name string) Entry {
 	e := Entry{Row: row, Entrant: fair.Entrant{Name: cleanName(name), Weight: 1}}
-	if e.ID, e.Fault = CleanID(id); e.Fault != "" {
+	e.ID, e.Fault = CleanID(id)
+	if e.Fault != "" {
 		e.ID = keyname.Name(cleanName(id))
 	}
 	return e
@@ -174,7 +175,8 @@ func Pasted(text string) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
 		row, first := 0, true
 		for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)) {
-			if row++; strings.TrimFunc(line, invisible) == "" {
+			row++
+			if strings.TrimFunc(line, invisible) == "" {
 				continue
 			}
 			cells := append(strings.Split(line, "\t"), "")
@@ -182,7 +184,8 @@ func Pasted(text string) iter.Seq2[Entry, error] {
 			if first && table.IsHeader(cells[0]) {
 				e.Fault = headerRow
 			}
-			if first = false; !yield(e, nil) {
+			first = false
+			if !yield(e, nil) {
 				return
 			}
 		}

@@ -101,13 +101,15 @@ func (p *purge) retryChanged(ctx context.Context, c *chunk, removal redisops.Rem
 		again := redisops.Removal{Scan: removal.Scan, NoTTL: removal.NoTTL}
 		for i, fate := range fates {
 			if fate == redisops.Changed {
-				changed, again.Names = append(changed, i), append(again.Names, removal.Names[i])
+				changed = append(changed, i)
+				again.Names = append(again.Names, removal.Names[i])
 			}
 		}
 		sizes, err := p.sizes(ctx, again.Names)
 		for i, size := range slices.Backward(sizes) {
 			if size > MaxBackupKey { // it has grown, and stays
-				changed, again.Names = slices.Delete(changed, i, i+1), slices.Delete(again.Names, i, i+1)
+				changed = slices.Delete(changed, i, i+1)
+				again.Names = slices.Delete(again.Names, i, i+1)
 			}
 		}
 		if err != nil || len(changed) == 0 {

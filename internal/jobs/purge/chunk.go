@@ -38,14 +38,16 @@ func (c *chunk) retain(keep func(name string) bool) {
 	kept := c.done
 	for i := c.done; i < len(c.names); i++ {
 		if keep(c.names[i]) {
-			if c.names[kept] = c.names[i]; c.dumps != nil {
+			c.names[kept] = c.names[i]
+			if c.dumps != nil {
 				c.dumps[kept] = c.dumps[i]
 			}
 			kept++
 		}
 	}
 	c.edited = c.edited || kept < len(c.names)
-	if c.names = c.names[:kept]; c.dumps != nil {
+	c.names = c.names[:kept]
+	if c.dumps != nil {
 		c.dumps = c.dumps[:kept]
 	}
 }
@@ -95,7 +97,8 @@ func readChunk(ctx context.Context, db *store.Store, runID string, seq int64, ba
 	}
 	saved, err := readBackup(stored.Data)
 	for _, s := range saved {
-		c.names, c.dumps = append(c.names, s.Key), append(c.dumps, s.Dump)
+		c.names = append(c.names, s.Key)
+		c.dumps = append(c.dumps, s.Dump)
 	}
 	return c, err
 }

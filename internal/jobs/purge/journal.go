@@ -110,7 +110,8 @@ func (j *journal) commit(ctx context.Context, e entry) error {
 		j.state.Chunks++
 		j.state.Footprint.Memory += c.footprint.Memory
 		j.state.Footprint.Saved += c.footprint.Saved
-		c.seq, writes = j.state.Chunks, append(writes, c)
+		c.seq = j.state.Chunks
+		writes = append(writes, c)
 		if j.params.DryRun {
 			j.state.Settled.Matched += int64(len(c.names))
 		} else {
@@ -151,7 +152,8 @@ func (j *journal) settle(c *chunk) {
 	delete(j.state.Open, c.seq)
 	j.room.Add(c.reserved - c.deleted)
 	total := &j.state.Settled
-	total.Matched, total.Deleted = total.Matched+int64(c.done), total.Deleted+c.deleted
+	total.Matched += int64(c.done)
+	total.Deleted += c.deleted
 	for _, i := range slices.Sorted(maps.Keys(c.spared)) {
 		if c.spared[i] != redisops.Changed {
 			total.Matched--

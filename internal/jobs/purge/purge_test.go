@@ -137,7 +137,8 @@ func TestMembers(t *testing.T) {
 	// A set of small integers comes back in one page, whatever COUNT says.
 	s, r := start(t, "--set-max-intset-entries", "50000")
 	kit.Pipelined(t, r, 20_000, func(pipe redis.Pipeliner, i int) {
-		if pipe.SAdd(t.Context(), "set", i); i < 2000 {
+		pipe.SAdd(t.Context(), "set", i)
+		if i < 2000 {
 			pipe.HSet(t.Context(), "hash", i, "a value that ends in 0")
 			pipe.ZAdd(t.Context(), "zset", redis.Z{Member: i, Score: 10})
 		}

@@ -91,7 +91,8 @@ func (w *undoing) send(ctx context.Context, saved []redisops.Saved) ([]redisops.
 		if err != nil {
 			return nil, err
 		}
-		outcomes, saved = append(outcomes, some...), saved[n:]
+		outcomes = append(outcomes, some...)
+		saved = saved[n:]
 	}
 	return outcomes, nil
 }
@@ -166,7 +167,8 @@ func (w *undoing) noteExisting(ctx context.Context, saved []redisops.Saved) erro
 
 func (w *undoing) miss(key string, count *int64) {
 	*count++
-	if w.missed = append(w.missed, key); len(w.state.Result.Left) < leftShown {
+	w.missed = append(w.missed, key)
+	if len(w.state.Result.Left) < leftShown {
 		w.state.Result.Left = append(w.state.Result.Left, keyname.Name(key))
 	}
 }

@@ -190,7 +190,8 @@ func (s *sweep) remove(ctx context.Context) error {
 	if err != nil {
 		s.doubtful = !removed.Denied
 	} else if c.pending() == 0 {
-		s.finished, s.ready = append(s.finished, c), s.ready[1:]
+		s.finished = append(s.finished, c)
+		s.ready = s.ready[1:]
 	}
 	return err
 }
@@ -232,11 +233,13 @@ func (s *sweep) admit(ctx context.Context) error {
 			n = fitting(s.sizes, callBytes, func(size int64) int64 { return size })
 		}
 		if s.paced() {
-			if n = min(n, s.backlogLimit()-s.backlog()); n <= 0 {
+			n = min(n, s.backlogLimit()-s.backlog())
+			if n <= 0 {
 				break
 			}
 		}
-		if n = s.journal.reserve(n); n == 0 {
+		n = s.journal.reserve(n)
+		if n == 0 {
 			s.capped.Store(true)
 			break
 		}
@@ -251,7 +254,8 @@ func (s *sweep) admit(ctx context.Context) error {
 		} else {
 			s.sizes = s.sizes[n:]
 		}
-		if s.found = s.found[n:]; len(s.found) == 0 {
+		s.found = s.found[n:]
+		if len(s.found) == 0 {
 			s.at = s.ahead
 		}
 	}
@@ -264,7 +268,11 @@ func (s *sweep) beginCommit(ctx context.Context) {
 		e.at.Partly = (s.ahead.Examined - s.at.Examined) * (int64(s.yield) - left) / int64(s.yield)
 	}
 	committed := make(chan error, 1)
-	s.committing, s.committed, s.filling, s.finished, s.lastCommit = s.filling, committed, &chunk{}, nil, time.Now()
+	s.committing = s.filling
+	s.committed = committed
+	s.filling = &chunk{}
+	s.finished = nil
+	s.lastCommit = time.Now()
 	go func() {
 		e.added.retain(func(name string) bool { return !s.repeats.Seen(name) })
 		committed <- s.journal.commit(ctx, e)

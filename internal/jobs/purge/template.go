@@ -63,7 +63,8 @@ func fenced(source string, count int) bool {
 			if span[0] == 0 && i > 0 || span[1] == len(literal) && i < len(literals)-1 || span[0] == previousEnd {
 				return false
 			}
-			count, previousEnd = count-1, span[1]
+			count--
+			previousEnd = span[1]
 		}
 	}
 	return count == 0 // the others were inside brackets
@@ -80,7 +81,8 @@ func (Kind) Fill(p Params, args runner.Args) (Params, error) {
 		}
 		return filled
 	}
-	p.Patterns, p.Prefixes = fill(p.Patterns, glob.Escape), fill(p.Prefixes, func(s string) string { return s })
+	p.Patterns = fill(p.Patterns, glob.Escape)
+	p.Prefixes = fill(p.Prefixes, func(s string) string { return s })
 	return p, nil
 }
 

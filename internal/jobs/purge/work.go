@@ -238,7 +238,8 @@ func (p *purge) account(ctx context.Context, c *chunk, removal redisops.Removal,
 		if c.doubtful {
 			removed.Deleted = len(removal.Names)
 		}
-		c.done, c.deleted = c.done+len(removal.Names), c.deleted+int64(removed.Deleted)
+		c.done += len(removal.Names)
+		c.deleted += int64(removed.Deleted)
 		return nil
 	}
 	if err := p.retryChanged(ctx, c, removal, removed.Fates); err != nil {

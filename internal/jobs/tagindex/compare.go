@@ -69,7 +69,8 @@ type comparison struct {
 func (c *comparison) tag(name string) uint32 {
 	number := c.tags.of(name)
 	if int(number) == len(c.indexed) {
-		c.indexed, c.sourced = append(c.indexed, nil), append(c.sourced, nil)
+		c.indexed = append(c.indexed, nil)
+		c.sourced = append(c.sourced, nil)
 	}
 	return number
 }
@@ -85,7 +86,8 @@ func (x *Index) Compare(ctx context.Context, progress func(fraction float64, pai
 	var fraction float64
 	var read, reported int64
 	count := func(pairs int) {
-		if read += int64(pairs); read > reported+20_000 {
+		read += int64(pairs)
+		if read > reported+20_000 {
 			reported = read
 			progress(fraction, read)
 		}
@@ -142,8 +144,10 @@ func (d *Drift) takeItem(c *comparison, id string, r reading) int {
 func (d *Drift) takeSets(c *comparison, keys []string, sizes []int64) (tags []uint32, total int64) {
 	for i, key := range keys {
 		tag := c.tag(key[len(d.index.prefix):])
-		if tags = append(tags, tag); sizes[i] != redisops.NotASet {
-			c.indexed[tag], total = make([]uint32, 0, sizes[i]), total+sizes[i]
+		tags = append(tags, tag)
+		if sizes[i] != redisops.NotASet {
+			c.indexed[tag] = make([]uint32, 0, sizes[i])
+			total += sizes[i]
 		} else if c.foreign[tag], d.Foreign = true, d.Foreign+1; d.Foreign <= examples {
 			d.ForeignKeys = append(d.ForeignKeys, keyname.Name(key))
 		}
@@ -156,7 +160,8 @@ func (d *Drift) leaveAlone(c *comparison, item uint32, r reading) {
 		c.kept = append(c.kept, make([]bool, missing)...)
 	}
 	if !r.keep && !c.kept[item] {
-		if d.Unreadable++; d.Unreadable <= examples {
+		d.Unreadable++
+		if d.Unreadable <= examples {
 			d.UnreadableItems = append(d.UnreadableItems, keyname.Name(c.items.name(item)))
 		}
 	}
@@ -174,21 +179,26 @@ func (d *Drift) subtract(c *comparison) {
 	for t := range c.tags.count() {
 		name, stamp, size, foreign := c.tags.name(uint32(t)), uint32(t)+1, int64(0), c.foreign[uint32(t)]
 		inSource := func(item uint32) {
-			if seen[item].sourced, size = stamp, size+1; !counted[item] {
-				counted[item], d.Items = true, d.Items+1
+			seen[item].sourced = stamp
+			size++
+			if !counted[item] {
+				counted[item] = true
+				d.Items++
 			}
 		}
 		indexed, missing, stale := c.indexed[t][:0], c.sourced[t][:0], c.indexed[t][:0]
 		for _, item := range c.indexed[t] {
 			if seen[item].indexed != stamp {
-				seen[item].indexed, indexed = stamp, append(indexed, item)
+				seen[item].indexed = stamp
+				indexed = append(indexed, item)
 			}
 		}
 		for _, item := range c.sourced[t] {
 			if kept[item] || seen[item].sourced == stamp {
 				continue
 			}
-			if inSource(item); seen[item].indexed != stamp && !foreign {
+			inSource(item)
+			if seen[item].indexed != stamp && !foreign {
 				missing = append(missing, item)
 			}
 		}
@@ -200,11 +210,17 @@ func (d *Drift) subtract(c *comparison) {
 			}
 		}
 		change := Change{Added: int64(len(missing)), Removed: int64(len(stale))}
-		d.Indexed, d.Pairs, d.ToAdd, d.ToRemove = d.Indexed+int64(len(indexed)), d.Pairs+size, d.ToAdd+change.Added, d.ToRemove+change.Removed
-		if d.Planned.add(name, change); size > 0 {
+		d.Indexed += int64(len(indexed))
+		d.Pairs += size
+		d.ToAdd += change.Added
+		d.ToRemove += change.Removed
+		d.Planned.add(name, change)
+		if size > 0 {
 			sizes = append(sizes, TagSize{keyname.Name(name), size})
 		}
-		d.tags, c.indexed[t], c.sourced[t] = append(d.tags, name), stale, missing
+		d.tags = append(d.tags, name)
+		c.indexed[t] = stale
+		c.sourced[t] = missing
 	}
 	d.sortByItem(c.sourced, c.indexed)
 	d.describeTags(sizes)

@@ -49,7 +49,8 @@ func (s *Service) Open(client *redisops.Client, prefix string, source Source, fi
 func (x *Index) sets(ctx context.Context, nodes redisops.Nodes, scanned func(fraction float64), emit func(string, reading)) (keys []string, sizes []int64, err error) {
 	wanted, items := []string{glob.Escape(x.prefix) + "*"}, glob.NewSet()
 	if emit != nil && x.source.Type == Hashes {
-		wanted, items = append(wanted, x.source.keys().glob()), glob.NewSet(x.source.keys().glob())
+		wanted = append(wanted, x.source.keys().glob())
+		items = glob.NewSet(x.source.keys().glob())
 	}
 	group, groupCtx := loop.NewRelay(ctx, redisops.Connections-1) // the scan has one too
 	for i, node := range nodes {

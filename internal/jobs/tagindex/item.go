@@ -73,7 +73,8 @@ func (x *Index) Retag(ctx context.Context, id string, add, remove []string) ([]s
 	if x.source.Type != Hashes {
 		return nil, problem.New(problem.Conflict, "tagindex.cannot_tag")
 	}
-	add, remove = x.clean(add), x.clean(remove)
+	add = x.clean(add)
+	remove = x.clean(remove)
 	if len(add)+len(remove) == 0 || len(add)+len(remove) > MaxTagsPerItem ||
 		slices.ContainsFunc(add, func(tag string) bool { return len(tag) > MaxTagBytes || slices.Contains(remove, tag) }) {
 		return nil, problem.Field("add", "tagindex.bad_retag", MaxTagsPerItem, MaxTagBytes)

@@ -60,7 +60,8 @@ func (n *numbering) appendAll(numbers []uint32, names []string) []uint32 {
 		work[i] = n.slots[n.probe(hash, hash)].taken
 	}
 	for i, taken := range work {
-		if work[i] = taken - 1; taken == 0 || string(n.bytes(taken-1)) != names[i] {
+		work[i] = taken - 1
+		if taken == 0 || string(n.bytes(taken-1)) != names[i] {
 			work[i] = n.of(names[i])
 		}
 	}

@@ -40,7 +40,8 @@ func (s Source) tags(buffer []string, r reading) (tags []string, ok bool) {
 	tags = buffer[:0]
 	for value := range strings.SplitSeq(r.value, valueBreak) {
 		more, readable := s.parse(nil, value)
-		if tags = append(tags, more...); !readable {
+		tags = append(tags, more...)
+		if !readable {
 			return tags, false
 		}
 	}

@@ -31,7 +31,8 @@ func (k Refresher) Plan(ctx context.Context, _ access.Actor, p *RefreshParams) (
 	if err != nil {
 		return runner.Plan{}, err
 	}
-	p.Index, p.Items = x.ID, slices.Compact(slices.Sorted(slices.Values(p.Items)))
+	p.Index = x.ID
+	p.Items = slices.Compact(slices.Sorted(slices.Values(p.Items)))
 	switch {
 	case layout.Type == File:
 		return runner.Plan{}, ErrNoLiveSource

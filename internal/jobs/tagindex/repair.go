@@ -39,7 +39,8 @@ func (all Changes) Include(changes ...Change) {
 // Total adds up the changes.
 func (all Changes) Total() (total Change) {
 	for _, c := range all {
-		total.Added, total.Removed = total.Added+c.Added, total.Removed+c.Removed
+		total.Added += c.Added
+		total.Removed += c.Removed
 	}
 	return total
 }
@@ -77,7 +78,8 @@ func (d *Drift) Batches(size int) iter.Seq[Batch] {
 					b.Added++
 				}
 			}
-			if rest = rest[n:]; !yield(b) {
+			rest = rest[n:]
+			if !yield(b) {
 				return
 			}
 		}

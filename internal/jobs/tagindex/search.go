@@ -107,7 +107,8 @@ func (x *Index) newSearch(ctx context.Context, all, anyOf, none []string) (*sear
 		if sizes[i] == redisops.NotASet {
 			return nil, problem.New(problem.Conflict, "tagindex.not_a_set", keyname.Name(key))
 		}
-		size[key], total = sizes[i], total+sizes[i]
+		size[key] = sizes[i]
+		total += sizes[i]
 	}
 	s := &search{client: x.client}
 	slices.SortStableFunc(all, func(a, b string) int { return cmp.Compare(size[a], size[b]) })
@@ -140,7 +141,8 @@ func (s *search) take(ctx context.Context, n int) ([]string, error) {
 		need := n - len(items)
 		if len(s.at.spare) > 0 {
 			taken := min(need, len(s.at.spare))
-			items, s.at.spare = append(items, s.at.spare[:taken]...), s.at.spare[taken:]
+			items = append(items, s.at.spare[:taken]...)
+			s.at.spare = s.at.spare[taken:]
 			continue
 		}
 		if s.at.leg >= len(s.legs) {
@@ -165,7 +167,8 @@ func (s *search) take(ctx context.Context, n int) ([]string, error) {
 		default: // ask for what should yield the rest, and a few more
 			count = min(count*(max(need-len(matches), 0)+8)/(len(matches)+1)+1, largestPart)
 		}
-		if s.at.spare, s.at.cursor = matches, next; next.Done() {
+		s.at.spare, s.at.cursor = matches, next
+		if next.Done() {
 			s.at = place{leg: s.at.leg + 1, spare: matches}
 		}
 	}

@@ -52,7 +52,8 @@ func TestPagingGivesEveryMatchOnce(t *testing.T) {
 				kit.Equal(t, "the page: count", page.Count, count)
 				kit.Equal(t, "the page: page.Next != ''", page.Next != "", rest > q.Limit)
 				kit.Equal(t, "the page: len(page.Next) < 1000", len(page.Next) < 1000, true)
-				got, q.Cursor = append(got, keyname.Convert[string](page.Items)...), page.Next
+				got = append(got, keyname.Convert[string](page.Items)...)
+				q.Cursor = page.Next
 			}
 			kit.Equal(t, "items", slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want)))
 		})

@@ -280,7 +280,8 @@ func (s *Service) Rebuild(ctx context.Context, by access.Actor, ref string, p Pa
 		p.Upload = upload.ID
 	}
 	r := runner.Request{Kind: Kind}
-	if p.Index = x.ID; err == nil && !p.DryRun {
+	p.Index = x.ID
+	if err == nil && !p.DryRun {
 		r.Job, err = s.Job(ctx, x)
 	}
 	if err != nil {

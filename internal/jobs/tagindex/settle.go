@@ -104,15 +104,18 @@ func (w *writes) decide(it *item, r *reading, tags []string, hasSay bool) {
 		if wanted == p.present {
 			continue
 		}
-		if p.present = wanted; !wanted && atomic {
+		p.present = wanted
+		if !wanted && atomic {
 			leave = append(leave, w.prefix+p.tag)
 		} else {
 			written = true
 			w.group(p.tag, it.id, wanted)
 		}
 	}
-	if it.actedOn = nil; written {
-		it.actedOn, w.written = r, append(w.written, it)
+	it.actedOn = nil
+	if written {
+		it.actedOn = r
+		w.written = append(w.written, it)
 	}
 	if leave != nil {
 		w.scripted = append(w.scripted, it)
@@ -128,7 +131,8 @@ func (w *writes) group(tag, id string, add bool) {
 	at, known := groupOf[tag]
 	if !known {
 		at = len(w.groups)
-		groupOf[tag], w.groups = at, append(w.groups, redisops.SetChange{Key: w.prefix + tag, Remove: !add})
+		groupOf[tag] = at
+		w.groups = append(w.groups, redisops.SetChange{Key: w.prefix + tag, Remove: !add})
 	}
 	w.groups[at].Members = append(w.groups[at].Members, id)
 }

@@ -58,7 +58,8 @@ func (s *Source) check(databases Databases) error {
 	*s = Source{Type: s.Type, Separator: cmp.Or(s.Separator, ","), JSON: s.JSON, FoldCase: s.FoldCase}
 	switch s.Type {
 	case Hashes:
-		if s.Hashes, s.Field = given.Hashes, given.Field; s.Field == "" {
+		s.Hashes, s.Field = given.Hashes, given.Field
+		if s.Field == "" {
 			return problem.Field("field", "tagindex.no_field")
 		}
 		return checkKeys("hashes", s.Hashes)
@@ -66,7 +67,8 @@ func (s *Source) check(databases Databases) error {
 		s.Items = given.Items
 		return checkKeys("items", s.Items)
 	case SQL:
-		if s.Database, s.Query = given.Database, strings.TrimRight(strings.TrimSpace(given.Query), "; \r\n"); s.Query == "" {
+		s.Database, s.Query = given.Database, strings.TrimRight(strings.TrimSpace(given.Query), "; \r\n")
+		if s.Query == "" {
 			return problem.Field("query", "tagindex.no_query")
 		}
 		_, err := databases.find(s.Database)
@@ -120,7 +122,8 @@ func (s Source) Describe() message.Message {
 
 // tag returns the form of a tag that names its set.
 func (s Source) tag(text string) string {
-	if text = strings.TrimSpace(text); s.FoldCase {
+	text = strings.TrimSpace(text)
+	if s.FoldCase {
 		return strings.ToLower(text)
 	}
 	return text
@@ -145,7 +148,8 @@ func (s Source) split(into []string, value string) (_ []string, readable bool) {
 		for _, element := range elements {
 			var text string
 			if json.Unmarshal(element, &text) != nil {
-				if text = string(element); !strings.ContainsAny(text[:1], "-0123456789") {
+				text = string(element)
+				if !strings.ContainsAny(text[:1], "-0123456789") {
 					return into, false
 				}
 			}
@@ -158,7 +162,8 @@ func (s Source) split(into []string, value string) (_ []string, readable bool) {
 		if head, continues := strings.CutSuffix(piece, `\`); continues {
 			escaped += head + s.Separator
 		} else {
-			into, escaped = append(into, escaped+piece), ""
+			into = append(into, escaped+piece)
+			escaped = ""
 		}
 	}
 	if escaped != "" {
@@ -171,7 +176,8 @@ func (s Source) split(into []string, value string) (_ []string, readable bool) {
 func (s Source) parse(into []string, value string) (tags []string, readable bool) {
 	tags, readable = s.split(into, value)
 	for i, text := range tags {
-		tags[i], readable = s.tag(text), readable && len(text) <= MaxTagBytes
+		tags[i] = s.tag(text)
+		readable = readable && len(text) <= MaxTagBytes
 	}
 	tags = slices.DeleteFunc(tags, func(tag string) bool { return tag == "" })
 	return tags, readable && len(tags) <= MaxTagsPerItem

@@ -120,7 +120,8 @@ func (r sqlReader) each(ctx context.Context, silence time.Duration, condition st
 	defer watchdog.Stop()
 	rows := 0
 	err := r.run(watched, condition, args, func(id string, row reading) {
-		if rows++; rows%256 == 1 {
+		rows++
+		if rows%256 == 1 {
 			watchdog.Reset(silence)
 		}
 		emit(id, row)

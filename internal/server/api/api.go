@@ -53,7 +53,10 @@ type api struct {
 // New returns the API's handler, which also serves its OpenAPI document.
 func New(a *app.App) http.Handler {
 	config := huma.DefaultConfig("Steward", app.Version())
-	config.OpenAPIPath, config.DocsPath, config.SchemasPath, config.CreateHooks = Prefix+"/openapi", "", "", nil
+	config.OpenAPIPath = Prefix + "/openapi"
+	config.DocsPath = ""
+	config.SchemasPath = ""
+	config.CreateHooks = nil
 	config.Info.Description = "Where a string is a Redis name that is not UTF-8, replies and run parameters write it as {\"base64\": \"…\"}."
 	config.Components.Schemas = huma.NewMapRegistry(schemaPrefix, schemaName)
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
