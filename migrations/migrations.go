@@ -19,6 +19,7 @@ func InGo() []*goose.Migration {
 	return []*goose.Migration{
 		goose.NewGoMigration(7, &goose.GoFunc{RunTx: storeTargetsOnce}, nil),
 		goose.NewGoMigration(9, &goose.GoFunc{RunTx: hashEventIDs}, nil),
+		goose.NewGoMigration(12, &goose.GoFunc{RunTx: followVixieCron}, nil),
 	}
 }
 

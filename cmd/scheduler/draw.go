@@ -24,13 +24,14 @@ import (
 )
 
 type fileOptions struct {
-	Encoding  string `placeholder:"E" help:"The file's encoding, if it is not UTF-8: windows-1252, gb18030, big5…"`
-	Sheet     string `help:"The sheet of an xlsx file."`
-	HeaderRow int    `placeholder:"N" help:"The header's row, or -1 for none (default: found)."`
+	Encoding   string `placeholder:"E" help:"The file's encoding, if it is not UTF-8: windows-1252, gb18030, big5…"`
+	Sheet      string `help:"The sheet of an xlsx file."`
+	HeaderRow  int    `placeholder:"N" help:"The header's row, or -1 for none (default: found)."`
+	HiddenRows string `enum:",keep,skip" default:"" placeholder:"keep|skip" help:"Whether rows that the sheet hides or filters out count."`
 }
 
 func (f fileOptions) options() table.Options {
-	return table.Options{Encoding: f.Encoding, Sheet: f.Sheet, Header: f.HeaderRow}
+	return table.Options{Encoding: f.Encoding, Sheet: f.Sheet, Header: f.HeaderRow, HiddenRows: f.HiddenRows}
 }
 
 // openTable refuses a file that is too large before reading any of it.
@@ -45,8 +46,9 @@ type drawCommand struct {
 	File         string       `xor:"entrants" required:"" placeholder:"F" help:"Entrants in a CSV, TSV, text or xlsx file."`
 	Set          app.Verbatim `xor:"entrants" required:"" placeholder:"KEY" help:"Entrants in a Redis set, which the winners leave."`
 	Column       string       `placeholder:"C" help:"The column of ids, by header or number."`
-	NameColumn   string       `placeholder:"C" help:"The column of display names."`
-	WeightColumn string       `placeholder:"C" help:"The column that says how many tickets each entrant holds."`
+	NameColumn   string       `placeholder:"C" help:"The column of display names, or none (default: the one headed so)."`
+	WeightColumn string       `placeholder:"C" help:"The column that says how many tickets each entrant holds, or none (default: the one headed so)."`
+	Region       string       `placeholder:"CN" help:"The country of the entrants' phone numbers, or none if the ids are not such."`
 	SkipRejected bool         `help:"Draw even if some people's rows cannot be used."`
 	Winners      int          `xor:"prizes" required:"" placeholder:"N" help:"How many equal prizes."`
 	Prize        app.Verbatim `xor:"prizes" required:"" placeholder:"NAME=N" help:"A prize and its quantity, best first. Repeatable."`
@@ -102,7 +104,7 @@ func (c drawCommand) Run(ctx context.Context, a *app.App) (err error) {
 			err = errors.Join(err, record.Close())
 		}()
 	}
-	params := lottery.DrawParams{Set: set, Target: c.On, Prizes: prizes, Reserves: c.Reserves}
+	params := lottery.DrawParams{Set: set, Target: c.On, Prizes: prizes, Reserves: c.Reserves, Region: c.Region}
 	if set == "" {
 		l, err := c.enter(ctx, a, prizes)
 		if err != nil {
@@ -115,7 +117,7 @@ func (c drawCommand) Run(ctx context.Context, a *app.App) (err error) {
 		return err
 	}
 	ctx = context.WithoutCancel(ctx)
-	l, err := a.Lotteries.Get(ctx, run.Subject)
+	l, err := a.Lotteries.Get(ctx, run.Subject.ID())
 	if err != nil {
 		return err
 	}
@@ -130,17 +132,20 @@ func (c drawCommand) enter(ctx context.Context, a *app.App, prizes []store.Prize
 	}
 	defer file.Close()
 	by, name := command.Operator(), store.Text(filepath.Base(c.File))
-	l, err := a.Lotteries.Create(ctx, by, lottery.Rules{Name: lottery.OneOffName(name), Prizes: prizes, Reserves: c.Reserves})
+	l, err := a.Lotteries.Create(ctx, by, lottery.Rules{Name: lottery.OneOffName(name), Prizes: prizes, Reserves: c.Reserves, Region: c.Region})
 	if err != nil {
 		return l, err
 	}
 	columns := lottery.Columns{Options: c.options(), ID: c.Column, Name: c.NameColumn, Weight: c.WeightColumn}
-	err = columns.ReadFile(file, func(entries iter.Seq2[lottery.Entry, error]) error {
+	err = columns.ReadFile(file, lottery.MatcherFor(l), func(entries iter.Seq2[lottery.Entry, error]) error {
 		list, err := a.Lotteries.Add(ctx, by, l, message.Text(name), entries)
 		if err != nil {
 			return err
 		}
-		return c.printReceipt(ctx, a, list)
+		if err := c.printReceipt(ctx, a, list); err != nil {
+			return err
+		}
+		return checkLookAlikes(ctx, a, l)
 	})
 	if err != nil {
 		return l, errors.Join(err, a.Lotteries.Delete(context.WithoutCancel(ctx), by, l.ID))
@@ -169,6 +174,19 @@ func (c drawCommand) printReceipt(ctx context.Context, a *app.App, list store.En
 		return problem.Flag("file", "Nothing was drawn, because %s would be left out. Fix the file, or give --skip-rejected.", words.Count(leftOut, "row"))
 	}
 	return nil
+}
+
+// checkLookAlikes points out ids that may be one person's, and fails if only a region could say.
+func checkLookAlikes(ctx context.Context, a *app.App, l store.Lottery) error {
+	review, err := a.Lotteries.ReviewOf(ctx, l)
+	for _, alike := range review.LookAlikes {
+		ids := strings.Join(keyname.Texts(alike.IDs), ", ")
+		if alike.Numbers {
+			return problem.Flag("region", "Nothing was drawn, because these may be one phone number: %s. Give their country, as in --region US, or --region none.", ids)
+		}
+		fmt.Fprintln(os.Stderr, "These differ only by letter case, and count as different entrants:", ids)
+	}
+	return err
 }
 
 type verifyCommand struct {

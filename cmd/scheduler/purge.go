@@ -107,6 +107,9 @@ func confirm(ctx context.Context, a *app.App, p *purge.Params) error {
 	}
 	fmt.Fprintf(os.Stderr, "On %s (%s): %s %s\n", preview.Target, preview.Address, preview.Summary, preview.Hint)
 	mention(preview.TooLarge, "Too large to back up, and so left in place: %s.")
+	for _, spared := range preview.Spared {
+		fmt.Fprintf(os.Stderr, "The exclude %s spares %s.\n", spared.Exclude, words.Number(spared.Count))
+	}
 	if preview.Exact && preview.Count == 0 {
 		return errors.New("nothing was deleted")
 	}

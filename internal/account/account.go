@@ -24,10 +24,13 @@ const (
 
 // Service is all that can be done with accounts.
 type Service struct {
-	Store *store.Store
+	db *store.Store
 
 	tokens tokenCache
 }
+
+// NewService returns a service for the accounts in a database.
+func NewService(db *store.Store) *Service { return &Service{db: db} }
 
 // canonical makes "Ana" and "ana" one user.
 func canonical(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
@@ -69,42 +72,42 @@ func (s *Service) AddUser(ctx context.Context, by access.Actor, name string, rol
 }
 
 func (s *Service) add(ctx context.Context, by access.Actor, u store.User) error {
-	return s.Store.Audited(ctx, by, "", message.New("account.audit_add_user", u.Name, u.Role), func(ctx context.Context) error {
-		if err := s.Store.SaveUser(ctx, u); err != nil || u.Role != access.Admin {
+	return s.db.Audited(ctx, by, "", message.New("account.audit_add_user", u.Name, u.Role), func(tx store.Tx) error {
+		if err := s.db.SaveUser(tx, u); err != nil || u.Role != access.Admin {
 			return err
 		}
-		_, err := s.Store.DeleteCredentials(ctx, store.SetupLink, "")
+		_, err := s.db.DeleteCredentials(tx, store.SetupLink, "")
 		return err
 	})
 }
 
 // change edits a user and ends their sessions. It refuses to take away the last admin.
-func (s *Service) change(ctx context.Context, by access.Actor, name string, audit message.Message, edit func(context.Context, store.User) error) error {
-	return s.Store.Audited(ctx, by, "", audit, func(ctx context.Context) error {
-		if err := s.Store.Lock(ctx, "users"); err != nil {
+func (s *Service) change(ctx context.Context, by access.Actor, name string, audit message.Message, edit func(store.Tx, store.User) error) error {
+	return s.db.Audited(ctx, by, "", audit, func(tx store.Tx) error {
+		if err := s.db.Lock(tx, "users"); err != nil {
 			return err
 		}
-		u, err := s.Store.User(ctx, canonical(name))
+		u, err := s.db.User(tx, canonical(name))
 		if err != nil {
 			return err
 		}
-		if err := edit(ctx, u); err != nil {
+		if err := edit(tx, u); err != nil {
 			return err
 		}
-		has, err := s.hasAdmin(ctx)
+		has, err := s.hasAdmin(tx)
 		if err != nil {
 			return err
 		}
 		if !has && u.Role == access.Admin {
 			return problem.New(problem.Conflict, "account.last_admin")
 		}
-		_, err = s.Store.DeleteCredentials(ctx, store.Session, u.Name)
+		_, err = s.db.DeleteCredentials(tx, store.Session, u.Name)
 		return err
 	})
 }
 
 func (s *Service) hasAdmin(ctx context.Context) (bool, error) {
-	users, err := s.Store.Users(ctx)
+	users, err := s.db.Users(ctx)
 	return slices.ContainsFunc(users, func(u store.User) bool { return u.Role == access.Admin }), err
 }
 
@@ -113,9 +116,9 @@ func (s *Service) SetRole(ctx context.Context, by access.Actor, name string, rol
 	if err := checkRole(role); err != nil {
 		return err
 	}
-	return s.change(ctx, by, name, message.New("account.audit_set_role", name, role), func(ctx context.Context, u store.User) error {
+	return s.change(ctx, by, name, message.New("account.audit_set_role", name, role), func(tx store.Tx, u store.User) error {
 		u.Role = role
-		return s.Store.SaveUser(ctx, u)
+		return s.db.SaveUser(tx, u)
 	})
 }
 
@@ -125,15 +128,15 @@ func (s *Service) SetPassword(ctx context.Context, by access.Actor, name, passwo
 	if err != nil {
 		return err
 	}
-	return s.change(ctx, by, name, message.New("account.audit_set_password", name), func(ctx context.Context, u store.User) error {
+	return s.change(ctx, by, name, message.New("account.audit_set_password", name), func(tx store.Tx, u store.User) error {
 		u.PasswordHash = hash
-		return s.Store.SaveUser(ctx, u)
+		return s.db.SaveUser(tx, u)
 	})
 }
 
 // DeleteUser removes a user.
 func (s *Service) DeleteUser(ctx context.Context, by access.Actor, name string) error {
-	return s.change(ctx, by, name, message.New("account.audit_delete_user", name), func(ctx context.Context, u store.User) error {
-		return s.Store.DeleteUser(ctx, u.Name)
+	return s.change(ctx, by, name, message.New("account.audit_delete_user", name), func(tx store.Tx, u store.User) error {
+		return s.db.DeleteUser(tx, u.Name)
 	})
 }

@@ -7,12 +7,12 @@ import (
 )
 
 // Users returns everyone who can sign in.
-func (s *Service) Users(ctx context.Context) ([]store.User, error) { return s.Store.Users(ctx) }
+func (s *Service) Users(ctx context.Context) ([]store.User, error) { return s.db.Users(ctx) }
 
 // Tokens returns the API tokens, without their secrets.
-func (s *Service) Tokens(ctx context.Context) ([]store.Credential, error) { return s.Store.Tokens(ctx) }
+func (s *Service) Tokens(ctx context.Context) ([]store.Credential, error) { return s.db.Tokens(ctx) }
 
 // AuditLog returns what everyone has done, newest first.
 func (s *Service) AuditLog(ctx context.Context, page store.Page) ([]store.AuditEntry, error) {
-	return s.Store.AuditLog(ctx, "", page)
+	return s.db.AuditLog(ctx, "", page)
 }

@@ -46,11 +46,11 @@ func (s *Service) issue(ctx context.Context, kind store.CredentialKind, name str
 	if life > 0 {
 		c.ExpiresAt = store.At(time.Now().Add(life))
 	}
-	return secret, s.Store.AddCredential(ctx, c)
+	return secret, s.db.AddCredential(ctx, c)
 }
 
 func (s *Service) find(ctx context.Context, kind store.CredentialKind, secret string, refusal message.Message) (store.Credential, error) {
-	c, err := s.Store.Credential(ctx, kind, hashSecret(secret))
+	c, err := s.db.Credential(ctx, kind, hashSecret(secret))
 	if problem.Is(err, problem.NotFound) {
 		err = problem.New(problem.Unauthorized, refusal)
 	}
@@ -72,7 +72,7 @@ func (s *Service) SignIn(ctx context.Context, name, password, place string) (str
 		most int
 	}{{hashSecret("place " + place), perPlace}, {hashSecret(place + " " + name), perNameAndPlace}, {hashSecret("name " + name), perName}}
 	for _, counter := range counters {
-		attempts, err := s.Store.CountAttempt(ctx, counter.who, attemptWindow)
+		attempts, err := s.db.CountAttempt(ctx, counter.who, attemptWindow)
 		if err != nil {
 			return "", err
 		}
@@ -80,7 +80,7 @@ func (s *Service) SignIn(ctx context.Context, name, password, place string) (str
 			return "", problem.New(problem.TooOften, "account.too_many_tries")
 		}
 	}
-	u, err := s.Store.User(ctx, name)
+	u, err := s.db.User(ctx, name)
 	if problem.Is(err, problem.NotFound) {
 		u.PasswordHash = decoy()
 	} else if err != nil {
@@ -90,7 +90,7 @@ func (s *Service) SignIn(ctx context.Context, name, password, place string) (str
 		return "", &problem.Error{Code: problem.Unauthorized, Field: "password", Message: "account.wrong_password"}
 	}
 	for _, counter := range counters {
-		if err := s.Store.ForgiveAttempt(ctx, counter.who); err != nil {
+		if err := s.db.ForgiveAttempt(ctx, counter.who); err != nil {
 			return "", err
 		}
 	}
@@ -99,18 +99,18 @@ func (s *Service) SignIn(ctx context.Context, name, password, place string) (str
 
 // startSession signs in a user who was read a moment ago, unless an admin has changed or deleted them since.
 func (s *Service) startSession(ctx context.Context, u store.User) (secret string, err error) {
-	err = s.Store.Audited(ctx, access.Actor{Name: u.Name, Origin: access.Web}, "", "account.audit_sign_in", func(ctx context.Context) (err error) {
-		if err := s.Store.Lock(ctx, "users"); err != nil {
+	err = s.db.Audited(ctx, access.Actor{Name: u.Name, Origin: access.Web}, "", "account.audit_sign_in", func(tx store.Tx) (err error) {
+		if err := s.db.Lock(tx, "users"); err != nil {
 			return err
 		}
-		now, err := s.Store.User(ctx, u.Name)
+		now, err := s.db.User(tx, u.Name)
 		if err != nil {
 			return err
 		}
 		if now.PasswordHash != u.PasswordHash || now.Role != u.Role {
 			return problem.New(problem.Unauthorized, "account.just_changed")
 		}
-		secret, err = s.issue(ctx, store.Session, u.Name, u.Role, SessionLife)
+		secret, err = s.issue(tx, store.Session, u.Name, u.Role, SessionLife)
 		return err
 	})
 	return secret, err
@@ -149,7 +149,7 @@ func (s *Service) spend(ctx context.Context, kind store.CredentialKind, secret s
 	if err != nil {
 		return c, err
 	}
-	first, err := s.Store.DeleteCredential(ctx, c.ID)
+	first, err := s.db.DeleteCredential(ctx, c.ID)
 	if err != nil {
 		return c, err
 	}
@@ -182,14 +182,14 @@ func (s *Service) SetUp(ctx context.Context, secret, name, password string) (ses
 	if err != nil {
 		return "", err
 	}
-	err = s.Store.Tx(ctx, func(ctx context.Context) (err error) {
-		if _, err := s.spend(ctx, store.SetupLink, secret); err != nil {
+	err = s.db.Tx(ctx, func(tx store.Tx) (err error) {
+		if _, err := s.spend(tx, store.SetupLink, secret); err != nil {
 			return err
 		}
-		if err := s.add(ctx, access.Actor{Name: u.Name, Origin: access.Web}, u); err != nil {
+		if err := s.add(tx, access.Actor{Name: u.Name, Origin: access.Web}, u); err != nil {
 			return err
 		}
-		session, err = s.startSession(ctx, u)
+		session, err = s.startSession(tx, u)
 		return err
 	})
 	return session, err
@@ -206,7 +206,7 @@ func (s *Service) FollowLink(ctx context.Context, secret string) (string, error)
 	if err != nil {
 		return "", err
 	}
-	u, err := s.Store.User(ctx, c.Name)
+	u, err := s.db.User(ctx, c.Name)
 	if err != nil {
 		return "", err
 	}

@@ -31,18 +31,18 @@ func (s *Service) AddToken(ctx context.Context, by access.Actor, name string, ro
 	if err := checkRole(role); err != nil {
 		return "", err
 	}
-	err = s.Store.Audited(ctx, by, "", message.New("account.audit_add_token", name, role), func(ctx context.Context) error {
-		if err := s.Store.Lock(ctx, "tokens"); err != nil {
+	err = s.db.Audited(ctx, by, "", message.New("account.audit_add_token", name, role), func(tx store.Tx) error {
+		if err := s.db.Lock(tx, "tokens"); err != nil {
 			return err
 		}
-		tokens, err := s.Store.Tokens(ctx)
+		tokens, err := s.db.Tokens(tx)
 		if err != nil {
 			return err
 		}
 		if slices.ContainsFunc(tokens, func(c store.Credential) bool { return c.Name == name }) {
 			return problem.Field("name", "account.token_taken", name)
 		}
-		secret, err = s.issue(ctx, store.Token, name, role, 0)
+		secret, err = s.issue(tx, store.Token, name, role, 0)
 		return err
 	})
 	return secret, err
@@ -51,8 +51,8 @@ func (s *Service) AddToken(ctx context.Context, by access.Actor, name string, ro
 // RevokeToken removes an API token.
 func (s *Service) RevokeToken(ctx context.Context, by access.Actor, name string) error {
 	defer s.tokens.Clear()
-	return s.Store.Audited(ctx, by, "", message.New("account.audit_revoke_token", name), func(ctx context.Context) error {
-		found, err := s.Store.DeleteCredentials(ctx, store.Token, name)
+	return s.db.Audited(ctx, by, "", message.New("account.audit_revoke_token", name), func(tx store.Tx) error {
+		found, err := s.db.DeleteCredentials(tx, store.Token, name)
 		if err != nil {
 			return err
 		}

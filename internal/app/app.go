@@ -76,12 +76,12 @@ func Open(ctx context.Context, settings Settings) (*App, error) {
 // assemble builds each part from those before it.
 func assemble(settings Settings, outside outside, db *store.Store, runQueue *queue.Queue) *App {
 	metrics := monitor.New(db, runQueue.Check)
-	hooks := &notify.Service{Store: db, Hooks: outside.hooks, PublicURL: settings.PublicURL}
+	hooks := notify.NewService(db, outside.hooks, settings.PublicURL)
 	runs := runner.NewClient(db, runQueue, hooks, metrics.Changed, runner.Config{
 		Targets: outside.targets, Protect: settings.protected(), Lease: settings.Lease, HeavyLimit: settings.HeavyLimit,
 	})
-	saved := &schedule.Service{Store: db, Runs: runs}
-	inboxes := &inbox.Service{Store: db, Runs: runs, Hooks: hooks, Taken: metrics.Taken}
+	saved := schedule.NewService(db, runs)
+	inboxes := inbox.NewService(db, runs, hooks, metrics.Taken)
 	features := jobs.New(jobs.Parts{
 		Store: db, Runs: runs, Schedule: saved, Inboxes: inboxes, Databases: outside.databases, LotteryPrefix: settings.LotteryPrefix,
 		NewTicketPool: func(name string) redisops.TicketPool { return redisops.NewTicketPool(runQueue.Scratch(), name) },
@@ -91,7 +91,7 @@ func assemble(settings Settings, outside outside, db *store.Store, runQueue *que
 	return &App{
 		Settings: settings, Store: db, Queue: runQueue, Monitor: metrics,
 		Runs: runs, Worker: runner.NewWorker(runs, processName()), Schedule: saved, Clock: schedule.NewClock(saved, features.Timers()...),
-		Inboxes: inboxes, Hooks: hooks, Accounts: &account.Service{Store: db}, Features: features, outside: outside,
+		Inboxes: inboxes, Hooks: hooks, Accounts: account.NewService(db), Features: features, outside: outside,
 	}
 }
 

@@ -9,6 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/robfig/cron/v3"
+	"pgregory.net/rapid"
+
 	"steward/internal/calendar"
 	"steward/internal/problem"
 	kit "steward/internal/testkit"
@@ -29,6 +32,16 @@ func TestUpcoming(t *testing.T) {
 		{"* 0 * * *", "", "2027-01-01T12:00:00Z", "2027-01-02T00:00:00Z 2027-01-02T00:01:00Z 2027-01-02T00:02:00Z"},
 		{"0 0 29 2 *", "", "2096-03-01T00:00:00Z", "2104-02-29T00:00:00Z"},
 		{"0 12 31 12 *", newYork, "2040-06-01T00:00:00Z", "2040-12-31T12:00:00-05:00 2041-12-31T12:00:00-05:00"},
+		{"0 3 1-7 * */7", "", "2027-01-04T00:00:00Z", "2027-02-07T03:00:00Z 2027-03-07T03:00:00Z"},
+		{"0 0 */2 * 1", "", "2027-01-31T00:00:00Z", "2027-02-01T00:00:00Z 2027-02-15T00:00:00Z 2027-03-01T00:00:00Z"},
+		{"0 0 13 * fri", "", "2027-01-09T00:00:00Z", "2027-01-13T00:00:00Z 2027-01-15T00:00:00Z"},
+		{"0 18 L * *", "", "2028-02-01T00:00:00Z", "2028-02-29T18:00:00Z 2028-03-31T18:00:00Z"},
+		{"0 9 * * 1#1", "", "2027-01-05T00:00:00Z", "2027-02-01T09:00:00Z 2027-03-01T09:00:00Z 2027-04-05T09:00:00Z"},
+		{"0 22-2/2 * * *", "", "2027-01-01T12:00:00Z", "2027-01-01T22:00:00Z 2027-01-02T00:00:00Z 2027-01-02T02:00:00Z 2027-01-02T22:00:00Z"},
+		{"0 0 1 dec-jan *", "", "2027-01-02T00:00:00Z", "2027-12-01T00:00:00Z 2028-01-01T00:00:00Z"},
+		{"*/60 */24 * * *", "", "2027-01-01T12:00:00Z", "2027-01-02T00:00:00Z"},
+		{"@every 3d", "", "2027-01-01T00:00:00Z", "2027-01-04T00:00:00Z"},
+		{"@every 1d12h", "", "2027-01-01T00:00:00Z", "2027-01-02T12:00:00Z"},
 		{"@daily", "Asia/Taipei", "2027-01-01T00:00:00Z", "2027-01-02T00:00:00+08:00"},
 		{"@every 1s", "", "2027-01-01T00:00:00Z", "2027-01-01T00:00:01Z 2027-01-01T00:00:02Z"},
 	} {
@@ -139,3 +152,41 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestARefusalSaysWhatToWriteInstead(t *testing.T) {
+	t.Parallel()
+	for expression, parts := range map[string][]string{
+		"*/90 * * * *":        {"@every 90m"},
+		"0 */36 * * *":        {"@every 36h"},
+		"0 0 7 * * *":         {"Spring", ": 0 7 * * *"},
+		"0 15 10 ? * MON-FRI": {"Quartz", ": 15 10 * * MON-FRI"},
+		"0 0 9 ? * 2-6 2027":  {"Quartz", ": 0 9 * * 1-5"},
+		"0 12 * * ? *":        {"EventBridge", ": 0 12 * * *"},
+		"H/15 * * * *":        {"Jenkins", ": */15 * * * *"},
+		"H H(2-5) * * *":      {"Jenkins", ": 0 2 * * *"},
+		"0 x * * *":           {`"x" is not a valid hour`},
+	} {
+		_, err := calendar.Parse(expression, "")
+		kit.Contains(t, err, parts...)
+	}
+}
+
+// What robfig/cron read in 0.1.0 comes at the same times, unless a day field begins with a star and is more than that.
+func TestPlainExpressionsKeepTheirTimes(t *testing.T) {
+	t.Parallel()
+	field := func(t *rapid.T, least, most int) string {
+		from := rapid.IntRange(least, most).Draw(t, "from")
+		to, step := rapid.IntRange(from, most).Draw(t, "to"), rapid.IntRange(1, most).Draw(t, "step")
+		return rapid.SampledFrom([]string{"*", fmt.Sprint(from), fmt.Sprint(from, ",", to), fmt.Sprint(from, "-", to, "/", step), fmt.Sprint(from, "/", step)}).Draw(t, "item")
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		expression := strings.Join([]string{field(t, 0, 59), field(t, 0, 23), field(t, 1, 28), field(t, 1, 12), field(t, 0, 6)}, " ")
+		before, at := kit.Must(cron.ParseStandard(expression))(t), time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
+		for _, due := range kit.Must(calendar.Parse(expression, ""))(t).Upcoming(at, 20) {
+			at = before.Next(at)
+			kit.Equal(t, "a time of "+expression, due, at)
+		}
+	})
+}
+
+func TestMain(m *testing.M) { kit.Seeded(m) }

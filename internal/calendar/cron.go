@@ -2,14 +2,9 @@
 package calendar
 
 import (
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/robfig/cron/v3"
-
-	"steward/internal/message"
-	"steward/internal/problem"
 )
 
 // Schedule is a cron expression in a zone.
@@ -18,66 +13,10 @@ import (
 // other, a time in a gap comes once as the gap ends, and a repeated time comes once, the first time.
 type Schedule struct {
 	every    time.Duration
-	spec     cron.SpecSchedule // steps through wall-clock times, written as if they were UTC
+	times    cron.SpecSchedule // steps through the wall-clock times of every day in its months, written as if they were UTC
+	days     dayRule
 	realTime bool
 	zone     *time.Location
-}
-
-const hint message.Message = "calendar.hint"
-
-// Parse reads five fields, a name such as @daily, or @every and a duration.
-func Parse(expression, zoneName string) (Schedule, error) {
-	zone, err := Zone(zoneName)
-	if err != nil {
-		return Schedule{}, err
-	}
-	fields := strings.Fields(strings.ToLower(expression))
-	switch {
-	case len(fields) == 0 || len(expression) > 1000:
-		return Schedule{}, problem.Field("cron", hint)
-	case strings.Contains(expression, "="):
-		return Schedule{}, problem.Field("cron", "calendar.zone_inside")
-	case fields[0] == "@every":
-		every, err := time.ParseDuration(strings.Join(fields[1:], ""))
-		if err != nil || every < time.Second || every%time.Second != 0 {
-			return Schedule{}, problem.Field("cron", "calendar.bad_every")
-		}
-		return Schedule{every: every, zone: zone}, nil
-	case len(fields) == 5:
-		fields[4] = sundayAsZero(fields[4])
-	}
-	parsed, err := cron.ParseStandard(strings.Join(fields, " "))
-	spec, ok := parsed.(*cron.SpecSchedule)
-	if !ok {
-		return Schedule{}, problem.Field("cron", message.Sentences(message.New("calendar.not_cron", err), hint))
-	}
-	const everyHour = 1<<24 - 1
-	s := Schedule{spec: *spec, realTime: spec.Hour&everyHour == everyHour, zone: zone}
-	s.spec.Location = time.UTC
-	if s.spec.Next(time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)).IsZero() {
-		return Schedule{}, problem.Field("cron", "calendar.never_comes")
-	}
-	return s, nil
-}
-
-// sundayAsZero rewrites the 7 that crontabs allow for Sunday, and robfig/cron does not.
-func sundayAsZero(weekdays string) string {
-	items := strings.Split(weekdays, ",")
-	for i, item := range items {
-		span, stepText, stepped := strings.Cut(item, "/")
-		from, to, _ := strings.Cut(span, "-")
-		if span == "7" || span == "7-7" {
-			items[i] = "0"
-		} else if first, err := strconv.Atoi(from); to == "7" && err == nil {
-			items[i] = strings.Replace(item, "-7", "-6", 1)
-			if step, _ := strconv.Atoi(stepText); !stepped || step > 0 && (7-first)%step == 0 {
-				items[i] += ",0"
-			}
-		} else if to == "sun" && from != "sun" && !stepped {
-			items[i] = from + "-6,0"
-		}
-	}
-	return strings.Join(items, ",")
 }
 
 // Next returns the first due time after a moment, in the schedule's zone.
@@ -105,12 +44,35 @@ func (s Schedule) Next(after time.Time) time.Time {
 	}
 }
 
-// step is robfig/cron's Next, which gives up after five years; 29 February can take eight.
+// step returns the next wall-clock time, or zero if there is none. robfig/cron finds the times, and the days are checked here.
 func (s Schedule) step(wall time.Time) time.Time {
-	if next := s.spec.Next(wall); !next.IsZero() {
-		return next
+	const longestGap = 41 // years between two Mondays that are 29 February
+	for end := wall.AddDate(longestGap, 0, 0); wall.Before(end); {
+		next := s.times.Next(wall)
+		if s.days.allow(next) {
+			return next
+		}
+		wall = next.Truncate(24 * time.Hour).Add(24*time.Hour - time.Second)
 	}
-	return s.spec.Next(wall.AddDate(4, 0, 0))
+	return time.Time{}
+}
+
+// A dayRule is the day and weekday fields, with a bit for each value.
+type dayRule struct {
+	ofMonth, ofWeek uint64
+	last            bool      // the last day of the month
+	nth             [5]uint64 // the weekdays that count only as the first, second… of their month
+	// both is set if either field begins with a star. Otherwise a day that matches one of them is enough.
+	both bool
+}
+
+func (r dayRule) allow(t time.Time) bool {
+	day := r.ofMonth&(1<<t.Day()) != 0 || r.last && t.AddDate(0, 0, 1).Day() == 1
+	weekday := (r.ofWeek|r.nth[(t.Day()-1)/7])&(1<<t.Weekday()) != 0
+	if r.both {
+		return day && weekday
+	}
+	return day || weekday
 }
 
 // Upcoming returns the next count due times.

@@ -6,11 +6,13 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"io"
 	"slices"
 	"strconv"
 	"time"
 
+	"steward/internal/keyname"
 	"steward/internal/problem"
 )
 
@@ -98,6 +100,27 @@ func plain(s string) bool {
 		}
 	}
 	return true
+}
+
+// ReadExcluded returns the ids that a record has as excluded. They come before its entrants, which it does not read.
+func ReadExcluded(record io.Reader) (ids []keyname.Name, err error) {
+	decoder := json.NewDecoder(record)
+	if _, err := decoder.Token(); err != nil {
+		return nil, fmt.Errorf("read the record: %w", err)
+	}
+	for {
+		field, err := decoder.Token()
+		if err != nil {
+			return nil, fmt.Errorf("read the record: %w", err)
+		}
+		if field == "excluded" {
+			err := decoder.Decode(&ids)
+			return ids, err
+		}
+		if err := decoder.Decode(new(json.RawMessage)); err != nil {
+			return nil, fmt.Errorf("read the record: %w", err)
+		}
+	}
 }
 
 // Verify reads a record and recomputes its winners. It returns the record and the SHA-256 of its bytes.

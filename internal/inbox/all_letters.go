@@ -44,13 +44,13 @@ func (Letters) Traits() runner.Traits {
 
 // Plan implements runner.Kind.
 func (k Letters) Plan(ctx context.Context, _ access.Actor, p *LettersParams) (runner.Plan, error) {
-	in, err := k.Inboxes.Store.Inbox(ctx, p.Inbox)
+	in, err := k.Inboxes.db.Inbox(ctx, p.Inbox)
 	if err != nil {
 		return runner.Plan{}, err
 	}
 	p.Inbox = in.ID
 	if p.UpTo == "" || p.UpTo > store.NewID() { // those that fail again get later ids, and must not come round for ever
-		newest, err := k.Inboxes.Store.DeadLetters(ctx, in.ID, store.Page{Limit: 1})
+		newest, err := k.Inboxes.db.DeadLetters(ctx, in.ID, store.Page{Limit: 1})
 		if err != nil {
 			return runner.Plan{}, err
 		}
@@ -60,7 +60,7 @@ func (k Letters) Plan(ctx context.Context, _ access.Actor, p *LettersParams) (ru
 		p.UpTo = newest[0].ID
 	}
 	p.UpTo = store.Text(p.UpTo)
-	plan := runner.Plan{Title: "inbox.replay_title", Detail: message.New("inbox.letters_of", in.Name), Subject: in.ID, Scope: "letters " + in.ID, Once: "inbox.letters_once"}
+	plan := runner.Plan{Title: "inbox.replay_title", Detail: message.New("inbox.letters_of", in.Name), Subject: in.AsSubject(), Scope: "letters " + in.ID, Once: "inbox.letters_once"}
 	if p.Drop {
 		plan.Title = "inbox.drop_title"
 	}
@@ -71,11 +71,11 @@ func (k Letters) Plan(ctx context.Context, _ access.Actor, p *LettersParams) (ru
 func (k Letters) Work(ctx context.Context, a *runner.Attempt[runner.None, LettersResult], p LettersParams) error {
 	s := k.Inboxes
 	w := lettersWork{Service: s, attempt: a, params: p, result: a.Result}
-	in, err := s.Store.Inbox(ctx, p.Inbox)
+	in, err := s.db.Inbox(ctx, p.Inbox)
 	if err != nil {
 		return err
 	}
-	left, err := s.Store.CountDeadLetters(ctx, in.ID, math.MaxInt32)
+	left, err := s.db.CountDeadLetters(ctx, in.ID, math.MaxInt32)
 	if err != nil {
 		return err
 	}
@@ -107,7 +107,7 @@ type lettersWork struct {
 
 // next deals with one batch, and reports whether there may be more.
 func (w *lettersWork) next(ctx context.Context) (bool, error) {
-	in, err := w.Store.Inbox(ctx, w.params.Inbox) // it may have been edited or deleted
+	in, err := w.db.Inbox(ctx, w.params.Inbox) // it may have been edited or deleted
 	if err != nil {
 		return false, err
 	}
@@ -115,7 +115,7 @@ func (w *lettersWork) next(ctx context.Context) (bool, error) {
 	if w.params.Drop {
 		most = defaultEventBatch
 	}
-	letters, err := w.Store.WholeDeadLetters(ctx, store.LetterRange{InboxID: in.ID, UpTo: w.params.UpTo}, most)
+	letters, err := w.db.WholeDeadLetters(ctx, store.LetterRange{InboxID: in.ID, UpTo: w.params.UpTo}, most)
 	if err != nil || len(letters) == 0 {
 		return false, err
 	}
@@ -133,11 +133,11 @@ func (w *lettersWork) next(ctx context.Context) (bool, error) {
 func (w *lettersWork) drop(ctx context.Context, letters []store.DeadLetter) error {
 	result := w.result
 	result.Dropped += len(letters)
-	return w.Store.Tx(ctx, func(ctx context.Context) error {
-		if err := w.discard(ctx, letters); err != nil {
+	return w.db.Tx(ctx, func(tx store.Tx) error {
+		if err := w.discard(tx, letters); err != nil {
 			return err
 		}
-		return w.save(ctx, result)
+		return w.save(tx, result)
 	})
 }
 
@@ -147,11 +147,11 @@ func (w *lettersWork) replayList(ctx context.Context, in store.Inbox, letters []
 		letters = letters[:other]
 	}
 	start := time.Now()
-	err := w.replay(ctx, in, letters, func(ctx context.Context, dead int) error {
+	err := w.replay(ctx, in, letters, func(tx store.Tx, dead int) error {
 		result := w.result
 		result.Replayed += len(letters) - dead
 		result.FailedAgain += dead
-		return w.save(ctx, result)
+		return w.save(tx, result)
 	})
 	if w.size.observe(len(letters), time.Since(start), w.Hooks.PostTimeout(), err) {
 		return nil
@@ -160,12 +160,12 @@ func (w *lettersWork) replayList(ctx context.Context, in store.Inbox, letters []
 }
 
 // save runs in the transaction that deals with a batch.
-func (w *lettersWork) save(ctx context.Context, result LettersResult) error {
-	store.AfterCommit(ctx, func(context.Context) {
+func (w *lettersWork) save(tx store.Tx, result LettersResult) error {
+	tx.AfterCommit(func(context.Context) {
 		w.result = result
 		w.report(result)
 	})
-	return w.attempt.SaveResult(ctx, result)
+	return w.attempt.SaveResult(tx, result)
 }
 
 func (w *lettersWork) report(r LettersResult) {

@@ -42,23 +42,23 @@ func batchMark(batch redisops.Batch) string { return "batch " + batch.ID }
 
 // handled reports whether a batch has had its effect.
 func (s *Service) handled(ctx context.Context, in store.Inbox, batch redisops.Batch) (bool, error) {
-	seen, err := s.Store.Seen(ctx, in.ID, []string{batchMark(batch)})
+	seen, err := s.db.Seen(ctx, in.ID, []string{batchMark(batch)})
 	return len(seen) > 0, err
 }
 
 // inTurn runs write in a transaction, after any other that gives the inbox's items their effect.
-func (s *Service) inTurn(ctx context.Context, in store.Inbox, write func(context.Context) error) error {
-	return s.Store.Tx(ctx, func(ctx context.Context) error {
-		if err := s.Store.Lock(ctx, "batches of "+in.ID); err != nil {
+func (s *Service) inTurn(ctx context.Context, in store.Inbox, write func(store.Tx) error) error {
+	return s.db.Tx(ctx, func(tx store.Tx) error {
+		if err := s.db.Lock(tx, "batches of "+in.ID); err != nil {
 			return err
 		}
-		return write(ctx)
+		return write(tx)
 	})
 }
 
 // handle gives a batch its effect, once. Posting and planning come first, are safe to repeat, and hold no lock.
 // refusals counts the hook's failures that the items may be to blame for. also runs in the transaction, and is told how many items died.
-func (s *Service) handle(ctx context.Context, in store.Inbox, batch redisops.Batch, refusals *int, also func(ctx context.Context, dead int) error) error {
+func (s *Service) handle(ctx context.Context, in store.Inbox, batch redisops.Batch, refusals *int, also func(tx store.Tx, dead int) error) error {
 	if done, err := s.handled(ctx, in, batch); err != nil || done {
 		return err
 	}
@@ -75,22 +75,22 @@ func (s *Service) handle(ctx context.Context, in store.Inbox, batch redisops.Bat
 	if err != nil {
 		return err
 	}
-	return s.inTurn(ctx, in, func(ctx context.Context) error {
-		if done, err := s.handled(ctx, in, batch); err != nil || done {
+	return s.inTurn(ctx, in, func(tx store.Tx) error {
+		if done, err := s.handled(tx, in, batch); err != nil || done {
 			return err
 		}
-		if err := s.apply(ctx, effects); err != nil {
+		if err := s.apply(tx, effects); err != nil {
 			return err
 		}
-		dead, err := s.bury(ctx, in, batch, items)
+		dead, err := s.bury(tx, in, batch, items)
 		if err != nil {
 			return err
 		}
-		if err := s.Store.MarkSeen(ctx, in.ID, []string{batchMark(batch)}); err != nil {
+		if err := s.db.MarkSeen(tx, in.ID, []string{batchMark(batch)}); err != nil {
 			return err
 		}
-		store.AfterCommit(ctx, func(context.Context) { s.Taken(len(items), dead) })
-		return also(ctx, dead)
+		tx.AfterCommit(func(context.Context) { s.Taken(len(items), dead) })
+		return also(tx, dead)
 	})
 }
 
@@ -116,7 +116,7 @@ func (s *Service) bury(ctx context.Context, in store.Inbox, batch redisops.Batch
 		}
 		letters = append(letters, letter)
 	}
-	return len(letters), s.Store.AddDeadLetters(ctx, letters)
+	return len(letters), s.db.AddDeadLetters(ctx, letters)
 }
 
 // ownerCache has the owners that have been looked up, by the type of event and what it is about.

@@ -2,6 +2,7 @@ package inbox
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"reflect"
 	"slices"
@@ -35,7 +36,7 @@ func (s *Service) Consume(ctx context.Context, worker string) {
 	var all sync.WaitGroup
 	defer all.Wait()
 	loop.Every(ctx, lookAgain, "list the inboxes", func(ctx context.Context) error {
-		inboxes, err := s.Store.Inboxes(ctx)
+		inboxes, err := s.db.Inboxes(ctx)
 		if err != nil {
 			return err
 		}
@@ -43,7 +44,7 @@ func (s *Service) Consume(ctx context.Context, worker string) {
 		for _, in := range inboxes {
 			_, missingHook := s.Hooks.Find(in.Hook)
 			in.Trouble = ""
-			if in.Enabled && s.Runs.Targets.CheckBinding(in.Binding) == nil && (in.Hook == "" || missingHook == nil) {
+			if in.Enabled && s.runs.Targets.CheckBinding(in.Binding) == nil && (in.Hook == "" || missingHook == nil) {
 				wanted[in.ID] = in
 			}
 		}
@@ -72,19 +73,19 @@ func (s *Service) Consume(ctx context.Context, worker string) {
 // lead consumes an inbox whenever this worker holds its lease.
 func (s *Service) lead(ctx context.Context, in store.Inbox, worker string) {
 	hold := func(ctx context.Context, length time.Duration) bool {
-		held, err := s.Store.Lease(ctx, leaseName(in), worker, length)
+		held, err := s.db.Lease(ctx, leaseName(in), worker, length)
 		return held && err == nil
 	}
 	defer hold(context.WithoutCancel(ctx), 0)
-	for ; ctx.Err() == nil; _ = loop.Sleep(ctx, s.Runs.Lease/10) {
-		if !hold(ctx, s.Runs.Lease) {
+	for ; ctx.Err() == nil; _ = loop.Sleep(ctx, s.runs.Lease/10) {
+		if !hold(ctx, s.runs.Lease) {
 			continue
 		}
 		term, resign := context.WithCancel(ctx)
 		var renewing sync.WaitGroup
 		renewing.Go(func() {
 			defer resign()
-			for loop.Sleep(term, s.Runs.Lease/4) == nil && hold(term, s.Runs.Lease) {
+			for loop.Sleep(term, s.runs.Lease/4) == nil && hold(term, s.runs.Lease) {
 				continue
 			}
 		})
@@ -124,20 +125,20 @@ func (c *consumer) run(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	if client, err := c.Runs.Targets.Client(ctx, c.inbox.Binding); err == nil && c.done != "" {
+	if client, err := c.runs.Targets.Client(ctx, c.inbox.Binding); err == nil && c.done != "" {
 		_, _ = client.Claim(ctx, listsOf(c.inbox), c.done, "", 0) // otherwise the next consumer finds it done
 	}
 }
 
 func (c *consumer) step(ctx context.Context) error {
-	client, err := c.Runs.Targets.Client(ctx, c.inbox.Binding)
+	client, err := c.runs.Targets.Client(ctx, c.inbox.Binding)
 	if err != nil {
 		return err
 	}
 	lists := c.inOrder(time.Now())
 	batch, err := client.Claim(context.WithoutCancel(ctx), lists, c.done, store.NewID(), c.size.now)
 	if err != nil {
-		return err
+		return fmt.Errorf("take a batch from the lists: %w", err)
 	}
 	c.done = ""
 	c.noteServed(lists.Keys, batch.List)
@@ -150,8 +151,8 @@ func (c *consumer) step(ctx context.Context) error {
 		return c.letGo(ctx, client, c.inbox, batch)
 	}
 	start := time.Now()
-	err = c.handle(ctx, c.inbox, batch, &c.refusals, func(ctx context.Context, _ int) error {
-		return c.Store.CountItems(ctx, c.inbox.ID, batch.List, len(batch.Items))
+	err = c.handle(ctx, c.inbox, batch, &c.refusals, func(tx store.Tx, _ int) error {
+		return c.db.CountItems(tx, c.inbox.ID, batch.List, len(batch.Items))
 	})
 	if c.size.observe(len(batch.Items), time.Since(start), c.Hooks.PostTimeout(), err) {
 		return c.letGo(ctx, client, c.inbox, batch)
@@ -233,7 +234,7 @@ func (c *consumer) report(ctx context.Context, err error) {
 	if err != nil {
 		slog.Warn("an inbox is stuck", "inbox", c.inbox.Name, "error", err)
 	}
-	if c.Store.SetTrouble(ctx, c.inbox.ID, trouble) == nil {
+	if c.db.SetTrouble(ctx, c.inbox.ID, trouble) == nil {
 		c.reported = &trouble
 	}
 }

@@ -70,7 +70,7 @@ func groupsOf(items []*item) []*group {
 // plan sets aside the events that have acted before, and has the others' types plan them.
 func (s *Service) plan(ctx context.Context, in store.Inbox, items []*item) (effects, error) {
 	e := effects{inbox: in, items: items}
-	seen, err := s.Store.Seen(ctx, in.ID, marksOf(items))
+	seen, err := s.db.Seen(ctx, in.ID, marksOf(items))
 	if err != nil {
 		return e, err
 	}
@@ -96,8 +96,8 @@ func (s *Service) plan(ctx context.Context, in store.Inbox, items []*item) (effe
 }
 
 // apply gives the events their effect, in a transaction that holds the inbox's lock.
-func (s *Service) apply(ctx context.Context, e effects) error {
-	seen, err := s.Store.Seen(ctx, e.inbox.ID, marksOf(e.items))
+func (s *Service) apply(tx store.Tx, e effects) error {
+	seen, err := s.db.Seen(tx, e.inbox.ID, marksOf(e.items))
 	if err != nil {
 		return err
 	}
@@ -110,12 +110,12 @@ func (s *Service) apply(ctx context.Context, e effects) error {
 		if g.effect.Write == nil {
 			continue
 		}
-		if err := g.blame(g.effect.Write(ctx, e.inbox.ID)); err != nil {
+		if err := g.blame(g.effect.Write(tx, e.inbox.ID)); err != nil {
 			return err
 		}
 	}
 	for _, draft := range drafts {
-		_, err := s.Runs.Create(ctx, draft)
+		_, err := s.runs.Create(tx, draft)
 		if problem.Lasting(err) {
 			return errChanged
 		}
@@ -123,7 +123,7 @@ func (s *Service) apply(ctx context.Context, e effects) error {
 			return err
 		}
 	}
-	return s.Store.MarkSeen(ctx, e.inbox.ID, marksOf(e.items)) // only of those that acted, so that a dead letter can be replayed
+	return s.db.MarkSeen(tx, e.inbox.ID, marksOf(e.items)) // only of those that acted, so that a dead letter can be replayed
 }
 
 // marksOf returns the marks of the live events that have an id.

@@ -13,6 +13,7 @@ import (
 	"steward/internal/access"
 	"steward/internal/problem"
 	"steward/internal/runner"
+	"steward/internal/store"
 	"steward/internal/words"
 )
 
@@ -65,7 +66,7 @@ type Effect struct {
 	Faults []error
 	Drafts []runner.Draft
 	// Write, if set, runs in the transaction that takes the events from an inbox.
-	Write func(ctx context.Context, inboxID string) (faults []error, err error)
+	Write func(tx store.Tx, inboxID string) (faults []error, err error)
 }
 
 // NewEventType returns a type whose events are read into an E. plan is given some events of a batch that are

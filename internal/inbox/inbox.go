@@ -31,13 +31,18 @@ const (
 
 // Service keeps inboxes and consumes them.
 type Service struct {
-	Store *store.Store
-	Runs  *runner.Client
+	db    *store.Store
+	runs  *runner.Client
 	Hooks *notify.Service
 	// Taken is told of each batch that has had its effect.
 	Taken func(items, dead int)
 
 	types []EventType
+}
+
+// NewService returns a service that accepts no type of event yet.
+func NewService(db *store.Store, runs *runner.Client, hooks *notify.Service, taken func(items, dead int)) *Service {
+	return &Service{db: db, runs: runs, Hooks: hooks, Taken: taken}
 }
 
 // Uses are the commands that inboxes send.
@@ -49,7 +54,7 @@ var Uses = []redisops.Use{
 
 // KeptKeys implements keyspace.Keeper: the lists of all inboxes.
 func (s *Service) KeptKeys(ctx context.Context) ([]string, error) {
-	inboxes, err := s.Store.Inboxes(ctx)
+	inboxes, err := s.db.Inboxes(ctx)
 	var globs []string
 	for _, in := range inboxes {
 		for _, list := range in.Lists {
@@ -100,7 +105,7 @@ func listsOf(in store.Inbox) redisops.Lists {
 func (s *Service) Save(ctx context.Context, by access.Actor, ref string, spec Spec) (in store.Inbox, err error) {
 	var old store.Inbox
 	if ref != "" {
-		if old, err = s.Store.Inbox(ctx, ref); err != nil {
+		if old, err = s.db.Inbox(ctx, ref); err != nil {
 			return in, err
 		}
 	}
@@ -114,10 +119,10 @@ func (s *Service) Save(ctx context.Context, by access.Actor, ref string, spec Sp
 	if in.LongestWait, err = readLongestWait(spec.LongestWait); err != nil {
 		return in, err
 	}
-	if in.Binding, err = s.Runs.Targets.Bind(spec.Target); err != nil {
+	if in.Binding, err = s.runs.Targets.Bind(spec.Target); err != nil {
 		return in, err
 	}
-	if err := s.Runs.Targets.CheckBinding(old.Binding); err != nil {
+	if err := s.runs.Targets.CheckBinding(old.Binding); err != nil {
 		return in, err
 	}
 	if err := s.check(&in); err != nil {
@@ -134,14 +139,14 @@ func (s *Service) Save(ctx context.Context, by access.Actor, ref string, spec Sp
 		}
 	}
 	audit := message.New("inbox.audit_save", in.Name, strings.Join(in.Lists, ", "), in.Hook, in.Enabled)
-	return in, s.Store.Audited(ctx, by, in.ID, audit, func(ctx context.Context) error {
-		if err := s.Store.Lock(ctx, "inboxes"); err != nil {
+	return in, s.db.Audited(ctx, by, in.ID, audit, func(tx store.Tx) error {
+		if err := s.db.Lock(tx, "inboxes"); err != nil {
 			return err
 		}
-		if err := s.unshared(ctx, in); err != nil {
+		if err := s.unshared(tx, in); err != nil {
 			return err
 		}
-		return s.Store.SaveInbox(ctx, in)
+		return s.db.SaveInbox(tx, in)
 	})
 }
 
@@ -171,7 +176,7 @@ func (s *Service) check(in *store.Inbox) error {
 }
 
 func (s *Service) checkLists(ctx context.Context, in store.Inbox) error {
-	client, err := s.Runs.Targets.Client(ctx, in.Binding)
+	client, err := s.runs.Targets.Client(ctx, in.Binding)
 	if err != nil {
 		return err
 	}
@@ -191,7 +196,7 @@ func (s *Service) checkLists(ctx context.Context, in store.Inbox) error {
 }
 
 func (s *Service) unshared(ctx context.Context, in store.Inbox) error {
-	others, err := s.Store.Inboxes(ctx)
+	others, err := s.db.Inboxes(ctx)
 	for _, other := range others {
 		if other.ID != in.ID && other.Address == in.Address && slices.ContainsFunc(in.Lists, func(list string) bool { return slices.Contains(other.Lists, list) }) {
 			return problem.Field("lists", "inbox.list_taken", other.Name)
@@ -204,7 +209,7 @@ func (s *Service) unshared(ctx context.Context, in store.Inbox) error {
 func (s *Service) vacate(ctx context.Context, in store.Inbox) error {
 	// The consumer of a disabled inbox gives up its lease within a moment.
 	for deadline := time.Now().Add(6 * lookAgain); ; {
-		free, err := s.Store.Lease(ctx, leaseName(in), "editor", 0)
+		free, err := s.db.Lease(ctx, leaseName(in), "editor", 0)
 		if err != nil {
 			return err
 		}
@@ -215,7 +220,7 @@ func (s *Service) vacate(ctx context.Context, in store.Inbox) error {
 			return problem.New(problem.Conflict, "inbox.busy")
 		}
 	}
-	client, err := s.Runs.Targets.Client(ctx, in.Binding)
+	client, err := s.runs.Targets.Client(ctx, in.Binding)
 	if err != nil {
 		return err
 	}
@@ -265,7 +270,7 @@ func (s *Service) Abandon(ctx context.Context, by access.Actor, ref string) erro
 
 // Reachable reports whether an inbox's lists can be read now.
 func (s *Service) Reachable(ctx context.Context, in store.Inbox) bool {
-	client, err := s.Runs.Targets.Client(ctx, in.Binding)
+	client, err := s.runs.Targets.Client(ctx, in.Binding)
 	if err != nil {
 		return false
 	}
@@ -274,10 +279,10 @@ func (s *Service) Reachable(ctx context.Context, in store.Inbox) bool {
 }
 
 func (s *Service) remove(ctx context.Context, by access.Actor, in store.Inbox, audit message.Message) error {
-	if err := s.Store.ClearDeadLetters(ctx, in.ID); err != nil {
+	if err := s.db.ClearDeadLetters(ctx, in.ID); err != nil {
 		return err
 	}
-	return s.Store.Audited(ctx, by, in.ID, audit, func(ctx context.Context) error { return s.Store.DeleteInbox(ctx, in.ID) })
+	return s.db.Audited(ctx, by, in.ID, audit, func(tx store.Tx) error { return s.db.DeleteInbox(tx, in.ID) })
 }
 
 // Flow is how one list is doing.
@@ -291,10 +296,10 @@ type Flow struct {
 
 // Flows returns the depth and throughput of each list.
 func (s *Service) Flows(ctx context.Context, in store.Inbox) ([]Flow, error) {
-	taken, err := s.Store.Throughput(ctx, in.ID)
+	taken, err := s.db.Throughput(ctx, in.ID)
 	var lengths []int64
 	var held redisops.Batch
-	if client, err := s.Runs.Targets.Client(ctx, in.Binding); err == nil {
+	if client, err := s.runs.Targets.Client(ctx, in.Binding); err == nil {
 		lengths, _ = client.Lengths(ctx, in.Lists) // the consumer reports what is wrong
 		held, _ = client.Held(ctx, listsOf(in))
 	}

@@ -1,7 +1,6 @@
 package inbox_test
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -177,7 +176,7 @@ func TestJoinsThatWaitedThroughDowntimeAreInTheLateDraw(t *testing.T) {
 	r := newRig(t, kit.Settings(t), inbox.Spec{Batch: 1})
 	l := kit.Must(r.Store.Lottery(t.Context(), "spring"))(t)
 	l.DrawAt = store.At(time.Now().Add(-time.Hour))
-	kit.OK(t, r.Store.SaveLottery(t.Context(), l))
+	kit.OK(t, r.Store.Tx(t.Context(), func(tx store.Tx) error { return r.Store.SaveLottery(tx, l) }))
 	r.push(join("a"), join("b"), join("c"))
 	r.redis.Run("SAVE")
 	r.redis.Server.Kill() // the machine boots, and Steward is up before Redis
@@ -235,7 +234,7 @@ func TestAnOutageDoesNotUseUpTheTriesOfAnItem(t *testing.T) {
 	batch, refusals := redisops.Batch{ID: "b", List: "queue:normal", Items: []string{"pay-101"}}, 0
 	try := func(answer int64) error {
 		status.Store(answer)
-		return inbox.Handle(r.Inboxes, t.Context(), r.inbox, batch, &refusals, func(context.Context, int) error { return nil })
+		return inbox.Handle(r.Inboxes, t.Context(), r.inbox, batch, &refusals, func(store.Tx, int) error { return nil })
 	}
 	for range 100 {
 		kit.Contains(t, try(http.StatusServiceUnavailable), "503")

@@ -13,11 +13,11 @@ import (
 
 // Letter returns an inbox and one of its dead letters.
 func (s *Service) Letter(ctx context.Context, ref, id string) (store.Inbox, store.DeadLetter, error) {
-	in, err := s.Store.Inbox(ctx, ref)
+	in, err := s.db.Inbox(ctx, ref)
 	if err != nil {
 		return in, store.DeadLetter{}, err
 	}
-	letter, err := s.Store.DeadLetter(ctx, in.ID, id)
+	letter, err := s.db.DeadLetter(ctx, in.ID, id)
 	return in, letter, err
 }
 
@@ -27,15 +27,15 @@ func (s *Service) Replay(ctx context.Context, by access.Actor, ref, id string) (
 	if err != nil {
 		return false, err
 	}
-	err = s.replay(ctx, in, []store.DeadLetter{letter}, func(ctx context.Context, dead int) error {
+	err = s.replay(ctx, in, []store.DeadLetter{letter}, func(tx store.Tx, dead int) error {
 		worked = dead == 0
-		return s.Store.Audit(ctx, by, in.ID, "inbox.audit_replay", id, in.Name)
+		return s.db.Audit(tx, by, in.ID, "inbox.audit_replay", id, in.Name)
 	})
 	return worked, notify.Explain(err)
 }
 
 // replay handles dead letters of one list as a batch, and removes them. also runs in its transaction.
-func (s *Service) replay(ctx context.Context, in store.Inbox, letters []store.DeadLetter, also func(ctx context.Context, dead int) error) error {
+func (s *Service) replay(ctx context.Context, in store.Inbox, letters []store.DeadLetter, also func(tx store.Tx, dead int) error) error {
 	batch := redisops.Batch{ID: letters[0].ID, List: letters[0].List}
 	if len(letters) > 1 {
 		batch.ID += "-" + letters[len(letters)-1].ID
@@ -43,11 +43,11 @@ func (s *Service) replay(ctx context.Context, in store.Inbox, letters []store.De
 	for _, letter := range letters {
 		batch.Items = append(batch.Items, string(letter.Item))
 	}
-	return s.handle(ctx, in, batch, new(patientTries), func(ctx context.Context, dead int) error {
-		if err := s.discard(ctx, letters); err != nil {
+	return s.handle(ctx, in, batch, new(patientTries), func(tx store.Tx, dead int) error {
+		if err := s.discard(tx, letters); err != nil {
 			return err
 		}
-		return also(ctx, dead)
+		return also(tx, dead)
 	})
 }
 
@@ -57,15 +57,15 @@ func (s *Service) Drop(ctx context.Context, by access.Actor, ref, id string) err
 	if err != nil {
 		return err
 	}
-	return s.Store.Audited(ctx, by, in.ID, message.New("inbox.audit_drop", id, in.Name), func(ctx context.Context) error {
-		return s.discard(ctx, []store.DeadLetter{letter})
+	return s.db.Audited(ctx, by, in.ID, message.New("inbox.audit_drop", id, in.Name), func(tx store.Tx) error {
+		return s.discard(tx, []store.DeadLetter{letter})
 	})
 }
 
 var errDealtWith = problem.New(problem.NotFound, "inbox.letter_gone")
 
 func (s *Service) discard(ctx context.Context, letters []store.DeadLetter) error {
-	all, err := s.Store.DeleteDeadLetters(ctx, letters)
+	all, err := s.db.DeleteDeadLetters(ctx, letters)
 	if err == nil && !all {
 		return errDealtWith
 	}
@@ -75,7 +75,7 @@ func (s *Service) discard(ctx context.Context, letters []store.DeadLetter) error
 // EraseLetters removes the dead letters that are filed under no owner, and for which doomed is true.
 // doomed gets an item's text, and its event if that is of a known type.
 func (s *Service) EraseLetters(ctx context.Context, doomed func(raw string, e Event) (bool, error)) error {
-	inboxes, err := s.Store.Inboxes(ctx)
+	inboxes, err := s.db.Inboxes(ctx)
 	if err != nil {
 		return err
 	}
@@ -93,7 +93,7 @@ func (s *Service) EraseLetters(ctx context.Context, doomed func(raw string, e Ev
 func (s *Service) eraseLettersOf(ctx context.Context, in store.Inbox, doomed func(raw string, e Event) (bool, error)) error {
 	unfiled := store.LetterRange{InboxID: in.ID, UpTo: store.NewID(), Unattributed: true}
 	for {
-		letters, err := s.Store.WholeDeadLetters(ctx, unfiled, 500)
+		letters, err := s.db.WholeDeadLetters(ctx, unfiled, 500)
 		if err != nil || len(letters) == 0 {
 			return err
 		}
@@ -109,7 +109,7 @@ func (s *Service) eraseLettersOf(ctx context.Context, in store.Inbox, doomed fun
 				found = append(found, letter)
 			}
 		}
-		if _, err := s.Store.DeleteDeadLetters(ctx, found); err != nil {
+		if _, err := s.db.DeleteDeadLetters(ctx, found); err != nil {
 			return err
 		}
 	}

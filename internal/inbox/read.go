@@ -8,11 +8,11 @@ import (
 
 // Get returns an inbox by its id or name.
 func (s *Service) Get(ctx context.Context, ref string) (store.Inbox, error) {
-	return s.Store.Inbox(ctx, ref)
+	return s.db.Inbox(ctx, ref)
 }
 
 // All returns the inboxes, by name.
-func (s *Service) All(ctx context.Context) ([]store.Inbox, error) { return s.Store.Inboxes(ctx) }
+func (s *Service) All(ctx context.Context) ([]store.Inbox, error) { return s.db.Inboxes(ctx) }
 
 // State is an inbox and how many dead letters it has.
 type State struct {
@@ -39,10 +39,10 @@ func (s *Service) States(ctx context.Context, most int) ([]State, error) {
 
 // CountLetters counts an inbox's dead letters as far as most.
 func (s *Service) CountLetters(ctx context.Context, in store.Inbox, most int) (int, error) {
-	return s.Store.CountDeadLetters(ctx, in.ID, most)
+	return s.db.CountDeadLetters(ctx, in.ID, most)
 }
 
 // DeadLetters returns the beginnings of an inbox's dead letters, newest first.
 func (s *Service) DeadLetters(ctx context.Context, in store.Inbox, page store.Page) ([]store.DeadLetter, error) {
-	return s.Store.DeadLetters(ctx, in.ID, page)
+	return s.db.DeadLetters(ctx, in.ID, page)
 }

@@ -21,7 +21,7 @@ func (e runEvent) About() string { return e.Job }
 func (s *Service) RunEvents() EventType { return NewEventType("run", s.planRuns) }
 
 func (s *Service) planRuns(ctx context.Context, by access.Actor, events []runEvent) (Effect, error) {
-	job, err := s.Store.Job(ctx, events[0].Job)
+	job, err := s.db.Job(ctx, events[0].Job)
 	switch {
 	case err != nil:
 		return Effect{}, err
@@ -37,6 +37,6 @@ func (s *Service) planRuns(ctx context.Context, by access.Actor, events []runEve
 			each[i][name] = string(value)
 		}
 	}
-	drafts, faults, err := s.Runs.PrepareEach(ctx, by, job, each)
+	drafts, faults, err := s.runs.PrepareEach(ctx, by, job, each)
 	return Effect{Drafts: drafts, Faults: faults}, err
 }

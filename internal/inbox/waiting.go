@@ -33,7 +33,7 @@ var errDisabled = errors.New("the inbox is disabled")
 // Meet returns once every event that was pushed before a deadline has had its effect.
 func (s *Service) Meet(ctx context.Context, d Deadline) error {
 	for {
-		inboxes, err := s.Store.Inboxes(ctx)
+		inboxes, err := s.db.Inboxes(ctx)
 		if err != nil {
 			return err
 		}
@@ -74,7 +74,7 @@ func (s *Service) meetIn(ctx context.Context, in store.Inbox, d Deadline) (obsta
 	if err := s.meetInReplays(ctx, in, d); err != nil {
 		return "", err
 	}
-	client, err := s.Runs.Targets.Client(ctx, in.Binding)
+	client, err := s.runs.Targets.Client(ctx, in.Binding)
 	if err != nil {
 		return unreadable, context.Cause(ctx)
 	}
@@ -105,13 +105,13 @@ func (s *Service) meetIn(ctx context.Context, in store.Inbox, d Deadline) (obsta
 
 // meetInReplays handles the deadline's events among the dead letters that an unfinished run is to replay.
 func (s *Service) meetInReplays(ctx context.Context, in store.Inbox, d Deadline) error {
-	runs, err := s.Store.UnfinishedRuns(ctx, store.RunFilter{Subject: in.ID, Kinds: []string{LettersKind}})
+	runs, err := s.db.UnfinishedRuns(ctx, store.RunFilter{Subject: in.AsSubject(), Kinds: []string{LettersKind}})
 	if err != nil {
 		return err
 	}
 	replayed := store.LetterRange{InboxID: in.ID}
 	for _, run := range runs {
-		params, err := runner.ParamsOf[LettersParams](ctx, s.Runs, run)
+		params, err := runner.ParamsOf[LettersParams](ctx, s.runs, run)
 		if err != nil {
 			return err
 		}
@@ -120,7 +120,7 @@ func (s *Service) meetInReplays(ctx context.Context, in store.Inbox, d Deadline)
 		}
 	}
 	for replayed.UpTo != "" {
-		letters, err := s.Store.WholeDeadLetters(ctx, replayed, defaultEventBatch)
+		letters, err := s.db.WholeDeadLetters(ctx, replayed, defaultEventBatch)
 		if err != nil || len(letters) == 0 {
 			return err
 		}
@@ -158,7 +158,7 @@ func (s *Service) handleEarly(ctx context.Context, in store.Inbox, items []*item
 		if err != nil {
 			return err
 		}
-		err = s.inTurn(ctx, in, func(ctx context.Context) error { return s.apply(ctx, effects) })
+		err = s.inTurn(ctx, in, func(tx store.Tx) error { return s.apply(tx, effects) })
 		if !errors.Is(err, errChanged) { // otherwise the consumer has just taken some of them
 			return err
 		}

@@ -38,8 +38,8 @@ type Features struct {
 
 // New builds the features.
 func New(p Parts) *Features {
-	lotteries := &lottery.Service{Store: p.Store, Runs: p.Runs, Inboxes: p.Inboxes, SetPrefix: p.LotteryPrefix, NewTicketPool: p.NewTicketPool}
-	indexes := &tagindex.Service{Store: p.Store, Runs: p.Runs, Schedule: p.Schedule, Databases: p.Databases, LotteryPrefix: p.LotteryPrefix}
+	lotteries := lottery.NewService(p.Store, p.Runs, p.Inboxes, p.LotteryPrefix, p.NewTicketPool)
+	indexes := tagindex.NewService(p.Store, p.Runs, p.Schedule, p.Databases, p.LotteryPrefix)
 	keepers := []keyspace.Keeper{lotteries.KeptKeys, indexes.KeptKeys, p.Inboxes.KeptKeys}
 	return &Features{Purge: purge.Kind{Store: p.Store, Runs: p.Runs, Keepers: keepers}, Lotteries: lotteries, Indexes: indexes, parts: p}
 }

@@ -1,7 +1,6 @@
 package keyspace
 
 import (
-	"context"
 	"slices"
 	"strings"
 
@@ -34,9 +33,9 @@ type Progress struct {
 // layoutOf includes the address, because a run can be re-pointed to another database of one server.
 func layoutOf(address string, nodes redisops.Nodes) string { return address + " " + nodes.Layout() }
 
-// Stale returns the nodes whose scans must begin, or begin again: Redis has restarted, failed over or moved slots.
+// stale returns the nodes whose scans must begin, or begin again: Redis has restarted, failed over or moved slots.
 // After a reconnection, so must those of servers that cannot show which process they are.
-func (p Progress) Stale(address string, nodes redisops.Nodes, reconnected bool) redisops.Nodes {
+func (p Progress) stale(address string, nodes redisops.Nodes, reconnected bool) redisops.Nodes {
 	if p.Layout != layoutOf(address, nodes) {
 		return nodes
 	}
@@ -48,21 +47,6 @@ func (p Progress) Stale(address string, nodes redisops.Nodes, reconnected bool) 
 
 // WasAt reports whether the scan so far was of this address. At another, the same names are other keys.
 func (p Progress) WasAt(address string) bool { return strings.HasPrefix(p.Layout, address+" ") }
-
-// Restart puts the stale ones among a target's nodes at the start. size says how many names a node has.
-func (p *Progress) Restart(ctx context.Context, address string, nodes, stale redisops.Nodes, size func(context.Context, *redisops.Node) (int64, error)) error {
-	if layout := layoutOf(address, nodes); p.Layout != layout {
-		*p = Progress{Layout: layout, Nodes: map[string]Position{}}
-	}
-	for _, n := range stale {
-		names, err := size(ctx, n)
-		if err != nil {
-			return err
-		}
-		p.Nodes[n.ID] = Position{Process: n.Process, Size: names}
-	}
-	return nil
-}
 
 // Fraction is how much has been looked at, from 0 to 1.
 func (p Progress) Fraction() float64 {

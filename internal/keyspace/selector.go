@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"steward/internal/glob"
 	"steward/internal/keyname"
@@ -80,7 +82,19 @@ func (c Choice) checkNames() error {
 			return problem.Field(list.field, "keyspace.long_name", list.label, MaxPatternLength)
 		}
 	}
+	if at := slices.IndexFunc(c.Excludes, hasLooseSpace); at >= 0 {
+		return problem.Field("excludes", "keyspace.spaced_exclude", c.Excludes[at])
+	}
 	return nil
+}
+
+// hasLooseSpace reports whether a glob begins with a space, or ends with one that is not escaped.
+func hasLooseSpace(name keyname.Name) bool {
+	pattern := string(name)
+	last, size := utf8.DecodeLastRuneInString(pattern)
+	rest := pattern[:len(pattern)-size]
+	escaped := (len(rest)-len(strings.TrimRight(rest, `\`)))%2 == 1
+	return strings.TrimLeftFunc(pattern, unicode.IsSpace) != pattern || unicode.IsSpace(last) && !escaped
 }
 
 // A Selector applies a Choice to one target. A preview and its run share it, so they cannot disagree.
@@ -165,6 +179,16 @@ func (s *Selector) Choose(ctx context.Context, page []string, protected *glob.Se
 	}
 	expiries, err := s.client.Expiries(ctx, chosen)
 	return Where(chosen, expiries, redisops.NoExpiry), spared, err
+}
+
+// Excluded returns the names of a page that match, and that only an exclude keeps from being looked at further.
+func (s *Selector) Excluded(page []string) (excluded []string) {
+	for _, name := range page {
+		if s.exclude.Match(name) && s.include.Match(name) && (s.regex == nil || s.regex.MatchString(name)) {
+			excluded = append(excluded, name)
+		}
+	}
+	return excluded
 }
 
 // OfType keeps the keys of the type chosen, among names that did not come through SCAN's own filter.

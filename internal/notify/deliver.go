@@ -30,9 +30,9 @@ func (s *Service) Deliver(ctx context.Context, hook string) error {
 	}
 	holder := store.NewID()
 	hold := func(length time.Duration) (bool, error) {
-		return s.Store.Lease(context.WithoutCancel(ctx), "hook "+hook, holder, length)
+		return s.db.Lease(context.WithoutCancel(ctx), "hook "+hook, holder, length)
 	}
-	if _, err := s.Store.NextNotification(ctx, hook); err != nil {
+	if _, err := s.db.NextNotification(ctx, hook); err != nil {
 		return ignoreMissing(err)
 	}
 	for {
@@ -40,7 +40,7 @@ func (s *Service) Deliver(ctx context.Context, hook string) error {
 			return err
 		}
 		var pause time.Duration
-		n, err := s.Store.NextNotification(ctx, hook)
+		n, err := s.db.NextNotification(ctx, hook)
 		if err == nil {
 			pause, err = s.send(ctx, n)
 		}
@@ -59,7 +59,7 @@ func (s *Service) send(ctx context.Context, n store.Notification) (pause time.Du
 	}
 	ctx = context.WithoutCancel(ctx)
 	if failure == nil {
-		if err := s.Store.DeleteNotification(ctx, n.ID); err != nil {
+		if err := s.db.DeleteNotification(ctx, n.ID); err != nil {
 			return 0, err
 		}
 		return 0, s.reportDropped(ctx, n.Hook)
@@ -74,7 +74,7 @@ func (s *Service) send(ctx context.Context, n store.Notification) (pause time.Du
 	if refusal.AboutTheBody() { // the others need not wait for this one
 		n.NextAt, pause = store.At(time.Now().Add(pause)), refusal.RetryAfter
 	}
-	return pause, errors.Join(failure, s.Store.SaveNotification(ctx, n))
+	return pause, errors.Join(failure, s.db.SaveNotification(ctx, n))
 }
 
 // turnOff stops notifying a hook that has answered 410 Gone, as Standard Webhooks asks.
@@ -85,14 +85,14 @@ func (s *Service) turnOff(ctx context.Context, hook string) error {
 	}
 	choice.Notify = false
 	by := access.Actor{Name: "Steward", Origin: access.Event}
-	return s.Store.Audited(ctx, by, "", message.New("notify.audit_gone", hook), func(ctx context.Context) error {
-		if _, err := s.Store.TrimNotifications(ctx, hook, time.Time{}, 0); err != nil {
+	return s.db.Audited(ctx, by, "", message.New("notify.audit_gone", hook), func(tx store.Tx) error {
+		if _, err := s.db.TrimNotifications(tx, hook, time.Time{}, 0); err != nil {
 			return err
 		}
-		if err := s.Store.SetMeta(ctx, goneMeta(hook), "yes"); err != nil {
+		if err := s.db.SetMeta(tx, goneMeta(hook), "yes"); err != nil {
 			return err
 		}
-		return s.Store.SaveHookChoice(ctx, choice)
+		return s.db.SaveHookChoice(tx, choice)
 	})
 }
 
@@ -100,7 +100,7 @@ func droppedMeta(hook string) string { return "dropped notifications " + hook }
 
 // trim drops the messages that are too old or too many, and counts them for reportDropped.
 func (s *Service) trim(ctx context.Context, hook string) error {
-	dropped, err := s.Store.TrimNotifications(ctx, hook, time.Now().Add(-messageLife), MaxWaiting)
+	dropped, err := s.db.TrimNotifications(ctx, hook, time.Now().Add(-messageLife), MaxWaiting)
 	if dropped == 0 {
 		return err
 	}
@@ -109,11 +109,11 @@ func (s *Service) trim(ctx context.Context, hook string) error {
 	if err != nil {
 		return err
 	}
-	return s.Store.SetMeta(ctx, droppedMeta(hook), strconv.FormatInt(before+dropped, 10))
+	return s.db.SetMeta(ctx, droppedMeta(hook), strconv.FormatInt(before+dropped, 10))
 }
 
 func (s *Service) dropped(ctx context.Context, hook string) (int64, error) {
-	text, err := s.Store.Meta(ctx, droppedMeta(hook))
+	text, err := s.db.Meta(ctx, droppedMeta(hook))
 	count, _ := strconv.ParseInt(text, 10, 64) // 0 if there is no count
 	return count, err
 }
@@ -129,11 +129,11 @@ func (s *Service) reportDropped(ctx context.Context, hook string) error {
 		return err
 	}
 	m := Message{Event: "notifications.dropped", Text: message.New("notify.dropped", message.New("count.notifications", count))}
-	return s.Store.Tx(ctx, func(ctx context.Context) error {
-		if err := s.Store.DeleteMeta(ctx, droppedMeta(hook)); err != nil {
+	return s.db.Tx(ctx, func(tx store.Tx) error {
+		if err := s.db.DeleteMeta(tx, droppedMeta(hook)); err != nil {
 			return err
 		}
-		return s.queue(ctx, m, "/runs", choice)
+		return s.queue(tx, m, "/runs", choice)
 	})
 }
 

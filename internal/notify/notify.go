@@ -15,12 +15,17 @@ import (
 
 // Service tells people what became of runs.
 type Service struct {
-	Store *store.Store
+	db    *store.Store
 	Hooks []Hook
 	// PublicURL begins links. Without it they use the address that an admin process has announced.
 	PublicURL string
 	// Timeout replaces the ten seconds that a hook has to answer.
 	Timeout time.Duration
+}
+
+// NewService returns a service that posts to these hooks. The public URL may be empty.
+func NewService(db *store.Store, hooks []Hook, publicURL string) *Service {
+	return &Service{db: db, Hooks: hooks, PublicURL: publicURL}
 }
 
 // Find returns the hook of that name.
@@ -36,17 +41,17 @@ const adminURL = "admin url"
 
 // Announce records where the web admin is, for the links that workers write.
 func (s *Service) Announce(ctx context.Context, address string) error {
-	return s.Store.SetMeta(ctx, adminURL, address)
+	return s.db.SetMeta(ctx, adminURL, address)
 }
 
 // Choices returns how each hook is used. Until an admin chooses, a hook is
 // notified unless an inbox posts to it, in Slack's format if it is Slack's.
 func (s *Service) Choices(ctx context.Context) ([]store.HookChoice, error) {
-	chosen, err := s.Store.HookChoices(ctx)
+	chosen, err := s.db.HookChoices(ctx)
 	if err != nil {
 		return nil, err
 	}
-	inboxes, err := s.Store.Inboxes(ctx)
+	inboxes, err := s.db.Inboxes(ctx)
 	choices := make([]store.HookChoice, len(s.Hooks))
 	for i, hook := range s.Hooks {
 		takesBatches := slices.ContainsFunc(inboxes, func(in store.Inbox) bool { return in.Hook == hook.Name })
@@ -63,12 +68,12 @@ func (s *Service) Choose(ctx context.Context, by access.Actor, choice store.Hook
 	if _, err := s.Find(choice.Name); err != nil {
 		return err
 	}
-	return s.Store.Audited(ctx, by, "", message.New("notify.audit_choose", choice.Name, choice.Notify, choice.Slack),
-		func(ctx context.Context) error {
-			if err := s.Store.DeleteMeta(ctx, goneMeta(choice.Name)); err != nil {
+	return s.db.Audited(ctx, by, "", message.New("notify.audit_choose", choice.Name, choice.Notify, choice.Slack),
+		func(tx store.Tx) error {
+			if err := s.db.DeleteMeta(tx, goneMeta(choice.Name)); err != nil {
 				return err
 			}
-			return s.Store.SaveHookChoice(ctx, choice)
+			return s.db.SaveHookChoice(tx, choice)
 		})
 }
 
@@ -86,16 +91,16 @@ type Message struct {
 }
 
 // Alert stores a notification about a run, in the caller's transaction.
-func (s *Service) Alert(ctx context.Context, run store.Run, event string, text message.Message) error {
+func (s *Service) Alert(tx store.Tx, run store.Run, event string, text message.Message) error {
 	if len(s.Hooks) == 0 {
 		return nil
 	}
-	choices, err := s.Choices(ctx)
+	choices, err := s.Choices(tx)
 	if err != nil {
 		return err
 	}
 	notified := slices.DeleteFunc(choices, func(choice store.HookChoice) bool { return !choice.Notify })
-	return s.queue(ctx, Message{Event: event, Text: text, Run: run.ID, Job: run.JobID, Kind: run.Kind, State: run.State}, "/runs/"+run.ID, notified...)
+	return s.queue(tx, Message{Event: event, Text: text, Run: run.ID, Job: run.JobID, Kind: run.Kind, State: run.State}, "/runs/"+run.ID, notified...)
 }
 
 // queue puts a message, with a link to a page, in the outboxes of some hooks.
@@ -105,7 +110,7 @@ func (s *Service) queue(ctx context.Context, m Message, path string, hooks ...st
 		if err != nil {
 			return err
 		}
-		if err := s.Store.SaveNotification(ctx, store.Notification{ID: store.NewID(), Hook: hook.Name, Body: store.Doc(body)}); err != nil {
+		if err := s.db.SaveNotification(ctx, store.Notification{ID: store.NewID(), Hook: hook.Name, Body: store.Doc(body)}); err != nil {
 			return err
 		}
 	}
@@ -126,7 +131,7 @@ func (s *Service) link(ctx context.Context, path string) (string, error) {
 	if s.PublicURL != "" {
 		return s.PublicURL + path, nil
 	}
-	base, err := s.Store.InitMeta(ctx, adminURL, "http://127.0.0.1:8080")
+	base, err := s.db.InitMeta(ctx, adminURL, "http://127.0.0.1:8080")
 	return base + path, err
 }
 

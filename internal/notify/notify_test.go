@@ -1,7 +1,6 @@
 package notify_test
 
 import (
-	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
@@ -115,9 +114,9 @@ func failing(t *testing.T, answer http.HandlerFunc) (*kit.Steward, *atomic.Int64
 }
 
 func alert(t *testing.T, s *kit.Steward, n int) {
-	kit.OK(t, s.Store.Tx(t.Context(), func(ctx context.Context) error {
+	kit.OK(t, s.Store.Tx(t.Context(), func(tx store.Tx) error {
 		for range n {
-			kit.OK(t, s.Hooks.Alert(ctx, store.Run{}, "run.failed", "It failed."))
+			kit.OK(t, s.Hooks.Alert(tx, store.Run{}, "run.failed", "It failed."))
 		}
 		return nil
 	}))

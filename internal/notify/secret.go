@@ -16,7 +16,7 @@ const sharedSecret = "hook secret"
 
 // Secret returns the key with which a hook's posts are signed. The first caller makes it.
 func (s *Service) Secret(ctx context.Context, hook string) (string, error) {
-	initial, err := s.Store.Meta(ctx, sharedSecret)
+	initial, err := s.db.Meta(ctx, sharedSecret)
 	if err != nil {
 		return "", err
 	}
@@ -25,7 +25,7 @@ func (s *Service) Secret(ctx context.Context, hook string) (string, error) {
 		rand.Read(key[:])
 		initial = "whsec_" + base64.StdEncoding.EncodeToString(key[:])
 	}
-	return s.Store.InitMeta(ctx, sharedSecret+" "+hook, initial)
+	return s.db.InitMeta(ctx, sharedSecret+" "+hook, initial)
 }
 
 // SettleSecrets gives each of a server's hooks its secret. The hooks of the first server after an upgrade
@@ -39,7 +39,7 @@ func (s *Service) SettleSecrets(ctx context.Context) error {
 			return err
 		}
 	}
-	return s.Store.DeleteMeta(ctx, sharedSecret)
+	return s.db.DeleteMeta(ctx, sharedSecret)
 }
 
 // sign returns the headers of a post.

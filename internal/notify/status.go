@@ -27,7 +27,7 @@ func (s *Service) Statuses(ctx context.Context) ([]Status, error) {
 	statuses := make([]Status, len(choices))
 	for i, choice := range choices {
 		status := Status{HookChoice: choice}
-		if status.Outbox, err = s.Store.Outbox(ctx, choice.Name); err != nil {
+		if status.Outbox, err = s.db.Outbox(ctx, choice.Name); err != nil {
 			return nil, err
 		}
 		if status.Secret, err = s.Secret(ctx, choice.Name); err != nil {
@@ -46,7 +46,7 @@ func (s *Service) Statuses(ctx context.Context) ([]Status, error) {
 func (s *Service) Gone(ctx context.Context) ([]string, error) {
 	var names []string
 	for _, hook := range s.Hooks {
-		gone, err := s.Store.Meta(ctx, goneMeta(hook.Name))
+		gone, err := s.db.Meta(ctx, goneMeta(hook.Name))
 		if err != nil {
 			return nil, err
 		}

@@ -37,7 +37,7 @@ type Step[C, R any] struct {
 	Checkpoint *C // nil keeps the last one
 	Result     *R // the outcome so far; nil keeps the last one
 	// Write stores whatever else belongs to the step, in the same transaction.
-	Write func(ctx context.Context) error
+	Write func(tx store.Tx) error
 	// Final marks a step that cannot be taken back. It fails if the run
 	// has been asked to stop, and after it the run can no longer be asked to.
 	Final bool

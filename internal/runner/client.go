@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"context"
 	"time"
 
 	"steward/internal/access"
@@ -22,7 +21,7 @@ type Config struct {
 
 // A Notifier tells people something about a run. It stores the notice in the caller's transaction, and sends it later.
 type Notifier interface {
-	Alert(ctx context.Context, run store.Run, event string, text message.Message) error
+	Alert(tx store.Tx, run store.Run, event string, text message.Message) error
 }
 
 // Client starts, steers and reads runs. Pages, the API and the command line all go through it.

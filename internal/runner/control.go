@@ -12,23 +12,23 @@ import (
 )
 
 // change lets edit work on a locked run, with the database's time.
-func (c *Client) change(ctx context.Context, id string, edit func(ctx context.Context, run *store.Run, now time.Time) error) (store.Run, error) {
+func (c *Client) change(ctx context.Context, id string, edit func(tx store.Tx, run *store.Run, now time.Time) error) (store.Run, error) {
 	var run store.Run
-	err := c.store.Tx(ctx, func(ctx context.Context) (err error) {
-		if run, err = c.store.LockRun(ctx, id); err != nil {
+	err := c.store.Tx(ctx, func(tx store.Tx) (err error) {
+		if run, err = c.store.LockRun(tx, id); err != nil {
 			return err
 		}
-		now, err := c.store.Now(ctx)
+		now, err := c.store.Now(tx)
 		if err != nil {
 			return err
 		}
-		return edit(ctx, &run, now)
+		return edit(tx, &run, now)
 	})
 	return run, err
 }
 
 // move makes a legal change of state to a locked run, and notes it in the timeline.
-func (c *Client) move(ctx context.Context, run *store.Run, action Action, note message.Message) error {
+func (c *Client) move(tx store.Tx, run *store.Run, action Action, note message.Message) error {
 	next, legal := transitions[run.State][action]
 	if !legal {
 		return problem.New(problem.Conflict, "runner.illegal_action", action, run.State)
@@ -40,32 +40,32 @@ func (c *Client) move(ctx context.Context, run *store.Run, action Action, note m
 	if Finished(next) {
 		run.FinishedAt = store.Now()
 	}
-	if err := c.store.SaveRun(ctx, *run); err != nil {
+	if err := c.store.SaveRun(tx, *run); err != nil {
 		return err
 	}
-	if err := c.store.Log(ctx, run.ID, note); err != nil {
+	if err := c.store.Log(tx, run.ID, note); err != nil {
 		return err
 	}
-	if err := c.store.Witness(ctx); err != nil {
+	if err := c.store.Witness(tx); err != nil {
 		return err
 	}
-	return c.announce(ctx, *run)
+	return c.announce(tx, *run)
 }
 
 // steer is change for a person's action.
-func (c *Client) steer(ctx context.Context, by access.Actor, id string, action Action, edit func(context.Context, *store.Run, time.Time) error) (store.Run, error) {
-	return c.change(ctx, id, func(ctx context.Context, run *store.Run, now time.Time) error {
+func (c *Client) steer(ctx context.Context, by access.Actor, id string, action Action, edit func(store.Tx, *store.Run, time.Time) error) (store.Run, error) {
+	return c.change(ctx, id, func(tx store.Tx, run *store.Run, now time.Time) error {
 		if _, err := c.Kinds.find(by, run.Kind); err != nil {
 			return err
 		}
 		if err := check(*run, action); err != nil {
 			return err
 		}
-		if err := edit(ctx, run, now); err != nil {
+		if err := edit(tx, run, now); err != nil {
 			return err
 		}
 		asked := message.New("runner.audit_steer", action, c.Kinds.Noun(run.Kind), run.ID)
-		return c.store.Audit(ctx, by, run.ID, allowing(asked, *run, action))
+		return c.store.Audit(tx, by, run.ID, allowing(asked, *run, action))
 	})
 }
 
@@ -79,28 +79,28 @@ func allowing(m message.Message, run store.Run, action Action) message.Message {
 
 // Stop pauses or cancels a run: at once if nothing is working on it, and otherwise as soon as that work is saved.
 func (c *Client) Stop(ctx context.Context, by access.Actor, id string, action Action) (store.Run, error) {
-	return c.steer(ctx, by, id, action, func(ctx context.Context, run *store.Run, now time.Time) error {
+	return c.steer(ctx, by, id, action, func(tx store.Tx, run *store.Run, now time.Time) error {
 		run.Halt, run.Needs, run.Error = "", nil, ""
-		return c.stop(ctx, by, run, now, action)
+		return c.stop(tx, by, run, now, action)
 	})
 }
 
 var stopped = map[store.State]message.Message{store.Paused: "runner.paused", store.Cancelled: "runner.cancelled"}
 
 // stop pauses or cancels a locked run, or asks the attempt that holds it to.
-func (c *Client) stop(ctx context.Context, by access.Actor, run *store.Run, now time.Time, action Action) error {
+func (c *Client) stop(tx store.Tx, by access.Actor, run *store.Run, now time.Time, action Action) error {
 	next := transitions[run.State][action]
 	if run.State != store.Running || !run.LeaseUntil.After(now) {
-		return c.move(ctx, run, action, message.Sentences(message.New("runner.asked", by.Name, action), run.Error, stopped[next]))
+		return c.move(tx, run, action, message.Sentences(message.New("runner.asked", by.Name, action), run.Error, stopped[next]))
 	}
 	run.Request = next
-	if err := c.store.SaveRun(ctx, *run); err != nil {
+	if err := c.store.SaveRun(tx, *run); err != nil {
 		return err
 	}
-	if err := c.store.Witness(ctx); err != nil {
+	if err := c.store.Witness(tx); err != nil {
 		return err
 	}
-	return c.store.Log(ctx, run.ID, message.Sentences(message.New("runner.asked", by.Name, action), run.Error))
+	return c.store.Log(tx, run.ID, message.Sentences(message.New("runner.asked", by.Name, action), run.Error))
 }
 
 // Resumption says how a run is to go on.
@@ -113,7 +113,7 @@ type Resumption struct {
 
 // Resume lets a paused or failed run go on from its checkpoint.
 func (c *Client) Resume(ctx context.Context, by access.Actor, id string, r Resumption) (store.Run, error) {
-	return c.steer(ctx, by, id, Resume, func(ctx context.Context, run *store.Run, now time.Time) error {
+	return c.steer(ctx, by, id, Resume, func(tx store.Tx, run *store.Run, now time.Time) error {
 		if r.Foreground {
 			if err := c.Targets.CheckBinding(run.Binding); err != nil {
 				return err
@@ -133,10 +133,10 @@ func (c *Client) Resume(ctx context.Context, by access.Actor, id string, r Resum
 		run.Halt = ""
 		run.Needs = nil
 		run.Error = ""
-		if err := c.requeue(ctx, run, now, 0); err != nil {
+		if err := c.requeue(tx, run, now, 0); err != nil {
 			return err
 		}
-		return c.move(ctx, run, Resume, message.New("common.sentence", allowing(message.New("runner.resumed", by.Name), *run, Resume)))
+		return c.move(tx, run, Resume, message.New("common.sentence", allowing(message.New("runner.resumed", by.Name), *run, Resume)))
 	})
 }
 
@@ -159,13 +159,13 @@ func (w *Worker) Adopt(ctx context.Context, by access.Actor, id string, allow *i
 	if err != nil || run.State == store.Succeeded {
 		return run, err
 	}
-	err = w.store.Tx(ctx, func(ctx context.Context) (err error) {
+	err = w.store.Tx(ctx, func(tx store.Tx) (err error) {
 		if run.State == store.Queued { // take it from the workers
-			if _, err := w.Stop(ctx, by, id, Pause); err != nil {
+			if _, err := w.Stop(tx, by, id, Pause); err != nil {
 				return err
 			}
 		}
-		run, err = w.Resume(ctx, by, id, Resumption{Allow: allow, Foreground: true})
+		run, err = w.Resume(tx, by, id, Resumption{Allow: allow, Foreground: true})
 		return err
 	})
 	return run, err
@@ -178,5 +178,5 @@ func (c *Client) Repoint(ctx context.Context, by access.Actor, from store.Bindin
 		return err
 	}
 	return c.store.Audited(ctx, by, "", message.New("runner.audit_repoint", from.Target, from.Address, to.Target, to.Address),
-		func(ctx context.Context) error { return c.store.Rebind(ctx, from, to) })
+		func(tx store.Tx) error { return c.store.Rebind(tx, from, to) })
 }

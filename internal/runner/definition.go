@@ -167,6 +167,9 @@ func checkArgs(job store.Job, names []string, args Args) error {
 		if strings.TrimSpace(args[name]) == "" {
 			return problem.Field("args", "runner.missing_argument", job.Name, name)
 		}
+		if strings.TrimSpace(args[name]) != args[name] {
+			return problem.Field("args", "runner.spaced_argument", name, args[name])
+		}
 	}
 	return nil
 }

@@ -81,19 +81,19 @@ func (c *Client) fullAddresses(occupants []store.Turn) (full []string) {
 }
 
 // requeue prepares a locked run to be taken after a delay. If it could start now, it goes on the queue with the commit.
-func (c *Client) requeue(ctx context.Context, run *store.Run, now time.Time, delay time.Duration) error {
+func (c *Client) requeue(tx store.Tx, run *store.Run, now time.Time, delay time.Duration) error {
 	run.NotBefore = store.At(now.Add(delay))
 	run.LeaseUntil = store.At(now.Add(delay + c.Lease))
 	run.DeliverAt = store.Time{}
 	if delay > 0 || run.Foreground {
 		return nil
 	}
-	occupants, err := c.store.Occupants(ctx)
+	occupants, err := c.store.Occupants(tx)
 	if err != nil || c.obstacle(run.Turn(), occupants) != "" {
 		return err
 	}
 	run.DeliverAt = store.At(now.Add(redeliver))
-	store.AfterCommit(ctx, func(ctx context.Context) {
+	tx.AfterCommit(func(ctx context.Context) {
 		if err := c.enqueue(ctx, c.Kinds.Traits(run.Kind).Lane, run.ID); err != nil { // the sweep delivers it again
 			slog.Warn("cannot queue a run yet", "run", run.ID, "error", err)
 		}

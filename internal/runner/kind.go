@@ -103,11 +103,12 @@ func (r Retry) wait(failures int) time.Duration {
 type Plan struct {
 	Title, Detail message.Message
 	store.Binding
-	Subject, Scope string
+	Subject store.Subject
+	Scope   string
 	// Once is set when the parameters make sense a single time, and so cannot be saved as a job.
 	Once message.Message // the reason
 	// Guard, if set, checks again what the plan rests on, in the transaction that stores the run.
-	Guard func(ctx context.Context) error
+	Guard func(tx store.Tx) error
 }
 
 // Preview checks the parameters as Submit would, and returns the kind's preview of them.

@@ -66,8 +66,8 @@ func (l *Lease) Starter() access.Actor {
 func (l *Lease) Protected() []keyname.Name { return slices.Concat(l.Run.Protect, l.worker.Protect) }
 
 // Alert notifies people of something about the run. Call it in a Step's Write, so that they hear of it once.
-func (l *Lease) Alert(ctx context.Context, event string, text message.Message) error {
-	return l.worker.notifier.Alert(ctx, l.Run, event, text)
+func (l *Lease) Alert(tx store.Tx, event string, text message.Message) error {
+	return l.worker.notifier.Alert(tx, l.Run, event, text)
 }
 
 // CheckLease fails once the lease may have passed to another process. Call it before each write to the target.
@@ -111,12 +111,12 @@ func (l *Lease) Note(ctx context.Context, id message.Message, args ...any) {
 }
 
 // renew extends the lease, fenced by the attempt's number, and learns whether the run has been asked to stop.
-func (l *Lease) renew(ctx context.Context, renewal store.Renewal, write func(context.Context) error) error {
+func (l *Lease) renew(ctx context.Context, renewal store.Renewal, write func(store.Tx) error) error {
 	renewal.Lease, renewal.Progress = l.worker.Lease, l.reported()
 	var start time.Time
-	err := l.worker.store.Tx(ctx, func(ctx context.Context) error {
+	err := l.worker.store.Tx(ctx, func(tx store.Tx) error {
 		start = time.Now()
-		request, held, err := l.worker.store.Renew(ctx, l.Run.ID, l.Run.Attempt, renewal)
+		request, held, err := l.worker.store.Renew(tx, l.Run.ID, l.Run.Attempt, renewal)
 		switch {
 		case err != nil:
 			return err
@@ -132,7 +132,7 @@ func (l *Lease) renew(ctx context.Context, renewal store.Renewal, write func(con
 		if write == nil {
 			return nil
 		}
-		return write(ctx)
+		return write(tx)
 	})
 	if err == nil {
 		l.mu.Lock()

@@ -27,21 +27,21 @@ func (d definition[P, C, R]) announce(ctx context.Context, run store.Run, notice
 }
 
 // announce runs in the transaction that changes a run's state.
-func (c *Client) announce(ctx context.Context, run store.Run) error {
-	store.AfterCommit(ctx, func(context.Context) { c.changed(run) })
-	notice, err := c.usualNotice(ctx, run)
+func (c *Client) announce(tx store.Tx, run store.Run) error {
+	tx.AfterCommit(func(context.Context) { c.changed(run) })
+	notice, err := c.usualNotice(tx, run)
 	if err != nil {
 		return err
 	}
 	if kind, unknown := c.Kinds.Named(run.Kind); unknown == nil {
-		if err := kind.announce(ctx, run, &notice); err != nil {
+		if err := kind.announce(tx, run, &notice); err != nil {
 			return err
 		}
 	}
 	if notice.Event == "" {
 		return nil
 	}
-	return c.notifier.Alert(ctx, run, notice.Event, notice.Text)
+	return c.notifier.Alert(tx, run, notice.Event, notice.Text)
 }
 
 func (c *Client) usualNotice(ctx context.Context, run store.Run) (Notice, error) {

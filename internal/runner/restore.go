@@ -38,45 +38,45 @@ func (c *Client) checkHome(ctx context.Context, restoredFrom store.Standing) err
 	if err != nil || standing == store.AtHome {
 		return err
 	}
-	return c.store.Tx(ctx, func(ctx context.Context) error {
-		if err := c.store.Lock(ctx, "home"); err != nil {
+	return c.store.Tx(ctx, func(tx store.Tx) error {
+		if err := c.store.Lock(tx, "home"); err != nil {
 			return err
 		}
-		standing, err := c.store.Standing(ctx, home) // another process may have been quicker
+		standing, err := c.store.Standing(tx, home) // another process may have been quicker
 		if err != nil || standing == store.AtHome {
 			return err
 		}
-		if err := c.store.RecordHome(ctx, home); err != nil || standing < restoredFrom {
+		if err := c.store.RecordHome(tx, home); err != nil || standing < restoredFrom {
 			return err
 		}
-		return c.holdRestored(ctx)
+		return c.holdRestored(tx)
 	})
 }
 
-func (c *Client) holdRestored(ctx context.Context) error {
+func (c *Client) holdRestored(tx store.Tx) error {
 	slog.Warn("the database was restored from a copy: unfinished runs are paused, and overdue draws wait for a person")
-	if err := c.store.SetMeta(ctx, restoredMeta, time.Now().UTC().Format(time.RFC3339Nano)); err != nil {
+	if err := c.store.SetMeta(tx, restoredMeta, time.Now().UTC().Format(time.RFC3339Nano)); err != nil {
 		return err
 	}
-	runs, err := c.store.UnfinishedRuns(ctx, store.RunFilter{})
+	runs, err := c.store.UnfinishedRuns(tx, store.RunFilter{})
 	if err != nil {
 		return err
 	}
 	for _, listed := range runs {
-		_, err := c.change(ctx, listed.ID, func(ctx context.Context, run *store.Run, _ time.Time) error {
+		_, err := c.change(tx, listed.ID, func(tx store.Tx, run *store.Run, _ time.Time) error {
 			switch {
 			case run.Request == store.Cancelled:
-				return c.grant(ctx, run)
+				return c.grant(tx, run)
 			case Active(run.State):
-				return c.halt(ctx, run, &Halt{By: store.ByRestore, Reason: restoredReason})
+				return c.halt(tx, run, &Halt{By: store.ByRestore, Reason: restoredReason})
 			}
-			return c.store.Log(ctx, run.ID, restoredReason)
+			return c.store.Log(tx, run.ID, restoredReason)
 		})
 		if err != nil {
 			return err
 		}
 	}
-	return c.store.Audit(ctx, System(access.Schedule), "", "runner.audit_restored")
+	return c.store.Audit(tx, System(access.Schedule), "", "runner.audit_restored")
 }
 
 // holdIfRestored returns why a run that nobody asked for must wait: its job came back with a
@@ -123,11 +123,11 @@ func (c *Client) recordedRestore(ctx context.Context) (Restore, error) {
 
 // ReviewRestore records that an admin has checked what the latest restore brought back.
 func (c *Client) ReviewRestore(ctx context.Context, by access.Actor) error {
-	return c.store.Audited(ctx, by, "", "runner.audit_restore_checked", func(ctx context.Context) error {
-		text, err := c.store.Meta(ctx, restoredMeta)
+	return c.store.Audited(ctx, by, "", "runner.audit_restore_checked", func(tx store.Tx) error {
+		text, err := c.store.Meta(tx, restoredMeta)
 		if err != nil {
 			return err
 		}
-		return c.store.SetMeta(ctx, reviewedMeta, text)
+		return c.store.SetMeta(tx, reviewedMeta, text)
 	})
 }

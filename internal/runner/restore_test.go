@@ -1,7 +1,6 @@
 package runner_test
 
 import (
-	"context"
 	"os"
 	"path/filepath"
 	"testing"
@@ -26,12 +25,12 @@ func leaveUnfinished(t *testing.T, settings app.Settings) (purgeID string) {
 	l := kit.Must(s.Lotteries.Create(ctx, kit.Admin, lottery.Rules{Name: "overdue", Prizes: []store.Prize{{Name: "Mug", Quantity: 1}}}))(t)
 	kit.OK(t, s.Lotteries.Join(ctx, l.ID, store.Join{Entrant: "ana"}))
 	job := kit.Must(s.Schedule.Save(ctx, kit.Admin, "", schedule.Spec{Name: "yearly", Kind: purge.Name, Cron: "@yearly", Params: kit.Doc(params)}))(t)
-	kit.OK(t, s.Store.Tx(ctx, func(ctx context.Context) error {
-		l = kit.Must(s.Store.LockLottery(ctx, l.ID))(t)
+	kit.OK(t, s.Store.Tx(ctx, func(tx store.Tx) error {
+		l = kit.Must(s.Store.LockLottery(tx, l.ID))(t)
 		l.DrawAt = store.At(time.Now().Add(-time.Hour))
 		job.NextAt = store.At(job.NextAt.AddDate(-1, 0, 0))
-		kit.OK(t, s.Store.SaveJob(ctx, job))
-		return s.Store.SaveLottery(ctx, l)
+		kit.OK(t, s.Store.SaveJob(tx, job))
+		return s.Store.SaveLottery(tx, l)
 	}))
 	return kit.Must(runner.Start(ctx, s.Runs, kit.Admin, runner.Request{Kind: purge.Name}, params))(t).ID
 }

@@ -111,13 +111,13 @@ func TestAStoppingWorkerHandsItsRunOn(t *testing.T) {
 
 // abandon makes a run look as it does after its worker has been killed.
 func abandon(t *testing.T, s *kit.Steward, id string, request store.State) {
-	kit.OK(t, s.Store.Tx(t.Context(), func(ctx context.Context) error {
-		run := kit.Must(s.Store.LockRun(ctx, id))(t)
+	kit.OK(t, s.Store.Tx(t.Context(), func(tx store.Tx) error {
+		run := kit.Must(s.Store.LockRun(tx, id))(t)
 		run.State, run.Request, run.LeaseUntil = store.Running, request, store.At(time.Now().Add(-time.Hour))
-		if err := s.Store.SaveRun(ctx, run); err != nil {
+		if err := s.Store.SaveRun(tx, run); err != nil {
 			return err
 		}
-		return s.Worker.Reap(ctx)
+		return s.Worker.Reap(tx)
 	}))
 }
 

@@ -90,24 +90,24 @@ func (c *Client) Prepare(ctx context.Context, by access.Actor, r Request) (Draft
 
 // Create stores a draft's run, if what it was planned from still holds. It joins the caller's transaction.
 func (c *Client) Create(ctx context.Context, d Draft) (run store.Run, err error) {
-	err = c.store.Tx(ctx, func(ctx context.Context) (err error) {
-		if err := c.recheck(ctx, d); err != nil {
+	err = c.store.Tx(ctx, func(tx store.Tx) (err error) {
+		if err := c.recheck(tx, d); err != nil {
 			return err
 		}
 		var joined bool
-		if run, joined, err = c.join(ctx, d); err != nil || joined {
+		if run, joined, err = c.join(tx, d); err != nil || joined {
 			return err
 		}
-		run, err = c.insert(ctx, d)
+		run, err = c.insert(tx, d)
 		return err
 	})
 	return run, err
 }
 
 // recheck refuses a draft whose job has been edited, disabled, re-pointed or deleted since it was read.
-func (c *Client) recheck(ctx context.Context, d Draft) error {
+func (c *Client) recheck(tx store.Tx, d Draft) error {
 	if read := d.request.Job; read.ID != "" {
-		job, err := c.store.LockJob(ctx, read.ID)
+		job, err := c.store.LockJob(tx, read.ID)
 		if err != nil {
 			return err
 		}
@@ -118,10 +118,10 @@ func (c *Client) recheck(ctx context.Context, d Draft) error {
 	if d.Guard == nil {
 		return nil
 	}
-	return d.Guard(ctx)
+	return d.Guard(tx)
 }
 
-func (c *Client) insert(ctx context.Context, d Draft) (store.Run, error) {
+func (c *Client) insert(tx store.Tx, d Draft) (store.Run, error) {
 	r := d.request
 	run := store.Run{
 		ID: store.NewID(), Kind: r.Kind, State: store.Queued, Title: cmp.Or(message.Text(r.Job.Name), d.Title), Detail: d.Detail,
@@ -129,39 +129,39 @@ func (c *Client) insert(ctx context.Context, d Draft) (store.Run, error) {
 		Origin: d.by.Origin, Actor: d.by.Name, IdempotencyKey: r.Key, RequestHash: r.hash(), JobID: r.Job.ID,
 		Heavy: d.traits.Heavy, Foreground: r.Foreground, Late: r.Late, CreatedAt: store.Now(),
 	}
-	now, err := c.store.Now(ctx)
+	now, err := c.store.Now(tx)
 	if err != nil {
 		return run, err
 	}
-	if err := c.requeue(ctx, &run, now, 0); err != nil {
+	if err := c.requeue(tx, &run, now, 0); err != nil {
 		return run, err
 	}
-	created, err := c.store.CreateRun(ctx, run, d.params)
+	created, err := c.store.CreateRun(tx, run, d.params)
 	if err != nil {
 		return run, err
 	}
 	if !created { // a request with the same key came first
-		return c.firstWithKey(ctx, r)
+		return c.firstWithKey(tx, r)
 	}
 	if r.Halt == nil {
-		if r.Halt, err = c.holdIfRestored(ctx, d); err != nil {
+		if r.Halt, err = c.holdIfRestored(tx, d); err != nil {
 			return run, err
 		}
 	}
 	if r.Halt != nil {
-		if err := c.halt(ctx, &run, r.Halt); err != nil {
+		if err := c.halt(tx, &run, r.Halt); err != nil {
 			return run, err
 		}
 	}
-	return run, c.audit(ctx, d, run, message.New("runner.audit_start", c.Kinds.Noun(run.Kind), run.ID))
+	return run, c.audit(tx, d, run, message.New("runner.audit_start", c.Kinds.Noun(run.Kind), run.ID))
 }
 
 // audit records what a person or a token asked for. Schedules and events were audited when they were set up.
-func (c *Client) audit(ctx context.Context, d Draft, run store.Run, action message.Message) error {
+func (c *Client) audit(tx store.Tx, d Draft, run store.Run, action message.Message) error {
 	if d.by.Origin == access.Schedule || d.by.Origin == access.Event {
 		return nil
 	}
-	return c.store.Audit(ctx, d.by, cmp.Or(run.Subject, run.ID), "common.labelled", action, cmp.Or(d.Detail, run.Title))
+	return c.store.Audit(tx, d.by, cmp.Or(run.Subject.ID(), run.ID), "common.labelled", action, cmp.Or(d.Detail, run.Title))
 }
 
 // protecting adds this process's --protect globs to others.

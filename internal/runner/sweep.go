@@ -35,18 +35,18 @@ func (w *Worker) Reap(ctx context.Context) error {
 	return err
 }
 
-func (w *Worker) reap(ctx context.Context, run *store.Run, now time.Time) error {
+func (w *Worker) reap(tx store.Tx, run *store.Run, now time.Time) error {
 	held := run.State == store.Running || run.State == store.Queued && run.Foreground
 	switch {
 	case !held || run.LeaseUntil.After(now):
 		return nil // somebody else was quicker
 	case run.Request != "":
-		return w.grant(ctx, run)
+		return w.grant(tx, run)
 	case run.Foreground:
 		run.Error = "runner.command_gone"
-		return w.move(ctx, run, Pause, message.Sentences("runner.paused", run.Error))
+		return w.move(tx, run, Pause, message.Sentences("runner.paused", run.Error))
 	}
-	return w.retry(ctx, run, now, message.New("runner.worker_silent", run.Worker), 0)
+	return w.retry(tx, run, now, message.New("runner.worker_silent", run.Worker), 0)
 }
 
 func (w *Worker) sweepLane(ctx context.Context, lane Lane) error {

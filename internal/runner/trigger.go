@@ -66,27 +66,27 @@ func joinable(run store.Run, d Draft) bool {
 }
 
 // join adds a draft to the run that it was merged with, unless that has started or changed since.
-func (c *Client) join(ctx context.Context, d Draft) (run store.Run, joined bool, err error) {
+func (c *Client) join(tx store.Tx, d Draft) (run store.Run, joined bool, err error) {
 	if d.joining == nil {
 		return run, false, nil
 	}
-	run, err = c.store.LockRun(ctx, d.joining.runID)
+	run, err = c.store.LockRun(tx, d.joining.runID)
 	if err != nil || !joinable(run, d) {
 		return run, false, err
 	}
-	params, err := c.store.Params(ctx, run.ID)
+	params, err := c.store.Params(tx, run.ID)
 	if err != nil || params != d.joining.was {
 		return run, false, err
 	}
 	run.Detail = d.joining.merged.Detail
 	run.Protect = c.protecting(run.Protect, d.request.Job.Protect)
-	if err := c.store.SaveRun(ctx, run); err != nil {
+	if err := c.store.SaveRun(tx, run); err != nil {
 		return run, false, err
 	}
-	if err := c.store.SetParams(ctx, run.ID, d.joining.merged.params); err != nil {
+	if err := c.store.SetParams(tx, run.ID, d.joining.merged.params); err != nil {
 		return run, false, err
 	}
-	return run, true, c.audit(ctx, d, run, message.New("runner.audit_merge", c.Kinds.Noun(run.Kind), run.ID))
+	return run, true, c.audit(tx, d, run, message.New("runner.audit_merge", c.Kinds.Noun(run.Kind), run.ID))
 }
 
 // Refuse records, as a failed run, that a job was due and could not be started, so that people hear of it.
@@ -95,10 +95,10 @@ func (c *Client) Refuse(ctx context.Context, by access.Actor, job store.Job, rea
 		ID: store.NewID(), Kind: job.Kind, State: store.Running, Title: message.Text(job.Name), Detail: job.Detail, Binding: job.Binding, Protect: job.Protect,
 		Origin: by.Origin, Actor: by.Name, JobID: job.ID, Subject: job.Subject, Error: message.Of(reason), CreatedAt: store.Now(),
 	}
-	return c.store.Tx(ctx, func(ctx context.Context) error {
-		if _, err := c.store.CreateRun(ctx, run, job.Params); err != nil {
+	return c.store.Tx(ctx, func(tx store.Tx) error {
+		if _, err := c.store.CreateRun(tx, run, job.Params); err != nil {
 			return err
 		}
-		return c.move(ctx, &run, fail, message.Sentences("runner.could_not_start", run.Error))
+		return c.move(tx, &run, fail, message.Sentences("runner.could_not_start", run.Error))
 	})
 }

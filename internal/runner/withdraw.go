@@ -30,12 +30,12 @@ func (c *Client) Withdraw(ctx context.Context, by access.Actor, filter store.Run
 		action, halt = Pause, store.ByJob
 	}
 	for _, listed := range runs {
-		_, err := c.change(ctx, listed.ID, func(ctx context.Context, run *store.Run, now time.Time) error {
+		_, err := c.change(ctx, listed.ID, func(tx store.Tx, run *store.Run, now time.Time) error {
 			if !Allows(*run, action) || w.LetFinish && run.State == store.Running {
 				return nil
 			}
 			run.Halt, run.Needs, run.Error = halt, nil, w.Reason
-			return c.stop(ctx, by, run, now, action)
+			return c.stop(tx, by, run, now, action)
 		})
 		if err != nil {
 			return err

@@ -49,8 +49,8 @@ func (w *Worker) Attend(ctx context.Context, runID string) (store.Run, error) {
 			return run, err
 		}
 		if loop.Sleep(ctx, 50*time.Millisecond) != nil {
-			return w.change(ctx, runID, func(ctx context.Context, run *store.Run, _ time.Time) error {
-				return w.move(ctx, run, Pause, "runner.interrupted")
+			return w.change(ctx, runID, func(tx store.Tx, run *store.Run, _ time.Time) error {
+				return w.move(tx, run, Pause, "runner.interrupted")
 			})
 		}
 	}
@@ -60,9 +60,9 @@ func (w *Worker) Attend(ctx context.Context, runID string) (store.Run, error) {
 func (w *Worker) attempt(ctx context.Context, runID string, foreground bool) (store.Run, error) {
 	var deadline time.Time
 	claimed := false
-	run, err := w.change(ctx, runID, func(ctx context.Context, run *store.Run, now time.Time) (err error) {
+	run, err := w.change(ctx, runID, func(tx store.Tx, run *store.Run, now time.Time) (err error) {
 		deadline = time.Now().Add(w.Lease)
-		claimed, err = w.claim(ctx, run, now, foreground)
+		claimed, err = w.claim(tx, run, now, foreground)
 		return err
 	})
 	if err != nil || !claimed {
@@ -80,18 +80,18 @@ func (w *Worker) attempt(ctx context.Context, runID string, foreground bool) (st
 	stopKeeping()
 	keeper.Wait()
 
-	run, err = w.change(ctx, runID, func(txCtx context.Context, run *store.Run, now time.Time) error {
+	run, err = w.change(ctx, runID, func(tx store.Tx, run *store.Run, now time.Time) error {
 		if run.State != store.Running || run.Attempt != l.Run.Attempt {
 			return nil // it has passed to another attempt, or was stopped while this one was silent
 		}
-		return w.conclude(txCtx, l, run, now, failure, ctx.Err() != nil)
+		return w.conclude(tx, l, run, now, failure, ctx.Err() != nil)
 	})
 	slog.Info("run stopped", "run", run.ID, "kind", run.Kind, "attempt", l.Run.Attempt, "state", run.State, "reason", run.Error)
 	return run, err
 }
 
 // claim starts the next attempt at a locked run, unless the run is not for this process or must wait.
-func (w *Worker) claim(ctx context.Context, run *store.Run, now time.Time, foreground bool) (bool, error) {
+func (w *Worker) claim(tx store.Tx, run *store.Run, now time.Time, foreground bool) (bool, error) {
 	if run.State != store.Queued || run.Foreground != foreground {
 		return false, nil
 	}
@@ -104,10 +104,10 @@ func (w *Worker) claim(ctx context.Context, run *store.Run, now time.Time, foreg
 	if run.NotBefore.After(now) {
 		return false, nil
 	}
-	if err := w.store.Lock(ctx, "claim"); err != nil {
+	if err := w.store.Lock(tx, "claim"); err != nil {
 		return false, err
 	}
-	occupants, err := w.store.Occupants(ctx)
+	occupants, err := w.store.Occupants(tx)
 	if err != nil {
 		return false, err
 	}
@@ -117,7 +117,7 @@ func (w *Worker) claim(ctx context.Context, run *store.Run, now time.Time, foreg
 		if foreground { // it keeps its place in line, so that the workers leave it room
 			run.DeliverAt = store.At(now.Add(redeliver))
 		}
-		return false, w.store.SaveRun(ctx, *run)
+		return false, w.store.SaveRun(tx, *run)
 	}
 	run.Attempt++
 	run.Worker = w.Name
@@ -125,7 +125,7 @@ func (w *Worker) claim(ctx context.Context, run *store.Run, now time.Time, foreg
 	if run.StartedAt.IsZero() {
 		run.StartedAt = store.Now()
 	}
-	return true, w.move(ctx, run, claim, message.New("runner.attempt_began", run.Attempt, w.Name))
+	return true, w.move(tx, run, claim, message.New("runner.attempt_began", run.Attempt, w.Name))
 }
 
 // work calls the kind. A panic in it fails the run and spares the process.
@@ -148,56 +148,56 @@ func (w *Worker) work(ctx context.Context, l *Lease) (err error) {
 }
 
 // conclude moves a locked run on from an attempt that ended with failure, or with none.
-func (w *Worker) conclude(ctx context.Context, l *Lease, run *store.Run, now time.Time, failure error, leaving bool) error {
+func (w *Worker) conclude(tx store.Tx, l *Lease, run *store.Run, now time.Time, failure error, leaving bool) error {
 	run.Progress = l.achieved()
 	halt, halted := errors.AsType[*Halt](failure)
 	switch {
 	case failure == nil:
 		run.Fraction, run.Halt, run.Error = 1, "", ""
-		return w.move(ctx, run, succeed, "runner.finished")
+		return w.move(tx, run, succeed, "runner.finished")
 	case run.Request != "":
-		return w.grant(ctx, run)
+		return w.grant(tx, run)
 	case halted:
-		return w.halt(ctx, run, halt)
+		return w.halt(tx, run, halt)
 	case leaving && run.Foreground:
-		return w.move(ctx, run, Pause, "runner.interrupted")
+		return w.move(tx, run, Pause, "runner.interrupted")
 	case leaving:
-		if err := w.requeue(ctx, run, now, 0); err != nil {
+		if err := w.requeue(tx, run, now, 0); err != nil {
 			return err
 		}
-		return w.move(ctx, run, release, "runner.handed_on")
+		return w.move(tx, run, release, "runner.handed_on")
 	case problem.Lasting(failure):
 		run.Error = message.Of(failure)
-		return w.move(ctx, run, fail, message.Sentences("runner.failed", run.Error))
+		return w.move(tx, run, fail, message.Sentences("runner.failed", run.Error))
 	case redisops.Loading(failure) || store.OutOfSpace(failure): // that takes as long as it takes
 		run.Failures = min(run.Failures, 3)
 	}
-	return w.retry(ctx, run, now, message.Of(failure), w.Kinds.Traits(run.Kind).Retry.wait(run.Failures+1))
+	return w.retry(tx, run, now, message.Of(failure), w.Kinds.Traits(run.Kind).Retry.wait(run.Failures+1))
 }
 
 // halt pauses a locked run for a person to decide.
-func (c *Client) halt(ctx context.Context, run *store.Run, halt *Halt) error {
+func (c *Client) halt(tx store.Tx, run *store.Run, halt *Halt) error {
 	run.Halt, run.Needs, run.Error = halt.By, halt.Needs, halt.Reason
-	return c.move(ctx, run, Pause, message.New("runner.halted", halt.By, halt.Reason))
+	return c.move(tx, run, Pause, message.New("runner.halted", halt.By, halt.Reason))
 }
 
 // grant makes the change that was asked of a running run.
-func (c *Client) grant(ctx context.Context, run *store.Run) error {
+func (c *Client) grant(tx store.Tx, run *store.Run) error {
 	if run.Request == store.Cancelled {
-		return c.move(ctx, run, Cancel, "runner.cancelled")
+		return c.move(tx, run, Cancel, "runner.cancelled")
 	}
-	return c.move(ctx, run, Pause, "runner.paused")
+	return c.move(tx, run, Pause, "runner.paused")
 }
 
 // retry queues a locked run again after a failure that may pass, unless there have been too many.
-func (w *Worker) retry(ctx context.Context, run *store.Run, now time.Time, reason message.Message, delay time.Duration) error {
+func (w *Worker) retry(tx store.Tx, run *store.Run, now time.Time, reason message.Message, delay time.Duration) error {
 	run.Failures++
 	run.Error = reason
 	if run.Failures >= w.Kinds.Traits(run.Kind).Retry.tries() {
-		return w.move(ctx, run, fail, message.New("runner.gave_up", run.Failures, reason))
+		return w.move(tx, run, fail, message.New("runner.gave_up", run.Failures, reason))
 	}
-	if err := w.requeue(ctx, run, now, delay); err != nil {
+	if err := w.requeue(tx, run, now, delay); err != nil {
 		return err
 	}
-	return w.move(ctx, run, release, message.New("runner.retrying", delay, reason))
+	return w.move(tx, run, release, message.New("runner.retrying", delay, reason))
 }

@@ -85,7 +85,7 @@ type firing struct {
 
 // tick claims a job's due time and starts its run, or records why not. All the ticks missed count as one.
 func (c Clock) tick(ctx context.Context, id string, now time.Time) error {
-	job, err := c.Store.Job(ctx, id)
+	job, err := c.db.Job(ctx, id)
 	if err != nil || job.NextAt.IsZero() || job.NextAt.After(now) {
 		return err // another process was quicker
 	}
@@ -93,7 +93,7 @@ func (c Clock) tick(ctx context.Context, id string, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	restore, err := c.Runs.LatestRestore(ctx)
+	restore, err := c.runs.LatestRestore(ctx)
 	if err != nil {
 		return err
 	}
@@ -106,39 +106,39 @@ func (c Clock) tick(ctx context.Context, id string, now time.Time) error {
 		f.tick.Skipped = "job.skipped_downtime"
 	default:
 		request := runner.Request{Kind: job.Kind, Params: job.Params, Job: job, Late: now.Sub(job.NextAt.Time) > runner.LateAfter}
-		f.draft, f.refusal = c.Runs.Prepare(ctx, runner.System(access.Schedule), request)
+		f.draft, f.refusal = c.runs.Prepare(ctx, runner.System(access.Schedule), request)
 		if f.refusal != nil && !problem.Lasting(f.refusal) {
 			return f.refusal
 		}
 	}
-	return c.Store.Tx(ctx, func(ctx context.Context) error { return c.claim(ctx, f) })
+	return c.db.Tx(ctx, func(tx store.Tx) error { return c.claim(tx, f) })
 }
 
 // claim runs in a transaction.
-func (c Clock) claim(ctx context.Context, f firing) error {
-	job, err := c.Store.LockJob(ctx, f.job.ID)
+func (c Clock) claim(tx store.Tx, f firing) error {
+	job, err := c.db.LockJob(tx, f.job.ID)
 	if err != nil || job.Revision != f.job.Revision || !job.NextAt.Equal(f.job.NextAt.Time) {
 		return err // the next call sees the job as it is now
 	}
-	unfinished, err := c.Store.UnfinishedRuns(ctx, store.RunFilter{JobID: job.ID})
+	unfinished, err := c.db.UnfinishedRuns(tx, store.RunFilter{JobID: job.ID})
 	if err != nil {
 		return err
 	}
 	f.tick.Skipped = cmp.Or(f.tick.Skipped, whySkip(unfinished))
-	claimed, err := c.Store.ClaimTick(ctx, f.tick, f.next)
+	claimed, err := c.db.ClaimTick(tx, f.tick, f.next)
 	if err != nil || !claimed || f.tick.Skipped != "" {
 		return err
 	}
 	by := runner.System(access.Schedule)
 	for _, guarded := range unfinished {
-		if _, err := c.Runs.Stop(ctx, by, guarded.ID, runner.Cancel); err != nil {
+		if _, err := c.runs.Stop(tx, by, guarded.ID, runner.Cancel); err != nil {
 			return err
 		}
 	}
 	if f.refusal != nil {
-		return c.Runs.Refuse(ctx, by, job, f.refusal)
+		return c.runs.Refuse(tx, by, job, f.refusal)
 	}
-	_, err = c.Runs.Create(ctx, f.draft)
+	_, err = c.runs.Create(tx, f.draft)
 	return err
 }
 

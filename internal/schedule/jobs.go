@@ -19,12 +19,15 @@ import (
 
 // Service is all that can be done with saved jobs.
 type Service struct {
-	Store *store.Store
-	Runs  *runner.Client
+	db   *store.Store
+	runs *runner.Client
 
 	// merging makes calls of Run take turns, so that each finds the run that the last one left.
 	merging sync.Mutex
 }
+
+// NewService returns a service for the saved jobs in a database.
+func NewService(db *store.Store, runs *runner.Client) *Service { return &Service{db: db, runs: runs} }
 
 // Running says what becomes of a job's run in progress when the job is disabled, deleted or given other work.
 // Its waiting runs never go on.
@@ -63,7 +66,7 @@ func (spec Spec) namesTarget() bool {
 
 // SpecOf returns what Save was given for a job.
 func (s *Service) SpecOf(job store.Job) (Spec, error) {
-	params, err := s.Runs.Kinds.WithTarget(job.Kind, job.Params, job.Target)
+	params, err := s.runs.Kinds.WithTarget(job.Kind, job.Params, job.Target)
 	return Spec{
 		Name: job.Name, Kind: job.Kind, Params: params, Cron: job.Cron, Zone: job.Zone,
 		Disabled: !job.Enabled, Events: job.Events, SkipMissed: job.SkipMissed, NotifySuccess: job.NotifySuccess,
@@ -76,26 +79,26 @@ func (s *Service) Save(ctx context.Context, by access.Actor, ref string, spec Sp
 	if err != nil {
 		return job, err
 	}
-	err = s.Store.Tx(ctx, func(ctx context.Context) error {
+	err = s.db.Tx(ctx, func(tx store.Tx) error {
 		if ref != "" {
-			if err := s.replace(ctx, by, ref, &job, spec); err != nil {
+			if err := s.replace(tx, by, ref, &job, spec); err != nil {
 				return err
 			}
 		}
-		return s.save(ctx, by, job, message.New("job.audit_save",
-			job.Name, s.Runs.Kinds.Noun(job.Kind), job.Detail, job.Target, calendar.Describe(job.Cron, job.Zone), job.Events))
+		return s.save(tx, by, job, message.New("job.audit_save",
+			job.Name, s.runs.Kinds.Noun(job.Kind), job.Detail, job.Target, calendar.Describe(job.Cron, job.Zone), job.Events))
 	})
 	return job, err
 }
 
 // replace makes a checked job the next revision of a stored one, in a transaction.
-func (s *Service) replace(ctx context.Context, by access.Actor, ref string, job *store.Job, spec Spec) error {
+func (s *Service) replace(tx store.Tx, by access.Actor, ref string, job *store.Job, spec Spec) error {
 	running := spec.Running
-	old, err := s.Store.LockJob(ctx, ref)
+	old, err := s.db.LockJob(tx, ref)
 	if err != nil {
 		return err
 	}
-	if err := s.Runs.Targets.CheckBinding(old.Binding); err != nil {
+	if err := s.runs.Targets.CheckBinding(old.Binding); err != nil {
 		return err
 	}
 	if spec.Revision != nil && *spec.Revision != old.Revision {
@@ -109,15 +112,15 @@ func (s *Service) replace(ctx context.Context, by access.Actor, ref string, job 
 		job.NextAt = old.NextAt // a tick that is due stays due
 	}
 	if old.Enabled && !job.Enabled {
-		return s.withdraw(ctx, by, old, running, runner.Withdrawal{Reason: disabledReason})
+		return s.withdraw(tx, by, old, running, runner.Withdrawal{Reason: disabledReason})
 	}
 	if job.Kind == old.Kind && job.Binding == old.Binding && job.Params.Equal(old.Params) {
 		return nil
 	}
-	if placeholders, err := s.Runs.Kinds.Placeholders(old); err == nil && len(placeholders) == 0 {
-		return s.withdraw(ctx, by, old, running, runner.Withdrawal{Reason: "job.was_changed"})
+	if placeholders, err := s.runs.Kinds.Placeholders(old); err == nil && len(placeholders) == 0 {
+		return s.withdraw(tx, by, old, running, runner.Withdrawal{Reason: "job.was_changed"})
 	}
-	return s.withdraw(ctx, by, old, running, runner.Withdrawal{
+	return s.withdraw(tx, by, old, running, runner.Withdrawal{
 		Reason: "job.was_changed_held", Hold: true,
 	})
 }
@@ -126,11 +129,11 @@ const disabledReason message.Message = "job.was_disabled"
 
 func (s *Service) withdraw(ctx context.Context, by access.Actor, job store.Job, running Running, w runner.Withdrawal) error {
 	w.LetFinish = running == LetFinish
-	return s.Runs.Withdraw(ctx, by, store.RunFilter{JobID: job.ID}, w)
+	return s.runs.Withdraw(ctx, by, store.RunFilter{JobID: job.ID}, w)
 }
 
 func (s *Service) save(ctx context.Context, by access.Actor, job store.Job, audit message.Message) error {
-	return s.Store.Audited(ctx, by, job.ID, audit, func(ctx context.Context) error { return s.Store.SaveJob(ctx, job) })
+	return s.db.Audited(ctx, by, job.ID, audit, func(tx store.Tx) error { return s.db.SaveJob(tx, job) })
 }
 
 // Check returns the new job that Save would make of a spec.
@@ -141,7 +144,7 @@ func (s *Service) Check(ctx context.Context, by access.Actor, spec Spec) (store.
 	if err := words.Name(&spec.Name); err != nil {
 		return store.Job{}, err
 	}
-	plan, params, err := s.Runs.Check(ctx, by, spec.Kind, spec.Params)
+	plan, params, err := s.runs.Check(ctx, by, spec.Kind, spec.Params)
 	if err != nil {
 		return store.Job{}, err
 	}
@@ -150,11 +153,11 @@ func (s *Service) Check(ctx context.Context, by access.Actor, spec Spec) (store.
 	}
 	job := store.Job{
 		ID: store.NewID(), Name: spec.Name, Kind: spec.Kind, Params: params, Detail: plan.Detail, Subject: plan.Subject,
-		Binding: plan.Binding, Protect: s.Runs.Protect, CreatedAt: store.Now(),
+		Binding: plan.Binding, Protect: s.runs.Protect, CreatedAt: store.Now(),
 		Cron: strings.Join(strings.Fields(spec.Cron), " "), Zone: cmp.Or(strings.TrimSpace(spec.Zone), "UTC"),
 		Enabled: !spec.Disabled, Events: spec.Events, SkipMissed: spec.SkipMissed, NotifySuccess: spec.NotifySuccess,
 	}
-	placeholders, err := s.Runs.Kinds.Placeholders(job)
+	placeholders, err := s.runs.Kinds.Placeholders(job)
 	if err != nil {
 		return job, err
 	}
@@ -181,7 +184,7 @@ func reschedule(job *store.Job) error {
 
 // Enable turns a job's schedule and events on. Ticks that passed while it was off are not made up for.
 func (s *Service) Enable(ctx context.Context, by access.Actor, ref string) (store.Job, error) {
-	return s.edit(ctx, ref, func(ctx context.Context, job *store.Job) error {
+	return s.edit(ctx, ref, func(tx store.Tx, job *store.Job) error {
 		if job.Enabled {
 			return nil
 		}
@@ -189,32 +192,32 @@ func (s *Service) Enable(ctx context.Context, by access.Actor, ref string) (stor
 		if err := reschedule(job); err != nil {
 			return err
 		}
-		return s.save(ctx, by, *job, message.New("job.audit_enable", job.Name))
+		return s.save(tx, by, *job, message.New("job.audit_enable", job.Name))
 	})
 }
 
 // Disable turns a job's schedule and events off, and cancels its waiting runs.
 func (s *Service) Disable(ctx context.Context, by access.Actor, ref string, running Running) (store.Job, error) {
-	return s.edit(ctx, ref, func(ctx context.Context, job *store.Job) error {
+	return s.edit(ctx, ref, func(tx store.Tx, job *store.Job) error {
 		if !job.Enabled {
 			return nil
 		}
 		job.Enabled, job.NextAt = false, store.Time{}
-		if err := s.withdraw(ctx, by, *job, running, runner.Withdrawal{Reason: disabledReason}); err != nil {
+		if err := s.withdraw(tx, by, *job, running, runner.Withdrawal{Reason: disabledReason}); err != nil {
 			return err
 		}
-		return s.save(ctx, by, *job, message.New("job.audit_disable", job.Name))
+		return s.save(tx, by, *job, message.New("job.audit_disable", job.Name))
 	})
 }
 
 // edit lets change work, in a transaction, on the next revision of a locked job.
-func (s *Service) edit(ctx context.Context, ref string, change func(context.Context, *store.Job) error) (job store.Job, err error) {
-	err = s.Store.Tx(ctx, func(ctx context.Context) error {
-		if job, err = s.Store.LockJob(ctx, ref); err != nil {
+func (s *Service) edit(ctx context.Context, ref string, change func(store.Tx, *store.Job) error) (job store.Job, err error) {
+	err = s.db.Tx(ctx, func(tx store.Tx) error {
+		if job, err = s.db.LockJob(tx, ref); err != nil {
 			return err
 		}
 		job.Revision++
-		return change(ctx, &job)
+		return change(tx, &job)
 	})
 	return job, err
 }
@@ -224,19 +227,19 @@ func (s *Service) Unfinished(ctx context.Context, job store.Job) ([]store.Run, e
 	if job.ID == "" {
 		return nil, nil
 	}
-	return s.Store.UnfinishedRuns(ctx, store.RunFilter{JobID: job.ID})
+	return s.db.UnfinishedRuns(ctx, store.RunFilter{JobID: job.ID})
 }
 
 // Delete removes a job, and cancels its waiting runs.
 func (s *Service) Delete(ctx context.Context, by access.Actor, ref string, running Running) error {
-	_, err := s.edit(ctx, ref, func(ctx context.Context, job *store.Job) error {
-		if err := s.withdraw(ctx, by, *job, running, runner.Withdrawal{Reason: "job.was_deleted"}); err != nil {
+	_, err := s.edit(ctx, ref, func(tx store.Tx, job *store.Job) error {
+		if err := s.withdraw(tx, by, *job, running, runner.Withdrawal{Reason: "job.was_deleted"}); err != nil {
 			return err
 		}
-		if err := s.Store.DeleteJob(ctx, job.ID); err != nil {
+		if err := s.db.DeleteJob(tx, job.ID); err != nil {
 			return err
 		}
-		return s.Store.Audit(ctx, by, job.ID, "job.audit_delete", job.Name)
+		return s.db.Audit(tx, by, job.ID, "job.audit_delete", job.Name)
 	})
 	return err
 }
@@ -254,12 +257,12 @@ func (s *Service) Run(ctx context.Context, by access.Actor, ref string, args run
 func (s *Service) RunAsRead(ctx context.Context, by access.Actor, job store.Job, args runner.Args) (store.Run, error) {
 	s.merging.Lock()
 	defer s.merging.Unlock()
-	drafts, faults, err := s.Runs.PrepareEach(ctx, by, job, []runner.Args{args})
+	drafts, faults, err := s.runs.PrepareEach(ctx, by, job, []runner.Args{args})
 	if err != nil {
 		return store.Run{}, err
 	}
 	if faults[0] != nil {
 		return store.Run{}, faults[0]
 	}
-	return s.Runs.Create(ctx, drafts[0])
+	return s.runs.Create(ctx, drafts[0])
 }

@@ -1,7 +1,6 @@
 package schedule_test
 
 import (
-	"context"
 	"sync"
 	"testing"
 	"time"
@@ -170,9 +169,9 @@ func TestADrawWhoseTimePassedIsDrawnOnceAndMarkedLate(t *testing.T) {
 	kit.OnEachEngine(t, func(t *testing.T, settings app.Settings) {
 		r := newRig(t, settings)
 		l := kit.Must(r.Lotteries.Create(t.Context(), kit.Admin, lottery.Rules{Name: "x", Prizes: lottery.Prizes(1)}))(t)
-		kit.Must(r.Lotteries.Add(t.Context(), kit.Admin, l, "list", lottery.Pasted("a\nb")))(t)
+		r.Enter(l, "a\nb")
 		l.DrawAt = store.At(time.Now().Add(-time.Hour))
-		kit.OK(t, r.Store.Tx(t.Context(), func(ctx context.Context) error { return r.Store.SaveLottery(ctx, l) }))
+		kit.OK(t, r.Store.Tx(t.Context(), func(tx store.Tx) error { return r.Store.SaveLottery(tx, l) }))
 		kit.Says(t, r.Lotteries.Join(t.Context(), l.ID, store.Join{Entrant: "c"}), "lottery.entries_closed")
 		r.Work()
 		kit.Open(t, r.Settings).Work()

@@ -88,7 +88,7 @@ func TestLotteriesAndIndexesThroughTheAPI(t *testing.T) {
 	s.Await(kit.Call[runner.View](admin, "POST /indexes/export/rebuild", strings.NewReader("Handle,Tags\nmug,red\n")).ID, store.Succeeded)
 	kit.Equal(t, "the sets", kit.Sets(t, s.redis, "shop:"), map[string][]string{"red": {"mug"}})
 	stopped := s.Await(kit.Call[runner.View](admin, "POST /indexes/export/rebuild", strings.NewReader("Code,Labels\nmug,red\n")).ID, store.Paused)
-	kit.Contains(t, admin.Want("GET /runs/"+stopped.ID, nil), `href="/indexes/`+stopped.Subject+`">Send the file again`)
+	kit.Contains(t, admin.Want("GET /runs/"+stopped.ID, nil), `href="/indexes/`+stopped.Subject.ID()+`">Send the file again`)
 }
 
 func TestAJobsFormKeepsWhatWasTypedAndLosesNothingOnEditing(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/http"
 	"slices"
-	"strings"
 
 	"steward/internal/jobs/lottery"
 	"steward/internal/message"
@@ -17,83 +16,103 @@ import (
 )
 
 func (p lotteryPages) paste(r *request) error {
-	l, err := p.Lotteries.Get(r.ctx, r.ref())
-	if err != nil {
-		return err
-	}
-	list, err := p.Lotteries.Add(r.ctx, r.by, l, "lottery.pasted_list", lottery.Pasted(r.form.Get("entrants")))
-	return r.submit(err, p.lottery, "/lotteries/"+l.ID+"/lists/"+list.ID, "")
+	upload, err := p.Lotteries.Paste(r.ctx, r.ref(), r.form.Get("entrants"))
+	return r.submit(err, p.lottery, uploadPath(upload), "")
+}
+
+func uploadPath(upload store.Upload) string {
+	return "/lotteries/" + upload.Subject + "/uploads/" + upload.ID
 }
 
 func (p lotteryPages) upload(r *request) error {
 	filename, content := r.file()
 	upload, err := p.Lotteries.Upload(r.ctx, r.ref(), filename, content)
-	return r.submit(err, p.lottery, "/lotteries/"+upload.Subject+"/uploads/"+upload.ID, "")
-}
-
-func (f *form) tableOptions() table.Options {
-	return table.Options{Sheet: f.Get("sheet"), Encoding: f.Get("encoding"), Header: f.number("header_row")}
-}
-
-func (f *form) columns() lottery.Columns {
-	return lottery.Columns{Options: f.tableOptions(), ID: f.Get("column"), Name: f.Get("name_column"), Weight: f.Get("weight_column")}
+	return r.submit(err, p.lottery, uploadPath(upload), "")
 }
 
 type uploadPage struct {
 	Lottery store.Lottery
-	Upload  store.Upload
+	Name    message.Message
 	Table   *table.Table
 	Unsure  bool // of the header
-	Entries []lottery.Entry
+	// Question is what has to be answered before anyone can be added.
+	Question *problem.Error
+	Entries  []lottery.Entry
 }
 
-// previewUpload reads the first rows as the import will, and suggests columns where none fit.
-func (p lotteryPages) previewUpload(r *request) (err error) {
-	var page uploadPage
-	if page.Lottery, err = p.Lotteries.Get(r.ctx, r.ref()); err != nil {
+// previewUpload reads the first rows as the import will. It chooses only the columns that the file settles, and asks for the others.
+func (p lotteryPages) previewUpload(r *request) error {
+	l, err := p.Lotteries.Get(r.ctx, r.ref())
+	if err != nil {
 		return err
 	}
-	if page.Upload, err = p.Lotteries.Uploaded(r.ctx, page.Lottery, r.Param("upload")); err != nil {
+	upload, err := p.Lotteries.Uploaded(r.ctx, l, r.Param("upload"))
+	if err != nil {
 		return err
 	}
-	release, err := p.Lotteries.ReservePage(r.ctx, store.Lottery{}, page.Upload.Size) // a workbook is opened whole
+	release, err := p.Lotteries.ReservePage(r.ctx, store.Lottery{}, upload.Size) // a workbook is opened whole
 	if err != nil {
 		return err
 	}
 	defer release()
-	content := p.Lotteries.ReadUpload(r.ctx, page.Upload)
+	content := p.Lotteries.ReadUpload(r.ctx, upload)
 	defer content.Close()
-	t, err := table.Open(content, r.form.tableOptions(), "")
-	if err == nil {
-		defer t.Close()
-		page.Table, page.Unsure = t, t.Doubt != nil && api.Problem(t.Doubt).Field == "header_row"
-		t.Doubt = nil // the page shows it
-		page.Entries, err = firstEntries(r.form, t)
-	}
-	if err != nil && r.form.Fault == nil {
+	page := uploadPage{Lottery: l, Name: lottery.NameOf(upload)}
+	if err := page.read(r.form, content); err != nil && r.form.Fault == nil {
 		r.form.Fault = api.Problem(err)
 	}
-	if fault := r.form.Fault; fault != nil && fault.Field == "encoding" {
+	switch fault := r.form.Fault; {
+	case fault == nil:
+	case fault.Field == "encoding":
 		r.form.Fault = &problem.Error{Code: fault.Code, Field: fault.Field, Message: "table.choose_encoding"}
+	case slices.Contains([]string{"column", "weight_column", "hidden_rows"}, fault.Field):
+		page.Question, r.form.Fault = fault, nil
 	}
 	return r.render(http.StatusOK, "upload", page)
 }
 
-// firstEntries also fixes in the form what was found, so that the import reads what the preview showed.
-func firstEntries(f *form, t *table.Table) ([]lottery.Entry, error) {
-	f.Set("sheet", t.Sheet)
-	f.setNumber("header_row", cmp.Or(t.Header.Number, table.NoHeader))
-	columns := t.Columns()
-	if len(columns) > 0 && !slices.Contains(columns, f.Get("column")) { // the first look, or another sheet
-		f.Set("column", cmp.Or(t.Guess(table.IDHeaders...), addressColumn(t), columns[0]))
-		f.Set("name_column", t.Guess(table.NameHeaders...))
-		f.Set("weight_column", t.Guess("tickets", "number of tickets", "票数", "票數"))
+// read also fixes in the form what was found, so that the import reads what the preview showed.
+func (page *uploadPage) read(f *form, content io.Reader) error {
+	var columns lottery.Columns
+	if err := f.decode(&columns, ""); err != nil {
+		return err
 	}
-	entries, err := f.columns().Entries(t)
+	t, err := lottery.Columns{Options: columns.Options}.Open(content)
+	if err != nil {
+		return err
+	}
+	defer t.Close()
+	page.Table, page.Unsure = t, t.Doubt != nil && api.Problem(t.Doubt).Field == "header_row"
+	t.Doubt = nil // the page shows it
+	columns.Sheet, columns.Header = t.Sheet, cmp.Or(t.Header.Number, table.NoHeader)
+	if !slices.Contains(t.Columns(), columns.ID) { // the first look, or another sheet
+		columns.ID = ""
+	}
+	for _, name := range []*string{&columns.Name, &columns.Weight} {
+		if *name != lottery.NoColumn && !slices.Contains(t.Columns(), *name) {
+			*name = ""
+		}
+	}
+	m := lottery.MatcherFor(page.Lottery)
+	question := columns.Settle(t, m)
+	if err := f.encode(columns, ""); err != nil {
+		return err
+	}
+	if question != nil {
+		return question
+	}
+	if t.HidesRows && columns.HiddenRows == "" {
+		return problem.Field("hidden_rows", "table.has_hidden")
+	}
+	page.Entries, err = firstEntries(columns, t, m)
+	return err
+}
+
+func firstEntries(columns lottery.Columns, t *table.Table, m lottery.Matcher) (first []lottery.Entry, _ error) {
+	entries, err := columns.Entries(t, m)
 	if err != nil {
 		return nil, err
 	}
-	var first []lottery.Entry
 	for e, err := range entries {
 		if err != nil || len(first) == 10 {
 			return first, err
@@ -103,18 +122,11 @@ func firstEntries(f *form, t *table.Table) ([]lottery.Entry, error) {
 	return first, nil
 }
 
-// addressColumn returns the column whose first cell is an e-mail address, if there is one.
-func addressColumn(t *table.Table) string {
-	for i, column := range t.Columns() {
-		if len(t.Head) > 0 && strings.Contains(t.Head[0].Cell(i), "@") {
-			return column
-		}
-	}
-	return ""
-}
-
 func (p lotteryPages) importUpload(r *request) error {
-	params := lottery.ImportParams{Lottery: r.ref(), Upload: r.Param("upload"), Columns: r.form.columns()}
+	params := lottery.ImportParams{Lottery: r.ref(), Upload: r.Param("upload")}
+	if err := r.form.decode(&params.Columns, ""); err != nil {
+		return r.retry(err, p.previewUpload)
+	}
 	run, err := runner.Start(r.ctx, p.Runs, r.by, runner.Request{Kind: lottery.ImportKind}, params)
 	return r.submit(err, p.previewUpload, "/runs/"+run.ID, "")
 }

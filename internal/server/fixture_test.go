@@ -79,7 +79,7 @@ func (s *shop) addLotteries(title string) {
 	imported := s.Do(lottery.ImportKind, lottery.ImportParams{Lottery: drawn.ID, Upload: upload.ID, Columns: lottery.Columns{ID: "email", Name: "name"}})
 	kit.Must(s.Lotteries.Publish(ctx, kit.Admin, drawn.ID, true))(t)
 	s.pages["run-import"], s.pages["run-draw"] = "/runs/"+imported.ID, "/runs/"+s.Do(lottery.DrawKind, lottery.DrawParams{Lottery: drawn.ID}).ID
-	kit.OK(t, s.Lotteries.Forfeit(ctx, kit.Admin, drawn.ID, 2, "Did not answer"))
+	kit.OK(t, s.Lotteries.Forfeit(ctx, kit.Admin, drawn.ID, lottery.Forfeiture{Position: 2, Reason: "Did not answer"}))
 	path := "/lotteries/" + drawn.ID
 	s.pages["lottery-drawn"], s.pages["reveal"], s.pages["certificate"], s.pages["public-drawn"] = path, path+"/reveal", path+"/certificate", lottery.PublicPath(drawn)
 	s.pages["receipt"] = path + "/lists/" + kit.Result[lottery.ImportResult](t, imported).List
@@ -89,11 +89,14 @@ func (s *shop) addLotteries(title string) {
 	rules.DrawAt = time.Now().Add(50 * time.Hour).Truncate(time.Hour)
 	rules.ExcludeWinnersOf = []string{drawn.ID}
 	open := kit.Must(s.Lotteries.Create(ctx, kit.Admin, rules))(t)
-	kit.Must(s.Lotteries.Add(ctx, kit.Admin, open, "lottery.pasted_list", lottery.Pasted("secret-a\nsecret-b")))(t)
+	s.Enter(open, "secret-a\nsecret-b")
 	kit.Must(s.Lotteries.Publish(ctx, kit.Admin, open.ID, true))(t)
 	s.redis.Run("SADD", "lottery:secret", "secret-c")
 	path = "/lotteries/" + open.ID
 	s.pages["lottery-open"], s.pages["lottery-edit"], s.pages["public-open"] = path, path+"/edit", lottery.PublicPath(open)
+	kit.OK(t, s.Lotteries.Remove(ctx, kit.Admin, open.ID, "secret-b", "Did not answer"))
+	s.pages["entrants"] = path + "/entrants"
+	s.pages["upload-question"] = path + "/uploads/" + kit.Must(s.Lotteries.Paste(ctx, open.ID, "email,工号\nsecret@example.com,007"))(t).ID
 	s.pages["upload"] = path + "/uploads/" + kit.Must(s.Lotteries.Upload(ctx, open.ID, "entries.csv", strings.NewReader(file)))(t).ID
 }
 

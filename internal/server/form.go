@@ -88,6 +88,14 @@ func (f field) Choice(value string, text message.Message) field {
 	return f
 }
 
+// Unchosen adds a request to choose, for as long as nothing has been.
+func (f field) Unchosen() field {
+	if f.Value != "" {
+		return f
+	}
+	return f.Choice("", "page.choose")
+}
+
 // Choices adds options that are their own texts.
 func (f field) Choices(values []string) field {
 	for _, value := range values {
@@ -111,6 +119,7 @@ var optionLists = map[string][]option{
 		{"", "table.unicode"}, {"windows-1252", "table.western"}, {"gb18030", "table.gbk"}, {"big5", "table.big5"},
 		{"shift_jis", "table.japanese"}, {"euc-kr", "table.korean"}, {"windows-1251", "table.cyrillic"}, {"windows-1250", "table.central_european"},
 	},
+	"hidden rows": {{"", "page.choose"}, {table.SkipHidden, "table.skip_hidden"}, {table.KeepHidden, "table.keep_hidden"}},
 	"sources": {
 		{"hashes", "tagindex.source_hashes"}, {"sql", "tagindex.source_sql"},
 		{"file", "tagindex.source_file"}, {"prune", "tagindex.source_prune"},

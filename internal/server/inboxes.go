@@ -13,7 +13,6 @@ import (
 	"steward/internal/problem"
 	"steward/internal/runner"
 	"steward/internal/store"
-	"steward/internal/words"
 )
 
 type inboxPages struct {
@@ -92,13 +91,8 @@ func (p inboxPages) inboxForm(r *request) (err error) {
 	if r.ref() != "" {
 		page.Inbox, err = p.Inboxes.Get(r.ctx, r.ref())
 	}
-	if f, in := r.form, page.Inbox; r.Request().Method == http.MethodGet {
-		for name, value := range map[string]string{"name": in.Name, "target": in.Target, "lists": strings.Join(in.Lists, "\n"), "pop_from": in.PopFrom, "hook": in.Hook} {
-			f.Set(name, value)
-		}
-		f.setNumber("batch", in.Batch)
-		f.Set("longest_wait", inbox.SpecOf(in).LongestWait)
-		f.setOn("disabled", in.ID != "" && !in.Enabled)
+	if err == nil && r.ref() != "" && r.Request().Method == http.MethodGet {
+		err = r.form.encode(inbox.SpecOf(page.Inbox), "")
 	}
 	if in := page.Inbox; in.Hook != "" && !slices.Contains(page.Hooks, in.Hook) { // or saving would turn it into an inbox of events
 		page.Hooks = append(page.Hooks, in.Hook)
@@ -107,14 +101,12 @@ func (p inboxPages) inboxForm(r *request) (err error) {
 }
 
 func (p inboxPages) saveInbox(r *request) error {
-	f := r.form
-	spec := inbox.Spec{Name: f.Get("name"), Target: f.target(), PopFrom: f.Get("pop_from"), Batch: f.number("batch"), Hook: f.Get("hook"), Disabled: f.on("disabled")}
-	spec.LongestWait = f.Get("longest_wait")
-	for _, line := range words.Lines(f.Get("lists")) {
-		spec.Lists = append(spec.Lists, strings.TrimSpace(line))
+	var spec inbox.Spec
+	if err := r.form.decode(&spec, ""); err != nil {
+		return r.retry(err, p.inboxForm)
 	}
-	if f.unreadable != nil {
-		return r.retry(f.unreadable, p.inboxForm)
+	for i, list := range spec.Lists {
+		spec.Lists[i] = strings.TrimSpace(list)
 	}
 	in, err := p.Inboxes.Save(r.ctx, r.by, r.ref(), spec)
 	return r.submit(err, p.inboxForm, "/inboxes/"+in.ID, "inbox.saved")

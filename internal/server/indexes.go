@@ -41,7 +41,7 @@ func (p indexPages) describeIndex(r *request, x store.Index, runs int) (indexPag
 	var layoutErr, jobErr, runsErr error
 	page.Layout, layoutErr = tagindex.LayoutOf(x)
 	page.Job, jobErr = p.Indexes.Job(r.ctx, x)
-	page.Runs, runsErr = p.Runs.List(r.ctx, r.by, store.RunFilter{Subject: x.ID, Kinds: []string{tagindex.Kind}}, store.Page{Limit: runs})
+	page.Runs, runsErr = p.Runs.List(r.ctx, r.by, store.RunFilter{Subject: x.AsSubject(), Kinds: []string{tagindex.Kind}}, store.Page{Limit: runs})
 	return page, errors.Join(layoutErr, jobErr, runsErr)
 }
 
@@ -78,14 +78,6 @@ func (p indexPages) index(r *request) error {
 	return r.show("index", page, errors.Join(err, resultsErr))
 }
 
-// sourceFields pairs the form's names with a source's text fields.
-func sourceFields(source *tagindex.Source) map[string]*string {
-	return map[string]*string{
-		"type": &source.Type, "hashes": &source.Hashes, "field": &source.Field, "database": &source.Database, "query": &source.Query,
-		"id_column": &source.IDColumn, "tags_column": &source.TagsColumn, "items": &source.Items, "separator": &source.Separator,
-	}
-}
-
 type indexFormPage struct {
 	choices
 	Index     store.Index
@@ -100,36 +92,27 @@ func (p indexPages) indexForm(r *request) (err error) {
 			d, err = p.Indexes.DefinitionOf(r.ctx, page.Index)
 		}
 	}
-	if f := r.form; err == nil && r.Request().Method == http.MethodGet {
-		for name, value := range sourceFields(&d.Source) {
-			f.Set(name, *value)
-		}
-		f.Set("name", d.Name)
-		f.Set("target", d.Target)
-		f.Set("prefix", *d.Prefix)
-		f.setOn("json", d.JSON)
-		f.setOn("fold_case", d.FoldCase)
-		f.setCron(d.Cron, d.Zone)
+	if err == nil && r.Request().Method == http.MethodGet {
+		err = r.form.encode(d, "")
+		r.form.setCron(d.Cron, d.Zone)
 	}
 	return r.show("index_form", page, err)
 }
 
 func (p indexPages) saveIndex(r *request) error {
 	f := r.form
-	d := tagindex.Definition{Name: f.Get("name"), Zone: f.Get("zone"), Layout: tagindex.Layout{Target: f.target(), Prefix: new(f.Get("prefix"))}}
-	d.JSON, d.FoldCase = f.on("json"), f.on("fold_case")
-	for name, value := range sourceFields(&d.Source) {
-		*value = f.Get(name)
-		if name != "separator" {
-			*value = strings.TrimSpace(*value)
-		}
+	for _, name := range []string{"hashes", "field", "query", "id_column", "tags_column", "items"} {
+		f.Set(name, strings.TrimSpace(f.Get(name)))
 	}
-	if d.Type != tagindex.File { // for which the picker is hidden
-		d.Cron = f.cron()
+	var cron string
+	if f.Get("type") != tagindex.File { // for which the picker is hidden
+		cron = f.cron()
 	}
-	if f.unreadable != nil {
-		return r.retry(f.unreadable, p.indexForm)
+	var d tagindex.Definition
+	if err := f.decode(&d, ""); err != nil {
+		return r.retry(err, p.indexForm)
 	}
+	d.Cron = cron
 	x, err := p.Indexes.Save(r.ctx, r.by, r.ref(), d)
 	return r.submit(err, p.indexForm, "/indexes/"+x.ID, "tagindex.saved")
 }
@@ -140,7 +123,11 @@ func (p indexPages) deleteIndex(r *request) error {
 
 func (p indexPages) rebuild(r *request) error {
 	filename, content := r.file()
-	run, err := p.Indexes.Rebuild(r.ctx, r.by, r.ref(), tagindex.Params{Options: r.form.tableOptions(), DryRun: r.form.on("dry_run")}, filename, content)
+	params := tagindex.Params{DryRun: r.form.on("dry_run")}
+	if err := r.form.decode(&params.Options, ""); err != nil {
+		return r.retry(err, p.index)
+	}
+	run, err := p.Indexes.Rebuild(r.ctx, r.by, r.ref(), params, filename, content)
 	return r.submit(err, p.index, "/runs/"+run.ID, "")
 }
 

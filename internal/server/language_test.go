@@ -20,7 +20,7 @@ func TestALotterysPagesFollowTheVisitorUnlessItHasALanguage(t *testing.T) {
 	s, ctx := serve(t, kit.New(t), nil, server.Options{}), t.Context()
 	const prize = "<b>{{.Time}}</b>"
 	l := kit.Must(s.Lotteries.Create(ctx, kit.Admin, lottery.Rules{Name: "春节", Prizes: []store.Prize{{Name: prize, Quantity: 1}}, Reserves: 1}))(t)
-	kit.Must(s.Lotteries.Add(ctx, kit.Admin, l, "list", lottery.Pasted("ana\nben\ncat")))(t)
+	s.Enter(l, "ana\nben\ncat")
 	kit.Must(s.Lotteries.Publish(ctx, kit.Admin, l.ID, true))(t)
 	public := "GET " + lottery.PublicPath(l)
 	visitor, host := kit.NewClient(t, s.url, ""), s.client(access.Marketing)
@@ -28,7 +28,7 @@ func TestALotterysPagesFollowTheVisitorUnlessItHasALanguage(t *testing.T) {
 	kit.Contains(t, visitor.Want(public, nil), `<html lang="zh-Hans">`, "开奖时间待定")
 
 	s.Do(lottery.DrawKind, lottery.DrawParams{Lottery: l.ID})
-	kit.OK(t, s.Lotteries.Forfeit(ctx, kit.Admin, l.ID, 1, "no answer"))
+	kit.OK(t, s.Lotteries.Forfeit(ctx, kit.Admin, l.ID, lottery.Forfeiture{Position: 1, Reason: "no answer"}))
 	kit.Contains(t, visitor.Want(public, nil), "共 3 人参与", "已放弃“"+html.EscapeString(prize)+"”")
 	kit.Contains(t, host.Want(public, nil), "from 3 entrants")
 

@@ -31,7 +31,13 @@ type resultPage struct {
 	store.Lottery
 	lottery.Standing
 	PublicURL string
+	// Review and LeftOut say who may not win, and how many those are. The public page has neither.
+	Review  lottery.Review
+	LeftOut int64
 }
+
+// PhoneRegion is the one that its phone numbers are compared in.
+func (p resultPage) PhoneRegion() string { return lottery.MatcherFor(p.Lottery).Region }
 
 // Waiting is the reserves who have no prize. Lottery and Standing both have a Reserves.
 func (p resultPage) Waiting() []store.Place { return p.Standing.Reserves }
@@ -48,21 +54,22 @@ func (p lotteryPages) result(r *request, l store.Lottery, err error) (resultPage
 		return resultPage{}, err
 	}
 	places, err := p.Lotteries.Places(r.ctx, l)
-	return resultPage{l, lottery.NewStanding(l, places), p.URL + lottery.PublicPath(l)}, err
+	return resultPage{Lottery: l, Standing: lottery.NewStanding(l, places), PublicURL: p.URL + lottery.PublicPath(l)}, err
 }
 
 type lotteryPage struct {
 	resultPage
-	Open     bool // it takes entries
-	Lists    []store.EntrantList
-	Tally    lottery.Tally
-	Left     int64
-	SetFault message.Message
-	Draw     store.Run
-	Imports  []store.Run // whose files are not in
-	NoWorker bool
-	Erasing  bool
-	History  []store.AuditEntry
+	Open       bool // it takes entries
+	Lists      []store.EntrantList
+	Tally      lottery.Tally
+	Left       int64
+	SetFault   message.Message
+	Draw       store.Run
+	Imports    []store.Run // whose files are not in
+	NoWorker   bool
+	Erasing    bool
+	History    []store.AuditEntry
+	Succession lottery.Succession
 }
 
 // Short reports whether some prizes would find no winner.
@@ -90,8 +97,7 @@ func (p lotteryPages) lottery(r *request) error {
 		return err
 	}
 	if l.State == store.Drawn {
-		page.Erasing, err = p.Lotteries.Erasing(r.ctx, l)
-		return r.show("lottery_drawn", page, err)
+		return p.drawn(r, page)
 	}
 	if page.Draw.Committed {
 		return p.lottery(r) // it was drawn while this page was being read, which would show it open and stop updating
@@ -103,11 +109,24 @@ func (p lotteryPages) lottery(r *request) error {
 	return r.show("lottery", page, err)
 }
 
+func (p lotteryPages) drawn(r *request, page lotteryPage) (err error) {
+	l := page.Lottery
+	if page.Review, page.LeftOut, err = p.Lotteries.Reviewed(r.ctx, l); err != nil {
+		return err
+	}
+	if page.Succession, err = p.Lotteries.Succession(r.ctx, l, page.Standing.Reserves); err != nil {
+		return err
+	}
+	page.Erasing, err = p.Lotteries.Erasing(r.ctx, l)
+	return r.show("lottery_drawn", page, err)
+}
+
 // count adds the figures that may need the linked set's Redis.
 func (p lotteryPages) count(r *request, page *lotteryPage) (err error) {
 	switch l := page.Lottery; {
 	case l.State != store.Drawn:
 		page.Tally, err = p.Lotteries.Tally(r.ctx, l)
+		page.Review, page.LeftOut = page.Tally.Review, int64(page.Tally.Excluded)
 	case l.SetKey != "":
 		page.Left, err = p.Lotteries.SetSize(r.ctx, l)
 	}
@@ -154,7 +173,12 @@ func (p lotteryPages) drawNow(r *request) error {
 }
 
 func (p lotteryPages) forfeit(r *request) error {
-	return p.toLottery(r, p.Lotteries.Forfeit(r.ctx, r.by, r.ref(), r.form.number("position"), r.form.Get("reason")), "lottery.forfeit_recorded")
+	var forfeiture lottery.Forfeiture
+	err := r.form.decode(&forfeiture, "")
+	if err == nil {
+		err = p.Lotteries.Forfeit(r.ctx, r.by, r.ref(), forfeiture)
+	}
+	return p.toLottery(r, err, "lottery.forfeit_recorded")
 }
 
 func (p lotteryPages) stopWaiting(r *request) error {
@@ -188,7 +212,11 @@ func (p lotteryPages) showResult(page string) func(*request) error {
 	return func(r *request) error {
 		l, err := p.Lotteries.Recorded(r.ctx, r.ref())
 		result, err := p.result(r, l, err)
+		if err != nil {
+			return err
+		}
 		r.speak(l)
+		_, result.LeftOut, err = p.Lotteries.Reviewed(r.ctx, l)
 		return r.show(page, result, err)
 	}
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"strconv"
@@ -96,7 +97,7 @@ func (f *form) rules() (lottery.Rules, error) {
 	drawAt, err := f.drawAt()
 	f.refuse(err)
 	rules := lottery.Rules{
-		Name: f.Get("name"), Prizes: f.prizes(), Reserves: f.number("reserves"), DrawAt: drawAt, Zone: f.Get("zone"),
+		Name: f.Get("name"), Prizes: f.prizes(), Reserves: f.number("reserves"), DrawAt: drawAt, Zone: f.Get("zone"), Region: f.Get("region"),
 		Set:     keyname.Name(strings.TrimSpace(f.Get("set"))),
 		Exclude: words.Lines(f.Get("exclude")), ExcludeWinnersOf: slices.Clone(f.Values["exclude_winners_of"]),
 	}
@@ -109,6 +110,7 @@ func (f *form) rules() (lottery.Rules, error) {
 func (f *form) setRules(rules lottery.Rules) error {
 	f.Set("name", rules.Name)
 	f.Set("zone", rules.Zone)
+	f.Set("region", rules.Region)
 	f.Set("set", string(rules.Set))
 	f.Set("target", rules.Target)
 	f.Set("exclude", strings.Join(rules.Exclude, "\n"))
@@ -184,10 +186,13 @@ func (drawJobForm) fill(f *form, params store.Doc) error {
 	}
 	f.Set("set", string(p.Set))
 	f.Set("target", p.Target)
+	f.Set("region", p.Region)
 	f.setPrizes(p.Prizes, p.Reserves)
 	return nil
 }
 
 func (drawJobForm) read(f *form, _ store.Doc) (store.Doc, error) {
-	return store.NewDoc(lottery.DrawParams{Set: keyname.Name(f.Get("set")), Target: f.target(), Prizes: f.prizes(), Reserves: f.number("reserves")})
+	return store.NewDoc(lottery.DrawParams{Set: keyname.Name(f.Get("set")), Target: f.target(), Prizes: f.prizes(), Reserves: f.number("reserves"),
+		Region: cmp.Or(strings.TrimSpace(f.Get("region")), lottery.RegionOf(f.Get("zone"))),
+	})
 }

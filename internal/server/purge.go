@@ -27,11 +27,14 @@ func (f *form) names(field string) []keyname.Name {
 }
 
 func (f *form) purge() (purge.Params, error) {
-	p := purge.Params{
-		Target: f.target(), FromRun: f.Get("from_run"), Patterns: f.names("patterns"), Prefixes: f.names("prefixes"), Excludes: f.names("excludes"),
-		Regex: f.Get("regex"), Type: f.Get("type"), NoTTL: f.on("no_ttl"), Rate: f.number("rate"), Max: f.optional("max"),
-		Backup: f.on("backup"), DryRun: f.on("dry_run"), AllKeys: f.on("all_keys"),
+	var p purge.Params
+	if err := f.decode(&p, ""); err != nil {
+		return p, err
 	}
+	p.Patterns = f.names("patterns")
+	p.Prefixes = f.names("prefixes")
+	p.Excludes = f.names("excludes")
+	p.MembersOf = ""
 	if key := f.names("members_of"); len(key) > 0 {
 		p.MembersOf = key[0]
 	}
@@ -42,7 +45,11 @@ func (f *form) purge() (purge.Params, error) {
 }
 
 // setPurge is the inverse of purge, except that it never asks for a dry run.
-func (f *form) setPurge(p purge.Params) {
+func (f *form) setPurge(p purge.Params) error {
+	p.DryRun = false
+	if err := f.encode(p, ""); err != nil {
+		return err
+	}
 	lists := map[string][]keyname.Name{"patterns": p.Patterns, "prefixes": p.Prefixes, "excludes": p.Excludes}
 	if p.MembersOf != "" {
 		lists["members_of"] = []keyname.Name{p.MembersOf}
@@ -51,17 +58,7 @@ func (f *form) setPurge(p purge.Params) {
 		f.Set(field, strings.Join(keyname.Texts(names), "\n"))
 		f.setOn("quoted", slices.ContainsFunc(names, func(name keyname.Name) bool { return name.String() != string(name) }))
 	}
-	f.Set("target", p.Target)
-	f.Set("from_run", p.FromRun)
-	f.Set("regex", p.Regex)
-	f.Set("type", p.Type)
-	f.setNumber("rate", p.Rate)
-	f.setOn("no_ttl", p.NoTTL)
-	f.setOn("backup", p.Backup)
-	f.setOn("all_keys", p.AllKeys)
-	if p.Max != nil {
-		f.setNumber("max", int(*p.Max))
-	}
+	return nil
 }
 
 type purgePages struct {

@@ -18,7 +18,9 @@ func (p purgePages) applyDryRun(r *request) error {
 	if _, err := p.Purge.Plan(r.ctx, r.by, &params); err != nil {
 		return r.retry(err, p.runs.run)
 	}
-	r.form.setPurge(params)
+	if err := r.form.setPurge(params); err != nil {
+		return err
+	}
 	return p.previewPurge(r)
 }
 
@@ -43,9 +45,8 @@ func (purgeJobForm) fill(f *form, params store.Doc) error {
 	if err := params.Decode(&p); err != nil {
 		return err
 	}
-	f.setPurge(p)
 	f.setOn("dry_run", p.DryRun)
-	return nil
+	return f.setPurge(p)
 }
 
 func (purgeJobForm) read(f *form, _ store.Doc) (store.Doc, error) {

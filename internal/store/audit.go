@@ -18,22 +18,22 @@ type AuditEntry struct {
 }
 
 // Audit records an action on a subject, which is an id or empty.
-func (s *Store) Audit(ctx context.Context, by access.Actor, subject string, id message.Message, args ...any) error {
-	return add(ctx, s, "audit", AuditEntry{
+func (s *Store) Audit(tx Tx, by access.Actor, subject string, id message.Message, args ...any) error {
+	return add(tx, s, "audit", AuditEntry{
 		ID: NewID(), At: Now(), Actor: by.Name, Origin: by.Origin, Subject: subject, Text: message.New(id, args...),
 	})
 }
 
 // Audited makes a change and records it, both or neither.
-func (s *Store) Audited(ctx context.Context, by access.Actor, subject string, text message.Message, change func(context.Context) error) error {
-	return s.Tx(ctx, func(ctx context.Context) error {
-		if err := change(ctx); err != nil {
+func (s *Store) Audited(ctx context.Context, by access.Actor, subject string, text message.Message, change func(Tx) error) error {
+	return s.Tx(ctx, func(tx Tx) error {
+		if err := change(tx); err != nil {
 			return err
 		}
-		if err := s.Witness(ctx); err != nil {
+		if err := s.Witness(tx); err != nil {
 			return err
 		}
-		return s.Audit(ctx, by, subject, text)
+		return s.Audit(tx, by, subject, text)
 	})
 }
 

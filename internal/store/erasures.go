@@ -15,6 +15,7 @@ func (s *Store) BeginErasure(ctx context.Context, lotteryID, importKind string) 
 	}
 	return s.execEach(ctx, []string{
 		"INSERT INTO erasures VALUES ($1) ON CONFLICT DO NOTHING",
+		"DELETE FROM removals WHERE lottery_id = $1",
 		"UPDATE places SET entrant = substr(entrant, 1, 0), name = '', reason = '' WHERE lottery_id = $1 AND length(entrant) > 0",
 	}, lotteryID)
 }

@@ -125,15 +125,15 @@ func (s *Store) witnessPath() string { return s.path + ".witness" }
 
 // Witness counts, in the transaction and then in a file beside a SQLite database, a change that an earlier copy would lack.
 // The file is written only after the commit, so it can lag behind the database but never lead it.
-func (s *Store) Witness(ctx context.Context) error {
+func (s *Store) Witness(tx Tx) error {
 	if !s.sqlite {
 		return nil
 	}
-	counts, err := returning[int64](ctx, s, "UPDATE meta SET value = value + 1 WHERE name = $1 RETURNING CAST(value AS BIGINT)", changesMeta)
+	counts, err := returning[int64](tx, s, "UPDATE meta SET value = value + 1 WHERE name = $1 RETURNING CAST(value AS BIGINT)", changesMeta)
 	if err != nil || len(counts) == 0 {
 		return err
 	}
-	AfterCommit(ctx, func(context.Context) {
+	tx.AfterCommit(func(context.Context) {
 		if err := s.writeWitness(counts[0]); err != nil {
 			slog.Warn("cannot write the database's witness file", "error", err)
 		}

@@ -32,6 +32,6 @@ func (s *Store) DeleteIndex(ctx context.Context, id string) error {
 }
 
 // Results returns a subject's latest successful runs of a kind with their results, newest first.
-func (s *Store) Results(ctx context.Context, subject, kind string, limit int) ([]Run, error) {
+func (s *Store) Results(ctx context.Context, subject Subject, kind string, limit int) ([]Run, error) {
 	return all[Run](ctx, s, "SELECT id, created_at, result FROM runs WHERE subject = $1 AND subject <> '' AND state || '' = 'succeeded' AND kind = $2 ORDER BY id DESC LIMIT $3", subject, kind, limit)
 }

@@ -45,8 +45,8 @@ func insert[T any](ctx context.Context, s *Store, table, onConflict string, rows
 	if s.sqlite {
 		write = insertEach[T]
 	}
-	err = s.Tx(ctx, func(ctx context.Context) error {
-		added, err = write(ctx, s, query, rows)
+	err = s.Tx(ctx, func(tx Tx) error {
+		added, err = write(tx, s, query, rows)
 		return err
 	})
 	return added, err
@@ -113,17 +113,17 @@ func put[T any](ctx context.Context, s *Store, table, key string, row T) error {
 
 // putNamed is put for a table whose rows people tell apart by name.
 func putNamed[T any](ctx context.Context, s *Store, table, id, name string, row T) error {
-	return s.Tx(ctx, func(ctx context.Context) error {
-		if err := s.Lock(ctx, table); err != nil {
+	return s.Tx(ctx, func(tx Tx) error {
+		if err := s.Lock(tx, table); err != nil {
 			return err
 		}
-		others, err := all[string](ctx, s, "SELECT id FROM "+table+" WHERE name = $1 AND id <> $2", name, id)
+		others, err := all[string](tx, s, "SELECT id FROM "+table+" WHERE name = $1 AND id <> $2", name, id)
 		if err != nil {
 			return err
 		}
 		if len(others) > 0 {
 			return &problem.Error{Code: problem.Conflict, Field: "name", Message: message.New("common.name_taken", name)}
 		}
-		return put(ctx, s, table, "id", row)
+		return put(tx, s, table, "id", row)
 	})
 }

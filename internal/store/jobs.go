@@ -14,7 +14,7 @@ type Job struct {
 	Name    string
 	Kind    string
 	Detail  message.Message // may name keys
-	Subject string          // the index that it rebuilds, if any
+	Subject Subject         // the index that it rebuilds, if any
 	Binding
 	Protect List[keyname.Name]
 
@@ -44,12 +44,12 @@ func (s *Store) Job(ctx context.Context, ref string) (Job, error) {
 }
 
 // LockJob is Job for a transaction that will change the job or start it.
-func (s *Store) LockJob(ctx context.Context, ref string) (Job, error) {
-	return named[Job](ctx, s, "store.job", "jobs", ref, s.forUpdate())
+func (s *Store) LockJob(tx Tx, ref string) (Job, error) {
+	return named[Job](tx, s, "store.job", "jobs", ref, s.forUpdate())
 }
 
 // JobsFor returns the jobs that work on a subject, oldest first.
-func (s *Store) JobsFor(ctx context.Context, subject string) ([]Job, error) {
+func (s *Store) JobsFor(ctx context.Context, subject Subject) ([]Job, error) {
 	return all[Job](ctx, s, "SELECT * FROM jobs WHERE subject = $1 ORDER BY id", subject)
 }
 

@@ -38,11 +38,15 @@ type Lottery struct {
 	SetKey           keyname.Name
 	Binding
 
-	DrawAt     Time
-	Zone       string
-	Fired      bool   // the run for DrawAt has been made
-	Seed       string // in hex; secret until the draw
-	Joined     int64
+	DrawAt Time
+	Zone   string
+	Fired  bool   // the run for DrawAt has been made
+	Seed   string // in hex; secret until the draw
+	// Joined counts those who came through the API or an event, and ExtraTickets what they hold beyond one each.
+	Joined, ExtraTickets int64
+	Region               string // of its entrants' phone numbers; empty follows the zone
+	// BySpelling is set if it was drawn when each spelling of a phone number was an entrant.
+	BySpelling bool
 	WaitingFor message.Message // what its draw is waiting for
 	WaivedRun  string          // a draw that a person has told not to wait
 
@@ -51,6 +55,7 @@ type Lottery struct {
 	OneOff   bool   // a draw from a set made it for itself
 
 	Entrants, Tickets    int64 // these and the hashes are set by the draw
+	Excluded             int64 // -1 if only the record says
 	ListHash, RecordHash string
 	Late                 bool
 
@@ -61,8 +66,8 @@ type Lottery struct {
 }
 
 // SaveLottery makes a lottery, or writes back one that LockLottery returned.
-func (s *Store) SaveLottery(ctx context.Context, l Lottery) error {
-	return putNamed(ctx, s, "lotteries", l.ID, l.Name, l)
+func (s *Store) SaveLottery(tx Tx, l Lottery) error {
+	return putNamed(tx, s, "lotteries", l.ID, l.Name, l)
 }
 
 // Lottery finds a lottery by id or name.
@@ -71,8 +76,8 @@ func (s *Store) Lottery(ctx context.Context, ref string) (Lottery, error) {
 }
 
 // LockLottery is Lottery for a transaction that will change it or its entrants.
-func (s *Store) LockLottery(ctx context.Context, ref string) (Lottery, error) {
-	return named[Lottery](ctx, s, "store.lottery", "lotteries", ref, s.forUpdate())
+func (s *Store) LockLottery(tx Tx, ref string) (Lottery, error) {
+	return named[Lottery](tx, s, "store.lottery", "lotteries", ref, s.forUpdate())
 }
 
 // PublicLottery finds a published lottery by the token in its address.
@@ -89,6 +94,11 @@ func (s *Store) Lotteries(ctx context.Context, page Page) ([]Lottery, error) {
 // UndrawnLotteries returns the lotteries that have no result yet.
 func (s *Store) UndrawnLotteries(ctx context.Context) ([]Lottery, error) {
 	return all[Lottery](ctx, s, "SELECT * FROM lotteries WHERE state <> 'drawn'")
+}
+
+// LotteriesExcluding returns the drawn lotteries that excluded the winners of one.
+func (s *Store) LotteriesExcluding(ctx context.Context, l Lottery) ([]Lottery, error) {
+	return all[Lottery](ctx, s, "SELECT * FROM lotteries WHERE state = 'drawn' AND exclude_winners_of LIKE $1", `%"`+l.ID+`"%`)
 }
 
 // LinkedLotteries returns the undrawn lotteries that take entrants from a Redis set.
@@ -148,8 +158,8 @@ func (s *Store) AddPlaces(ctx context.Context, places []Place) error {
 }
 
 // SavePlace writes back a place of a locked lottery.
-func (s *Store) SavePlace(ctx context.Context, p Place) error {
-	return put(ctx, s, "places", "lottery_id, position", p)
+func (s *Store) SavePlace(tx Tx, p Place) error {
+	return put(tx, s, "places", "lottery_id, position", p)
 }
 
 // Places returns everyone drawn in a lottery, in order.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -59,9 +60,16 @@ func one[T any](ctx context.Context, s *Store, what message.Message, query strin
 	defer cancel()
 	err := sqlx.GetContext(ctx, s.reading(ctx), &row, query, args...)
 	if errors.Is(err, sql.ErrNoRows) {
-		err = notFound(what)
+		return row, notFound(what)
 	}
-	return row, err
+	return row, whileReading(err)
+}
+
+func whileReading(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("read from the database: %w", err)
 }
 
 func notFound(what message.Message) error {
@@ -73,7 +81,7 @@ func all[T any](ctx context.Context, s *Store, query string, args ...any) ([]T, 
 	defer cancel()
 	rows := []T{}
 	err := sqlx.SelectContext(ctx, s.reading(ctx), &rows, query, args...)
-	return rows, err
+	return rows, whileReading(err)
 }
 
 // returning is all for a statement that writes.
@@ -92,9 +100,9 @@ func (s *Store) exec(ctx context.Context, query string, args ...any) error {
 
 // execEach runs several statements on the same arguments, in one transaction.
 func (s *Store) execEach(ctx context.Context, queries []string, args ...any) error {
-	return s.Tx(ctx, func(ctx context.Context) error {
+	return s.Tx(ctx, func(tx Tx) error {
 		for _, query := range queries {
-			if err := s.exec(ctx, query, args...); err != nil {
+			if err := s.exec(tx, query, args...); err != nil {
 				return err
 			}
 		}
@@ -107,7 +115,7 @@ func (s *Store) affected(ctx context.Context, query string, args ...any) (int64,
 	defer cancel()
 	result, err := s.writing(ctx).ExecContext(ctx, query, args...)
 	if err != nil {
-		return 0, s.explain(err)
+		return 0, s.explain(fmt.Errorf("write to the database: %w", err))
 	}
 	return result.RowsAffected()
 }

@@ -67,7 +67,7 @@ type Run struct {
 	IdempotencyKey string
 	RequestHash    string // of the request that came with the key
 	JobID          string
-	Subject        string // the id of the lottery, index or run that it works on
+	Subject        Subject
 	Scope          string // two runs never run together if one's scope begins with the other's
 
 	Heavy      bool // counts against its target's limit
@@ -116,8 +116,8 @@ func (s *Store) Run(ctx context.Context, id string) (Run, error) {
 }
 
 // LockRun returns a run that nobody else can change until the transaction ends.
-func (s *Store) LockRun(ctx context.Context, id string) (Run, error) {
-	return one[Run](ctx, s, "store.run", "SELECT * FROM runs WHERE id = $1"+s.forUpdate(), id)
+func (s *Store) LockRun(tx Tx, id string) (Run, error) {
+	return one[Run](tx, s, "store.run", "SELECT * FROM runs WHERE id = $1"+s.forUpdate(), id)
 }
 
 // RunByKey returns the run that was made with an idempotency key.
@@ -126,10 +126,10 @@ func (s *Store) RunByKey(ctx context.Context, key string) (Run, error) {
 }
 
 // SaveRun writes back a run that LockRun returned.
-func (s *Store) SaveRun(ctx context.Context, run Run) error { return put(ctx, s, "runs", "id", run) }
+func (s *Store) SaveRun(tx Tx, run Run) error { return put(tx, s, "runs", "id", run) }
 
 // SetSubject names the subject that a run has made for itself.
-func (s *Store) SetSubject(ctx context.Context, runID, subject string) error {
+func (s *Store) SetSubject(ctx context.Context, runID string, subject Subject) error {
 	return s.exec(ctx, "UPDATE runs SET subject = $2 WHERE id = $1", runID, subject)
 }
 
@@ -139,8 +139,8 @@ func (s *Store) Params(ctx context.Context, runID string) (Doc, error) {
 }
 
 // SetParams replaces the parameters of a locked run that has not started.
-func (s *Store) SetParams(ctx context.Context, runID string, params Doc) error {
-	return s.exec(ctx, "UPDATE run_params SET params = $2 WHERE run_id = $1", runID, params)
+func (s *Store) SetParams(tx Tx, runID string, params Doc) error {
+	return s.exec(tx, "UPDATE run_params SET params = $2 WHERE run_id = $1", runID, params)
 }
 
 // Renewal is what an attempt writes while it runs. An empty Doc leaves the stored one.
@@ -171,12 +171,12 @@ type RunFilter struct {
 	State   State
 	Kinds   []string
 	JobID   string
-	Subject string
+	Subject Subject
 }
 
 func (f RunFilter) rows(a *arguments) string {
 	rows := "runs WHERE TRUE"
-	for _, equal := range [][2]string{{"state", string(f.State)}, {"job_id", f.JobID}, {"subject", f.Subject}} {
+	for _, equal := range [][2]string{{"state", string(f.State)}, {"job_id", f.JobID}, {"subject", f.Subject.ID()}} {
 		if equal[1] != "" {
 			rows += " AND " + equal[0] + " = " + a.add(Text(equal[1]))
 		}
@@ -240,7 +240,7 @@ func (s *Store) Timeline(ctx context.Context, runID string) ([]LogLine, error) {
 }
 
 // HasBegun reports whether any run of a kind on the subject has saved a checkpoint.
-func (s *Store) HasBegun(ctx context.Context, kind, subject string) (bool, error) {
+func (s *Store) HasBegun(ctx context.Context, kind string, subject Subject) (bool, error) {
 	n, err := s.countUpTo(ctx, 1, "runs WHERE subject = $1 AND kind || '' = $2 AND checkpoint <> ''", subject, kind)
 	return n > 0, err
 }

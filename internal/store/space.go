@@ -80,7 +80,7 @@ func (s *Store) Scrub(ctx context.Context) (bool, error) {
 			return false, err
 		}
 		if older == 0 {
-			return true, s.vacuum(ctx, "blobs, joins, places, dead_letters, uploads, runs, run_params, run_log")
+			return true, s.vacuum(ctx, "blobs, joins, removals, places, dead_letters, uploads, runs, run_params, run_log")
 		}
 		if err := loop.Sleep(ctx, 20*time.Millisecond); err != nil {
 			return false, err

@@ -1,7 +1,7 @@
 // Package store holds all of Steward's SQL, written once for SQLite and PostgreSQL.
 //
-// A transaction travels in the context: any method called with the context that
-// Tx passes to its function takes part in that transaction.
+// A transaction travels in a context of the type Tx: any method that is given one takes part in it.
+// The methods that make sense only in a transaction take nothing else.
 package store
 
 import (

@@ -64,9 +64,9 @@ func TestTransactionsLeasesAndBlobs(t *testing.T) {
 	kit.OnEachEngine(t, func(t *testing.T, settings app.Settings) {
 		s, ctx := kit.Open(t, settings).Store, t.Context()
 		failure, committed := errors.New("no"), false
-		kit.Equal(t, "the error", errors.Is(s.Tx(ctx, func(ctx context.Context) error {
-			store.AfterCommit(ctx, func(context.Context) { committed = true })
-			return errors.Join(s.Tx(ctx, func(ctx context.Context) error { return s.SetMeta(ctx, "a", "inner") }), failure)
+		kit.Equal(t, "the error", errors.Is(s.Tx(ctx, func(tx store.Tx) error {
+			tx.AfterCommit(func(context.Context) { committed = true })
+			return errors.Join(s.Tx(tx, func(tx store.Tx) error { return s.SetMeta(tx, "a", "inner") }), failure)
 		}), failure), true)
 		kit.Equal(t, "after a rollback: s.InitMeta(ctx, 'a', 'first')", kit.Must(s.InitMeta(ctx, "a", "first"))(t), "first")
 		kit.Equal(t, "after a rollback: s.InitMeta(ctx, 'a', 'second')", kit.Must(s.InitMeta(ctx, "a", "second"))(t), "first")
@@ -99,7 +99,7 @@ func TestPruningKeepsResultsTheAuditLogAndUnfinishedRuns(t *testing.T) {
 		paused := s.Try(purge.Name, json.RawMessage(`{"patterns": ["k:*"], "max": 1, "backup": true}`))
 		s.Do(purge.Name, json.RawMessage(`{"patterns": ["k:*"], "backup": true}`))
 		l := kit.Must(s.Lotteries.Create(ctx, kit.Admin, lottery.Rules{Name: "x", Prizes: lottery.Prizes(1)}))(t)
-		kit.Must(s.Lotteries.Add(ctx, kit.Admin, l, "list", lottery.Pasted("a")))(t)
+		s.Enter(l, "a")
 		upload := kit.Must(s.Lotteries.Upload(ctx, l.ID, "f", strings.NewReader("b")))(t)
 		s.Do(lottery.DrawKind, lottery.DrawParams{Lottery: l.ID})
 
@@ -129,7 +129,7 @@ func TestABackupMadeWhileWritingRestoresAndEveryFileIsPrivate(t *testing.T) {
 	l := kit.Must(s.Lotteries.Create(ctx, kit.Admin, lottery.Rules{Name: "x", Prizes: lottery.Prizes(1)}))(t)
 	var writer errgroup.Group
 	writing, stop := context.WithCancel(ctx)
-	join := func() error { return s.Lotteries.Join(ctx, l.ID, kit.Must(lottery.NewJoin(store.NewID(), ""))(t)) }
+	join := func() error { return s.Lotteries.Join(ctx, l.ID, kit.Must(lottery.NewJoin(store.NewID(), "", nil))(t)) }
 	kit.OK(t, join())
 	writer.Go(func() (err error) {
 		for err == nil && writing.Err() == nil {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -19,30 +20,35 @@ func current(ctx context.Context) *transaction {
 	return tx
 }
 
+// Tx is the context of a transaction. A function that takes one runs inside it, and so must not wait on anything else.
+type Tx struct {
+	context.Context //nolint:containedctx // it is that context, under a type that says so
+}
+
 // Tx runs fn in a transaction, or in the one that ctx already carries. Once
 // begun it is not cut short by ctx, so a stop never leaves its outcome in doubt.
-func (s *Store) Tx(ctx context.Context, fn func(context.Context) error) error {
+func (s *Store) Tx(ctx context.Context, fn func(Tx) error) error {
 	if current(ctx) != nil {
-		return fn(ctx)
+		return fn(Tx{ctx})
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
 	begun, err := s.writer.BeginTxx(ctx, nil)
 	if err != nil {
-		return s.explain(err)
+		return s.explain(fmt.Errorf("begin a transaction: %w", err))
 	}
 	defer func() { _ = begun.Rollback() }() // does nothing after a commit
-	tx := &transaction{Tx: begun}
-	if s.sqlite { // holding the lock, its statements wait for nothing, and the driver would start a goroutine to watch each
+	if s.sqlite {                           // holding the lock, its statements wait for nothing, and the driver would start a goroutine to watch each
 		ctx = context.WithoutCancel(ctx)
-	} else if _, err := tx.ExecContext(ctx, "SET LOCAL idle_in_transaction_session_timeout = 8000"); err != nil {
-		return err // that setting keeps a frozen process from holding rows past its leases
+	} else if _, err := begun.ExecContext(ctx, "SET LOCAL idle_in_transaction_session_timeout = 8000"); err != nil {
+		return fmt.Errorf("bound the transaction: %w", err) // so that a frozen process cannot hold rows past its leases
 	}
-	if err := fn(context.WithValue(ctx, txKey{}, tx)); err != nil {
+	tx := &transaction{Tx: begun}
+	if err := fn(Tx{context.WithValue(ctx, txKey{}, tx)}); err != nil {
 		return err
 	}
 	if err := tx.Commit(); err != nil {
-		return s.explain(err)
+		return s.explain(fmt.Errorf("commit a transaction: %w", err))
 	}
 	for _, after := range tx.afterCommit {
 		after(ctx)
@@ -50,18 +56,18 @@ func (s *Store) Tx(ctx context.Context, fn func(context.Context) error) error {
 	return nil
 }
 
-// AfterCommit runs fn once the transaction in ctx has committed, and not if it rolls back.
-func AfterCommit(ctx context.Context, fn func(context.Context)) {
-	tx := current(ctx)
-	tx.afterCommit = append(tx.afterCommit, fn)
+// AfterCommit runs fn once the transaction has committed, and not if it rolls back.
+func (tx Tx) AfterCommit(fn func(context.Context)) {
+	open := current(tx)
+	open.afterCommit = append(open.afterCommit, fn)
 }
 
-// Lock makes other transactions that lock the same name wait for the one in ctx.
-func (s *Store) Lock(ctx context.Context, name string) error {
+// Lock makes other transactions that lock the same name wait for this one.
+func (s *Store) Lock(tx Tx, name string) error {
 	if s.sqlite {
 		return nil // its transactions already take turns
 	}
-	return s.exec(ctx, "INSERT INTO locks (name) VALUES ($1) ON CONFLICT (name) DO UPDATE SET holder = locks.holder", name)
+	return s.exec(tx, "INSERT INTO locks (name) VALUES ($1) ON CONFLICT (name) DO UPDATE SET holder = locks.holder", name)
 }
 
 // forUpdate ends a SELECT whose rows the transaction will change.

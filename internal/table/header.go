@@ -7,118 +7,131 @@ import (
 	"strings"
 	"unicode"
 
+	"golang.org/x/text/unicode/norm"
+
 	"steward/internal/problem"
 )
 
-// The headers under which people usually keep each thing, most telling first.
-var (
-	IDHeaders = []string{
-		"email", "email address", "id", "entrant", "entrant id", "user id", "customer id", "member id", "staff no", "employee id",
-		"phone", "phone number", "mobile", "username", "user", "邮箱", "電子郵件", "手机号", "手機", "工号", "員工編號",
+// Wanted is what the caller knows of the header.
+type Wanted struct {
+	// Column is one that the header must have. It may be empty, or a number.
+	Column string
+	// IsHeading reports whether a cell is a heading that the caller knows.
+	IsHeading func(cell string) bool
+}
+
+// Headings returns a test for these headings, however they are spaced or cased.
+func Headings(headings ...string) func(cell string) bool {
+	folded := map[string]bool{}
+	for _, heading := range headings {
+		folded[Fold(heading)] = true
 	}
-	NameHeaders = []string{"name", "full name", "display name", "姓名"}
+	return func(cell string) bool { return folded[Fold(cell)] }
+}
 
-	// listHeaders head a list without saying what its ids are.
-	listHeaders = []string{"names", "emails", "usernames", "entrants", "entries", "participant", "participants", "customers", "members", "名单", "名單"}
-)
+// Fold drops what people vary in a heading: letter case, width, spaces and joining marks. A long text is no heading, and gives "".
+func Fold(heading string) string {
+	if len(heading) > 1000 {
+		return ""
+	}
+	return strings.Join(strings.FieldsFunc(strings.ToLower(norm.NFKC.String(heading)), func(r rune) bool {
+		return strings.ContainsRune(" \t\r\n_-.:\uFEFF", r)
+	}), "")
+}
 
-// findHeader returns the position of the header among the first rows, or -1.
-func findHeader(rows []Row, wanted string) int {
+// score is how surely a row is the header. The wanted column outweighs any number of known headings.
+func (w Wanted) score(row Row) (n int) {
+	for _, cell := range row.Cells {
+		if w.IsHeading(cell) {
+			n++
+		}
+	}
+	if w.in(row) {
+		n += MaxColumns
+	}
+	return n
+}
+
+// in reports whether a row has the wanted column. A column's number says nothing about the header: a cell that holds it is data.
+func (w Wanted) in(row Row) bool {
+	n, err := strconv.Atoi(strings.TrimPrefix(w.Column, "#"))
+	return (err != nil || n > MaxColumns) && len(matches(row, w.Column)) > 0
+}
+
+// findHeader returns the position of the header among the first rows, or -1. The doubt, if any, is what a person must settle.
+func findHeader(rows []Row, wanted Wanted) (at int, doubt error) {
 	widest := 0
 	for _, row := range rows {
 		widest = max(widest, row.filled())
 	}
-	// A title is a lone cell above a wider table, even if it says what a header says.
-	candidate := func(row Row) bool { return row.filled() > 1 || widest == 1 }
-	hasWanted := func(row Row) bool { return len(matches(row, wanted)) > 0 }
-	if at := likeliest(rows, func(row Row) bool { return candidate(row) && hasWanted(row) }); at >= 0 {
-		return at
+	if at = namedHeader(rows, widest, wanted); at >= 0 {
+		return at, dataAbove(rows, at)
 	}
-	if at := slices.IndexFunc(rows, hasWanted); at >= 0 {
-		return at
+	at = slices.IndexFunc(rows, func(row Row) bool { return 2*row.filled() > widest })
+	if at < 0 || at == len(rows)-1 || slices.ContainsFunc(rows[:at+1], holdsAddress) {
+		return -1, nil
 	}
+	header, below := rows[at], rows[at+1]
+	ask := problem.Field("header_row", "table.header_or_data", header.Number)
+	switch {
+	case widest == 1 && standsApart(rows):
+		return at, ask
+	case holdsData(header), widest == 1 && slices.ContainsFunc(rows[1:], func(row Row) bool { return !holdsData(row) }):
+		return -1, nil // a lone column of names has no header that can be told from its first name
+	case holdsData(below) || slices.ContainsFunc(below.Cells, isValue) && !slices.ContainsFunc(header.Cells, isValue):
+		return at, nil // words above values
+	}
+	return at, ask
+}
+
+// namedHeader returns the row that has the wanted column or else, above any data, the most headings that are known.
+func namedHeader(rows []Row, widest int, wanted Wanted) int {
 	const titleRows = 6
-	top := rows[:min(titleRows, len(rows))]
-	if at := slices.IndexFunc(top, holdsAddress); at >= 0 {
-		top = top[:at]
-	}
-	if at := likeliest(top, func(row Row) bool { return candidate(row) && usualHeaders(row) > 0 }); at >= 0 {
-		return at
-	}
-	if widest == 1 && titled(rows) {
-		return 0
-	}
-	first := slices.IndexFunc(rows, func(row Row) bool { return 2*row.filled() > widest })
-	if first < 0 || holdsData(rows[first]) || slices.ContainsFunc(rows[:first], holdsAddress) {
-		return -1
-	}
-	// A lone column of names has no header that can be told from its first name.
-	if rest := rows[first+1:]; widest == 1 && (len(rest) == 0 || slices.ContainsFunc(rest, func(row Row) bool { return !holdsData(row) })) {
-		return -1
-	}
-	return first
-}
-
-// titled reports whether the first of a lone column of names stands apart: it ends in a colon, or only it has a gap below.
-func titled(rows []Row) bool {
-	if len(rows) < 3 || holdsAddress(rows[0]) || slices.ContainsFunc(rows[1].Cells, isValue) {
-		return false
-	}
-	text, below := strings.TrimSpace(strings.Join(rows[0].Cells, "")), rows[1:]
-	unbroken := below[len(below)-1].Number-below[0].Number == len(below)-1
-	return strings.HasSuffix(text, ":") || strings.HasSuffix(text, "：") || unbroken && below[0].Number > rows[0].Number+1
-}
-
-// likeliest returns the first of the rows that fit with the most usual headers, or -1.
-// So "Name:,Spring draw" above the table loses to "email,name".
-func likeliest(rows []Row, fits func(Row) bool) int {
-	best, most := -1, -1
+	best, most := -1, 0
 	for at, row := range rows {
-		if fits(row) && usualHeaders(row) > most {
-			best, most = at, usualHeaders(row)
+		score := wanted.score(row)
+		title := row.filled() == 1 && widest > 1 // even if it says what a header says
+		switch {
+		case !wanted.in(row) && (title || at >= titleRows || slices.ContainsFunc(rows[:at+1], holdsAddress)):
+			score = 0
+		case title:
+			score = MaxColumns - 1
+		}
+		if score > most {
+			best, most = at, score
 		}
 	}
 	return best
 }
 
-// doubt says why the header found at a position may cost the table a row of data, if it may.
-func doubt(rows []Row, at int, wanted string) error {
+// standsApart reports whether the first of a lone column of names ends in a colon, or alone has a gap below it.
+func standsApart(rows []Row) bool {
+	if len(rows) < 3 || slices.ContainsFunc(rows[1].Cells, isValue) {
+		return false
+	}
+	text, below := strings.TrimSpace(norm.NFKC.String(strings.Join(rows[0].Cells, ""))), rows[1:]
+	unbroken := below[len(below)-1].Number-below[0].Number == len(below)-1
+	return strings.HasSuffix(text, ":") || unbroken && below[0].Number > rows[0].Number+1
+}
+
+// dataAbove refuses a header that has a row like those below it above it, as when a list was sorted together with its header.
+func dataAbove(rows []Row, at int) error {
 	header, below := rows[at], rows[min(at+1, len(rows)-1)]
-	if row := dataAbove(rows[:at], header, below); row > 0 {
-		return problem.Field("header_row", "table.data_above_header", row, header.Number)
-	}
-	if len(matches(header, wanted)) > 0 || usualHeaders(header) > 0 {
-		return nil
-	}
-	for i, cell := range header.Cells {
-		if strings.ContainsFunc(cell, unicode.IsLetter) && !isValue(cell) && isValue(below.Cell(i)) {
-			return nil
+	for i, row := range rows[:at] {
+		address := isAddress(below.Cell(slices.IndexFunc(row.Cells, isAddress))) && row.filled() >= below.filled()
+		// In a lone column of names, one row above the header passes for a title. Several, with no gap below them, do not.
+		name := i > 0 && header.filled() == 1 && row.Number+1 == header.Number && !holdsData(row) && !holdsData(below)
+		if address || name {
+			return problem.Field("header_row", "table.data_above_header", row.Number, header.Number)
 		}
 	}
-	return problem.Field("header_row", "table.header_or_data", header.Number)
+	return nil
 }
 
-// dataAbove returns the number of a row above the header that is like the one below it, or 0.
-// Sorting a list together with its header leaves such rows.
-func dataAbove(above []Row, header, below Row) int {
-	for _, row := range above {
-		if column := slices.IndexFunc(row.Cells, isAddress); isAddress(below.Cell(column)) && row.filled() >= below.filled() {
-			return row.Number
-		}
-	}
-	// In a lone column of names, one row above the header passes for a title. Several, with no gap below them, do not.
-	if last := len(above) - 1; last > 0 && header.filled() == 1 && above[last].Number+1 == header.Number && !holdsData(above[last]) && !holdsData(below) {
-		return above[last].Number
-	}
-	return 0
-}
-
-// headerName drops a column's number, which says nothing about the header: a cell that holds it is data.
-func headerName(column string) string {
-	if n, err := strconv.Atoi(strings.TrimPrefix(column, "#")); err == nil && n >= 1 && n <= MaxColumns {
-		return ""
-	}
-	return column
+// headerRows returns how many of the rows below a header go on with it. Qualtrics adds its questions, and then a row of JSON.
+func headerRows(below []Row) int {
+	isLast := func(row Row) bool { return strings.HasPrefix(row.Cell(0), `{"ImportId"`) }
+	return slices.IndexFunc(below[:min(2, len(below))], isLast) + 1
 }
 
 func isAddress(cell string) bool {
@@ -136,30 +149,7 @@ func holdsData(row Row) bool {
 }
 
 // longNumber is longer than a year, which may well head a column.
-var longNumber = regexp.MustCompile(`^\+?[0-9]{5,}$`)
-
-func usualHeaders(row Row) int {
-	n := 0
-	for _, cell := range row.Cells {
-		if IsHeader(cell) {
-			n++
-		}
-	}
-	return n
-}
-
-var usual = func() map[string]bool {
-	folded := map[string]bool{}
-	for _, header := range slices.Concat(IDHeaders, NameHeaders, listHeaders) {
-		folded[fold(header)] = true
-	}
-	return folded
-}()
-
-// IsHeader reports whether a cell is one of the usual headers.
-func IsHeader(cell string) bool {
-	return len(cell) < 1000 && usual[fold(cell)]
-}
+var longNumber = regexp.MustCompile(`^[ +(]*([0-9][ ().-]*){5,}$`)
 
 // Repeats reports whether a row says in the columns what the header says, as where two exports were joined.
 func (t *Table) Repeats(row Row, columns ...int) bool {

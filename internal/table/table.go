@@ -11,8 +11,6 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/unicode/norm"
-
 	"steward/internal/message"
 	"steward/internal/problem"
 )
@@ -33,15 +31,31 @@ const NoHeader = -1
 
 // Options say how to read a file, where the file cannot say so itself.
 type Options struct {
-	Sheet    string `json:"sheet,omitempty" doc:"Of an xlsx file; needed if several have the columns."`
-	Encoding string `json:"encoding,omitempty" doc:"Of a text file that is not UTF-8 or UTF-16 with a mark, such as gbk, big5 or windows-1252."`
-	Header   int    `json:"header_row,omitempty" doc:"The header's row from 1, or -1 for none; by default it is found."`
+	Sheet      string `json:"sheet,omitempty" doc:"Of an xlsx file; needed if several have the columns."`
+	Encoding   string `json:"encoding,omitempty" doc:"Of a text file that is not UTF-8 or UTF-16 with a mark, such as gbk, big5 or windows-1252."`
+	Header     int    `json:"header_row,omitempty" doc:"The header's row from 1, or -1 for none; by default it is found."`
+	HiddenRows string `json:"hidden_rows,omitempty" doc:"keep or skip; needed if the sheet has rows that are hidden or filtered out."`
 }
+
+// The answers to whether hidden rows count.
+const (
+	KeepHidden = "keep"
+	SkipHidden = "skip"
+)
 
 // Row is a row that is not blank.
 type Row struct {
-	Number int // as a spreadsheet shows it
-	Cells  []string
+	Number  int // as a spreadsheet shows it
+	Cells   []string
+	hidden  bool
+	numbers []storedNumber // of the cells that show something else
+}
+
+func (r *Row) set(column int, text string) {
+	for len(r.Cells) <= column {
+		r.Cells = append(r.Cells, "")
+	}
+	r.Cells[column] = text
 }
 
 // Cell returns the cell in a column, or "" if the row is shorter or the column is negative.
@@ -70,6 +84,8 @@ type Table struct {
 	Header Row      // its Number is 0 if there is none
 	Head   []Row    // the first rows after it
 
+	// HidesRows is set for a sheet in which a filter or a person has hidden rows.
+	HidesRows bool
 	// Delimited is set for text, in which a row that is too long means a stray separator.
 	Delimited bool
 
@@ -77,37 +93,43 @@ type Table struct {
 	// A preview can go on, because it shows the choice; nothing else should.
 	Doubt error
 
-	next  func() (Row, error)
-	ended error // what next last returned, once that is not a row
-	close func() error
+	options Options
+	stored  *storedRows // of a workbook's sheet
+	next    func() (Row, error)
+	ended   error // what next last returned, once that is not a row
+	taken   int   // of Head, by Rows
+	close   func() error
 }
 
-// Open starts to read a file. The header is the first row with the wanted column or, if
-// none is wanted, the first that looks like one. The caller closes the table.
-func Open(file io.Reader, options Options, wanted string) (*Table, error) {
+// Open starts to read a file. The caller closes the table.
+func Open(file io.Reader, options Options, wanted Wanted) (*Table, error) {
+	if !slices.Contains([]string{"", KeepHidden, SkipHidden}, options.HiddenRows) {
+		return nil, problem.Field("hidden_rows", "table.bad_hidden_rows")
+	}
 	buffered := bufio.NewReaderSize(Limit(file), 1<<16)
-	magic, err := buffered.Peek(8)
-	wanted = headerName(wanted)
+	head, err := buffered.Peek(512)
 	switch {
-	case len(magic) == 0 && errors.Is(err, io.EOF):
+	case len(head) == 0 && errors.Is(err, io.EOF):
 		return nil, problem.Field("file", "table.empty")
-	case len(magic) == 0:
+	case len(head) == 0:
 		return nil, err
-	case bytes.HasPrefix(magic, []byte("\xD0\xCF\x11\xE0")):
-		return nil, problem.Field("file", "table.old_xls")
-	case bytes.HasPrefix(magic, []byte("PK\x03\x04")):
+	case bytes.HasPrefix(head, []byte("PK\x03\x04")):
 		return openWorkbook(buffered, options, wanted)
 	}
-	t := &Table{Delimited: true, close: func() error { return nil }}
+	if err := checkIsText(head); err != nil {
+		return nil, err
+	}
+	t := &Table{Delimited: true, options: options, close: func() error { return nil }}
 	if t.next, err = readText(buffered, options.Encoding, wanted); err != nil {
 		return nil, err
 	}
-	return t, t.start(options.Header, wanted)
+	return t, t.start(wanted)
 }
 
 // start reads the first rows and finds the header among them.
-func (t *Table) start(header int, wanted string) error {
-	for t.Head, t.ended = nil, nil; len(t.Head) < headRows && t.ended == nil; {
+func (t *Table) start(wanted Wanted) error {
+	t.Head, t.ended = nil, nil
+	for len(t.Head) < headRows && t.ended == nil {
 		var row Row
 		if row, t.ended = t.next(); t.ended == nil {
 			t.Head = append(t.Head, row)
@@ -117,41 +139,49 @@ func (t *Table) start(header int, wanted string) error {
 		return t.ended
 	}
 	at := -1
-	switch t.Doubt = nil; {
+	t.Header, t.Doubt = Row{}, nil
+	switch header := t.options.Header; {
 	case header > 0:
-		at = slices.IndexFunc(t.Head, func(r Row) bool { return r.Number == header })
-		if at < 0 {
+		if at = slices.IndexFunc(t.Head, func(r Row) bool { return r.Number == header }); at < 0 {
 			return problem.Field("header_row", "table.bad_header_row", header, headRows)
 		}
 	case header == 0:
-		at = findHeader(t.Head, wanted)
-		if at >= 0 {
-			t.Doubt = doubt(t.Head, at, wanted)
-		}
+		at, t.Doubt = findHeader(t.Head, wanted)
 	}
-	t.Header = (Row{})
 	if at >= 0 {
-		t.Header = t.Head[at]
-		t.Head = t.Head[at+1:]
+		below := t.Head[at+1:]
+		t.Header, t.Head = t.Head[at], below[headerRows(below):]
 	}
 	return nil
 }
 
-// Rows yields the rows after the header, once. An error ends them.
+// Rows yields the rows after the header, once. An error ends them, and so does a hidden row of which nobody has said whether it counts.
 func (t *Table) Rows() iter.Seq2[Row, error] {
 	return func(yield func(Row, error) bool) {
-		for _, row := range t.Head {
-			if !yield(row, nil) {
-				return
+		for {
+			row, err := t.nextRow()
+			if err == nil && row.hidden && t.options.HiddenRows == "" {
+				err = problem.Field("hidden_rows", "table.ask_hidden", row.Number)
 			}
-		}
-		for t.ended == nil {
-			var row Row
-			if row, t.ended = t.next(); errors.Is(t.ended, io.EOF) || !yield(row, t.ended) {
+			if err == nil && row.hidden && t.options.HiddenRows == SkipHidden {
+				continue
+			}
+			if errors.Is(err, io.EOF) || !yield(row, err) || err != nil {
 				return
 			}
 		}
 	}
+}
+
+func (t *Table) nextRow() (Row, error) {
+	if t.taken < len(t.Head) {
+		t.taken++
+		return t.Head[t.taken-1], nil
+	}
+	if t.ended != nil {
+		return Row{}, t.ended
+	}
+	return t.next()
 }
 
 // Close removes any temporary files.
@@ -195,21 +225,14 @@ func (t *Table) Column(field, name string) (int, error) {
 	return 0, problem.Field(field, "table.twin_columns", found[0]+1, found[1]+1, name)
 }
 
-// Guess returns the first column whose header is one of the names, in their order, or "".
-func (t *Table) Guess(names ...string) string {
-	for _, name := range names {
-		if found := matches(t.Header, name); len(found) > 0 {
-			return t.Columns()[found[0]]
+// Headed returns the columns whose headings pass a test.
+func (t *Table) Headed(test func(heading string) bool) (columns []int) {
+	for i, cell := range t.Header.Cells {
+		if test(cell) {
+			columns = append(columns, i)
 		}
 	}
-	return ""
-}
-
-// fold drops what people vary in a header: letter case, width, spaces and joining marks.
-func fold(header string) string {
-	return strings.Join(strings.FieldsFunc(strings.ToLower(norm.NFKC.String(header)), func(r rune) bool {
-		return strings.ContainsRune(" \t\r\n_-.:\uFEFF", r)
-	}), "")
+	return columns
 }
 
 // matches returns the columns with that header: those spelt exactly so, if there are any.
@@ -221,7 +244,7 @@ func matches(header Row, name string) []int {
 	for i, cell := range header.Cells {
 		if strings.TrimSpace(cell) == name {
 			exact = append(exact, i)
-		} else if len(cell) < 1000 && fold(cell) == fold(name) && fold(name) != "" {
+		} else if Fold(cell) == Fold(name) && Fold(name) != "" {
 			loose = append(loose, i)
 		}
 	}

@@ -19,7 +19,7 @@ import (
 
 // read returns the header, which is nil if there is none, and then the rows. A doubt about the header is an error.
 func read(file io.Reader, options table.Options, wanted string) (rows [][]string, err error) {
-	t, err := table.Open(file, options, wanted)
+	t, err := table.Open(file, options, wanting(wanted))
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +109,7 @@ func TestHeaderRowSettlesDoubt(t *testing.T) {
 
 func TestRowNumbersSurviveShortReads(t *testing.T) {
 	const rows = 30_000 // more than one buffer, so that line endings are split between reads
-	file, err := table.Open(iotest.OneByteReader(strings.NewReader("id\r\n"+strings.Repeat("7\r\n", rows))), table.Options{}, "id")
+	file, err := table.Open(iotest.OneByteReader(strings.NewReader("id\r\n"+strings.Repeat("7\r\n", rows))), table.Options{}, wanting("id"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -183,7 +183,7 @@ func FuzzOpen(f *testing.F) {
 		f.Add([]byte(seed), "id")
 	}
 	f.Fuzz(func(t *testing.T, content []byte, wanted string) {
-		file, err := table.Open(bytes.NewReader(content), table.Options{}, wanted)
+		file, err := table.Open(bytes.NewReader(content), table.Options{}, wanting(wanted))
 		if err != nil {
 			if problem.As(err) == nil {
 				t.Fatalf("not a message for people: %v", err)
@@ -204,4 +204,8 @@ func FuzzOpen(f *testing.F) {
 			last = row.Number
 		}
 	})
+}
+
+func wanting(column string) table.Wanted {
+	return table.Wanted{Column: column, IsHeading: table.Headings("id", "email", "name", "participants")}
 }

@@ -6,6 +6,8 @@ import (
 	"encoding/csv"
 	"errors"
 	"io"
+	"net/http"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,6 +18,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"steward/internal/message"
 	"steward/internal/problem"
 )
 
@@ -25,8 +28,27 @@ var usualEncodings = []string{"utf-8", "windows-1252", "gb18030", "big5", "shift
 // document begins text whose every line would pass for an id. Many programs export a web page as "list.xls".
 var document = regexp.MustCompile(`(?i)^\s*(<(!doctype|html|head|meta|table|\?xml)\b|\[?\s*\{\s*"|\{\\rtf|%PDF-)`)
 
+// checkIsText says what a file is, if its first bytes show that it is not text.
+func checkIsText(head []byte) error {
+	kind := http.DetectContentType(head)
+	binary := bytes.IndexByte(head, 0) >= 0 // since a name such as BMW also begins as a bitmap does
+	switch {
+	case bytes.HasPrefix(head, []byte("\xD0\xCF\x11\xE0")):
+		return problem.Field("file", "table.old_xls")
+	case binary && strings.HasPrefix(kind, "image/"):
+		return notATable(message.New("table.a_picture", strings.ToUpper(path.Base(kind))))
+	case binary && (kind == "application/x-gzip" || kind == "application/x-rar-compressed"):
+		return notATable("table.an_archive")
+	}
+	return nil
+}
+
+func notATable(what message.Message) error {
+	return problem.Field("file", "table.not_a_table", what)
+}
+
 // readText returns the rows of delimited text. The encoding is never guessed: Big5 reads as GB18030 without an error.
-func readText(file io.Reader, encodingName, wanted string) (func() (Row, error), error) {
+func readText(file io.Reader, encodingName string, wanted Wanted) (func() (Row, error), error) {
 	chosen := encoding.Nop
 	if encodingName != "" {
 		var err error
@@ -47,7 +69,7 @@ func readText(file io.Reader, encodingName, wanted string) (func() (Row, error),
 }
 
 // separator picks the one that yields the wanted column, and else the one that splits most rows alike.
-func separator(head []byte, wanted string) rune {
+func separator(head []byte, wanted Wanted) rune {
 	if bytes.HasPrefix(head, []byte("sep=")) && len(head) > 4 && bytes.ContainsAny(head[4:5], "\t;,|") {
 		return rune(head[4])
 	}
@@ -65,7 +87,7 @@ func separator(head []byte, wanted string) rune {
 			rowsOfWidth[len(cells)]++
 			if len(cells) > 1 {
 				score = max(score, rowsOfWidth[len(cells)])
-				if len(matches(Row{Cells: cells}, wanted)) > 0 {
+				if wanted.in(Row{Cells: cells}) {
 					named = headRows
 				}
 			}
@@ -82,7 +104,8 @@ func separator(head []byte, wanted string) rune {
 type textReader struct {
 	rowBuffer rowBuffer
 	csv       *csv.Reader
-	broken    int // line breaks inside cells so far, which a spreadsheet does not count as rows
+	padding   *regexp.Regexp // spaces after a closing quote
+	broken    int            // line breaks inside cells so far, which a spreadsheet does not count as rows
 }
 
 func (r *textReader) next() (Row, error) {
@@ -116,11 +139,10 @@ func (r *textReader) next() (Row, error) {
 // closing quote. Leniency throughout would let one open quote swallow the rest of the file without a word.
 func (r *textReader) lenient(raw []byte, fault *csv.ParseError) ([]string, error) {
 	if errors.Is(fault.Err, csv.ErrBareQuote) || fault.Line == fault.StartLine {
-		for _, gap := range []string{string(r.csv.Comma), "\r", "\n"} {
-			for bytes.Contains(raw, []byte(`" `+gap)) {
-				raw = bytes.ReplaceAll(raw, []byte(`" `+gap), []byte(`"`+gap))
-			}
+		if r.padding == nil {
+			r.padding = regexp.MustCompile(`" +([\r\n` + string(r.csv.Comma) + `]|$)`)
 		}
+		raw = r.padding.ReplaceAll(raw, []byte(`"$1`))
 		reader := csv.NewReader(io.MultiReader(bytes.NewReader(raw), strings.NewReader("\nend")))
 		reader.Comma = r.csv.Comma
 		reader.TrimLeadingSpace = r.csv.TrimLeadingSpace

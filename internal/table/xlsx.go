@@ -1,10 +1,11 @@
 package table
 
 import (
+	"archive/zip"
 	"bytes"
 	"errors"
 	"io"
-	"regexp"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -14,109 +15,124 @@ import (
 	"steward/internal/problem"
 )
 
+// A workbook is an open xlsx file.
+type workbook struct {
+	*excelize.File
+	parts map[string]sheetPart // by the sheet's name
+}
+
 // openWorkbook reads an xlsx file, with each cell as it is shown, so that 000042 keeps its zeros.
-func openWorkbook(file io.Reader, options Options, wanted string) (*Table, error) {
+func openWorkbook(file io.Reader, options Options, wanted Wanted) (*Table, error) {
 	content, err := io.ReadAll(file)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkArchive(content); err != nil {
-		return nil, err
-	}
-	book, err := excelize.OpenReader(bytes.NewReader(content), excelize.Options{UnzipSizeLimit: MaxUnzipped})
+	archive, err := zip.NewReader(bytes.NewReader(content), int64(len(content)))
 	if err != nil {
 		return nil, unreadable(err)
 	}
-	t := &Table{Sheets: book.GetSheetList(), close: book.Close}
-	if err := t.chooseSheet(book, options, wanted); err != nil {
+	parts, err := checkArchive(archive, len(content))
+	if err != nil {
+		return nil, err
+	}
+	paths, err := sheetPaths(archive)
+	if err != nil {
+		return nil, unreadable(err)
+	}
+	book := workbook{parts: map[string]sheetPart{}}
+	for name, path := range paths {
+		book.parts[name] = parts[path]
+	}
+	if book.File, err = excelize.OpenReader(bytes.NewReader(content), excelize.Options{UnzipSizeLimit: MaxUnzipped}); err != nil {
+		return nil, unreadable(err)
+	}
+	charts := func(sheet string) bool { return book.parts[sheet].file == nil }
+	t := &Table{Sheets: slices.DeleteFunc(book.GetSheetList(), charts), options: options, close: book.Close}
+	if err := t.chooseSheet(book, wanted); err != nil {
 		return nil, errors.Join(err, t.Close())
 	}
 	return t, nil
 }
 
-// chooseSheet starts the named sheet, or else the first visible one that has the wanted column, or else any rows.
-// If several have it, that is a Doubt.
-func (t *Table) chooseSheet(book *excelize.File, options Options, wanted string) error {
-	if options.Sheet != "" {
-		at := slices.IndexFunc(t.Sheets, func(name string) bool { return strings.EqualFold(name, options.Sheet) })
+// chooseSheet starts the named sheet, or else the first visible one that fits best. If others fit as well, that is a Doubt.
+func (t *Table) chooseSheet(book workbook, wanted Wanted) error {
+	if name := t.options.Sheet; name != "" {
+		at := slices.IndexFunc(t.Sheets, func(sheet string) bool { return strings.EqualFold(sheet, name) })
 		if at < 0 {
-			return problem.Field("sheet", "table.no_sheet", options.Sheet, strings.Join(t.Sheets, ", "))
+			return problem.Field("sheet", "table.no_sheet", name, strings.Join(t.Sheets, ", "))
 		}
-		return t.startSheet(book, t.Sheets[at], options.Header, wanted)
+		return t.startSheet(book, t.Sheets[at], wanted)
 	}
-	var fitting, others []string
+	var best []string
+	bestFit := hasRows
 	for _, sheet := range t.Sheets {
 		if visible, _ := book.GetSheetVisible(sheet); !visible {
 			continue
 		}
-		// A later sheet never silently stands in for one that is faulty, or has the column and no rows.
-		switch err := t.startSheet(book, sheet, options.Header, wanted); {
-		case err != nil && fitting == nil:
+		err := t.startSheet(book, sheet, wanted)
+		if err != nil && best == nil { // a later sheet never silently stands in for one that is faulty
 			return err
-		case err != nil:
-		case len(matches(t.Header, wanted)) > 0 && (len(t.Head) > 0 || fitting == nil), wanted == "" && t.isList():
-			fitting = append(fitting, sheet)
-		case len(t.Head)+t.Header.Number > 0:
-			others = append(others, sheet)
+		}
+		switch fit := t.fit(wanted); {
+		case err != nil || best != nil && len(t.Head) == 0:
+		case fit > bestFit:
+			best, bestFit = []string{sheet}, fit
+		case fit == bestFit:
+			best = append(best, sheet)
 		}
 	}
-	candidates := slices.Concat(fitting, others)
-	if len(candidates) == 0 {
+	if best == nil {
 		return problem.Field("file", "table.no_rows_anywhere")
 	}
-	var err error
-	if t.Sheet != candidates[0] {
-		err = t.startSheet(book, candidates[0], options.Header, wanted)
-	}
-	if len(fitting) > 1 {
-		t.Rivals = fitting[1:]
-	}
-	if len(fitting) > 1 && t.Doubt == nil {
-		t.Doubt = problem.Field("sheet",
-			"table.which_sheet", message.Some(fitting, 20))
+	err := t.startSheet(book, best[0], wanted)
+	t.Rivals = best[1:]
+	if len(t.Rivals) > 0 && t.Doubt == nil {
+		t.Doubt = problem.Field("sheet", "table.which_sheet", message.Some(best, 20))
 	}
 	return err
 }
 
-// isList tells a sheet of data from a page of instructions, whose rows are lone sentences, and from a note of one line.
-func (t *Table) isList() bool {
-	if t.Header.Number == 0 && len(t.Head) == 1 {
-		return holdsAddress(t.Head[0])
+// How well a sheet fits.
+const (
+	blank = iota
+	hasRows
+	hasData // a heading that is known, an e-mail address or a long number
+	hasColumn
+)
+
+func (t *Table) fit(wanted Wanted) int {
+	switch {
+	case wanted.in(t.Header):
+		return hasColumn
+	case wanted.score(t.Header) > 0 || slices.ContainsFunc(t.Head, holdsData):
+		return hasData
+	case len(t.Head)+t.Header.Number > 0:
+		return hasRows
 	}
-	sentences := 0
-	for _, row := range t.Head {
-		if row.filled() == 1 && len(strings.Fields(strings.Join(row.Cells, " "))) > 4 {
-			sentences++
-		}
-	}
-	return len(t.Head) > 0 && (usualHeaders(t.Header) > 0 || 2*sentences < len(t.Head))
+	return blank
 }
 
-func (t *Table) startSheet(book *excelize.File, sheet string, header int, wanted string) error {
+func (t *Table) startSheet(book workbook, sheet string, wanted Wanted) error {
 	rows, err := book.Rows(sheet)
 	if err != nil {
 		return unreadable(err)
 	}
-	closeEarlier, number, stored := t.close, 0, &storedRows{book: book, sheet: sheet}
-	t.Sheet, t.close = sheet, func() error {
+	part := book.parts[sheet]
+	stored, merged, closeEarlier := &storedRows{part: part, numbers: true}, newMerges(part.merged), t.close
+	t.Sheet, t.HidesRows, t.stored = sheet, part.hidden, stored
+	t.close = func() error {
 		_ = rows.Close() // it repeats the error that reading gave
-		if stored.rows != nil {
-			_ = stored.rows.Close()
-		}
+		stored.close()
 		return closeEarlier()
 	}
+	number := 0
 	t.next = func() (Row, error) {
 		for rows.Next() {
 			number++
-			cells, err := rows.Columns()
-			row := Row{Number: number, Cells: cells}
-			switch {
-			case err != nil:
-				return Row{}, unreadable(err)
-			case len(cells) > MaxColumns:
-				return Row{}, tooWide(number)
-			case row.filled() > 0:
-				return row, stored.revealRounding(row)
+			row, err := readRow(rows, number, stored)
+			merged.fill(&row)
+			if err != nil || row.filled() > 0 {
+				return row, err
 			}
 		}
 		if err := rows.Error(); err != nil {
@@ -124,45 +140,28 @@ func (t *Table) startSheet(book *excelize.File, sheet string, header int, wanted
 		}
 		return Row{}, io.EOF
 	}
-	return t.start(header, wanted)
+	err = t.start(wanted)
+	stored.numbers = false
+	return err
 }
 
-// rounded may be a number of which Excel kept 15 digits, or text that happens to end in zeros.
-var rounded = regexp.MustCompile(`^[1-9][0-9]{14}0+$`)
-
-// storedRows reads a sheet's cells as they are stored. It starts only once a cell needs it.
-type storedRows struct {
-	book   *excelize.File
-	sheet  string
-	rows   *excelize.Rows
-	number int
-}
-
-// revealRounding puts 1.10101199003072E+17, which is Damaged, where a number format shows 110101199003072000.
-func (s *storedRows) revealRounding(row Row) (err error) {
-	if !slices.ContainsFunc(row.Cells, func(cell string) bool { return len(cell) > 15 && rounded.MatchString(cell) }) {
-		return nil
+func readRow(rows *excelize.Rows, number int, stored *storedRows) (Row, error) {
+	hidden := rows.GetRowOpts().Hidden
+	cells, err := rows.Columns()
+	switch {
+	case err != nil:
+		return Row{}, unreadable(err)
+	case len(cells) > MaxColumns:
+		return Row{}, tooWide(number)
+	case len(cells) == 0:
+		return Row{Number: number}, nil
 	}
-	if s.rows == nil {
-		if s.rows, err = s.book.Rows(s.sheet); err != nil {
-			return unreadable(err)
-		}
-	}
-	for s.number < row.Number && s.rows.Next() {
-		s.number++
-	}
-	cells, err := s.rows.Columns(excelize.Options{RawCellValue: true})
-	if err != nil {
-		return unreadable(err)
-	}
-	for i, cell := range cells {
-		if Damaged(cell) && rounded.MatchString(row.Cell(i)) {
-			row.Cells[i] = cell
-		}
-	}
-	return nil
+	row := Row{Number: number, Cells: cells, hidden: hidden}
+	err = stored.correct(&row)
+	return row, err
 }
 
 func unreadable(err error) error {
-	return problem.Field("file", "table.unreadable", err)
+	slog.Debug("a workbook cannot be read", "error", err)
+	return problem.Field("file", "table.unreadable")
 }

@@ -135,7 +135,7 @@ func TestWorkbookLimits(t *testing.T) {
 	for _, c := range []struct{ name, file, want string }{
 		{"unpacks hugely", repack(t, end, table.MaxUnzipped), "more than 1 GB"},
 		{"huge part that would be held in memory", repack(t, end, table.MaxUnzipped/2), "too much besides its cells"},
-		{"huge row number", repack(t, `<row r="2000000000"/>`+end, 0), "row number exceeds"},
+		{"huge row number", repack(t, `<row r="2000000000"/>`+end, 0), "not a readable .xlsx"},
 		{"far column", repack(t, `<row><c r="XFD2"><v>1</v></c></row>`+end, 0), "Row 2 has more than 1,000 columns"},
 		{"huge cell", repack(t, "<row><c><v>"+strings.Repeat("1", 2*table.MaxRowBytes)+"</v></c></row>"+end, 0), "longer than 4 MB"},
 		{"sheet cut off", repack(t, "<row><c><v>2", 0), "cut off"},

@@ -3,12 +3,15 @@ package testkit
 import (
 	"context"
 	"encoding/json"
+	"iter"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"steward/internal/access"
 	"steward/internal/app"
+	"steward/internal/jobs/lottery"
 	"steward/internal/runner"
 	"steward/internal/store"
 )
@@ -77,6 +80,16 @@ func Doc(params any) store.Doc {
 		panic(err)
 	}
 	return doc
+}
+
+// Enter adds the text of a list to a lottery, as a command does.
+func (s *Steward) Enter(l store.Lottery, text string) (list store.EntrantList) {
+	s.tb.Helper()
+	OK(s.tb, lottery.Columns{}.ReadFile(strings.NewReader(text), lottery.MatcherFor(l), func(entries iter.Seq2[lottery.Entry, error]) (err error) {
+		list, err = s.Lotteries.Add(s.tb.Context(), Admin, l, "lottery.pasted_list", entries)
+		return err
+	}))
+	return list
 }
 
 // Submit queues a run for the workers.

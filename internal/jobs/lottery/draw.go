@@ -3,6 +3,7 @@ package lottery
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strconv"
@@ -17,11 +18,11 @@ import (
 )
 
 // Commit runs write in a transaction, or fails without running it.
-type Commit func(ctx context.Context, write func(context.Context) error) error
+type Commit func(ctx context.Context, write func(store.Tx) error) error
 
 // Drawable returns a lottery, unless it has a result, has been edited since that revision, or must wait for another's winners.
 func (s *Service) Drawable(ctx context.Context, id string, revision int) (store.Lottery, error) {
-	l, err := s.Store.Lottery(ctx, id)
+	l, err := s.db.Lottery(ctx, id)
 	if err != nil {
 		return l, err
 	}
@@ -32,7 +33,7 @@ func (s *Service) Drawable(ctx context.Context, id string, revision int) (store.
 		return l, problem.New(problem.Conflict, "lottery.changed_since_start")
 	}
 	for _, earlier := range l.ExcludeWinnersOf {
-		other, err := s.Store.Lottery(ctx, earlier)
+		other, err := s.db.Lottery(ctx, earlier)
 		if err != nil {
 			return l, err
 		}
@@ -45,16 +46,16 @@ func (s *Service) Drawable(ctx context.Context, id string, revision int) (store.
 
 // giveUp opens a lottery without entrants again, with no time.
 func (s *Service) giveUp(ctx context.Context, id string, commit Commit) error {
-	err := commit(ctx, func(ctx context.Context) error {
-		_, err := s.edit(ctx, id, func(ctx context.Context, l *store.Lottery) error {
+	err := commit(ctx, func(tx store.Tx) error {
+		_, err := s.edit(tx, id, func(tx store.Tx, l *store.Lottery) error {
 			if err := CheckUndrawn(*l); err != nil {
 				return err
 			}
 			l.DrawAt = store.Time{}
-			if err := s.reopen(ctx, l); err != nil {
+			if err := s.reopen(tx, l); err != nil {
 				return err
 			}
-			return s.Store.SaveLottery(ctx, *l)
+			return s.db.SaveLottery(tx, *l)
 		})
 		return err
 	})
@@ -85,23 +86,23 @@ func (s *Service) Close(ctx context.Context, l store.Lottery, commit Commit) (st
 	defer release()
 	members, err := s.readSet(ctx, l)
 	if err != nil {
-		return l, err
+		return l, fmt.Errorf("read the linked set: %w", err)
 	}
 	copied := store.EntrantList{ID: store.NewID(), LotteryID: l.ID, Name: message.Text(l.SetKey.String()), FromSet: true, Added: int64(len(members)), CreatedAt: store.Now()}
 	if err := s.writeEntrants(ctx, &copied, members); err != nil {
 		return l, err
 	}
 	revision := l.Revision
-	err = commit(ctx, func(ctx context.Context) (err error) {
-		l, err = s.edit(ctx, l.ID, func(ctx context.Context, l *store.Lottery) error {
+	err = commit(ctx, func(tx store.Tx) (err error) {
+		l, err = s.edit(tx, l.ID, func(tx store.Tx, l *store.Lottery) error {
 			if l.State != store.Open || l.Revision != revision {
 				return errors.New("the lottery changed while its set was being read")
 			}
 			l.State, l.Late = store.Closed, !l.DrawAt.IsZero() && time.Since(l.DrawAt.Time) > runner.LateAfter
-			if err := s.Store.SaveLottery(ctx, *l); err != nil || l.SetKey == "" {
+			if err := s.db.SaveLottery(tx, *l); err != nil || l.SetKey == "" {
 				return err
 			}
-			return s.Store.AddList(ctx, copied)
+			return s.db.AddList(tx, copied)
 		})
 		return err
 	})
@@ -113,7 +114,7 @@ func (s *Service) earlierWinnersLeft(ctx context.Context, l store.Lottery) error
 	if l.SetKey == "" {
 		return nil
 	}
-	earlier, err := s.Store.UnsettledDraws(ctx, l)
+	earlier, err := s.db.UnsettledDraws(ctx, l)
 	if len(earlier) == 0 {
 		return err
 	}
@@ -124,13 +125,13 @@ func (s *Service) earlierWinnersLeft(ctx context.Context, l store.Lottery) error
 }
 
 // reopen undoes close for a locked lottery, which the caller saves.
-func (s *Service) reopen(ctx context.Context, l *store.Lottery) error {
+func (s *Service) reopen(tx store.Tx, l *store.Lottery) error {
 	l.State = store.Open
 	l.Late = false
 	l.Revision++
-	lists, err := s.Store.Lists(ctx, l.ID)
+	lists, err := s.db.Lists(tx, l.ID)
 	if at := slices.IndexFunc(lists, func(list store.EntrantList) bool { return list.FromSet }); at >= 0 {
-		return s.dropList(ctx, lists[at])
+		return s.dropList(tx, lists[at])
 	}
 	return err
 }
@@ -139,7 +140,10 @@ func (s *Service) draw(ctx context.Context, seed string, list fair.List) (fair.R
 	pool := s.NewTicketPool(store.NewID())
 	defer pool.Empty(ctx)
 	record, err := fair.Draw(ctx, pool, seed, list)
-	return record, redisops.Explain(err)
+	if err != nil {
+		return record, redisops.Explain(fmt.Errorf("draw the tickets from the queue's Redis: %w", err))
+	}
+	return record, nil
 }
 
 // Rehearsal is how a draw could come out. It holds neither the seed nor the list.
@@ -165,7 +169,7 @@ func (s *Service) Rehearse(ctx context.Context, l store.Lottery) (Rehearsal, err
 	if len(list.Entrants) == 0 {
 		return Rehearsal{}, ErrNoEntrants
 	}
-	record, err := s.draw(ctx, fair.NewSeed(), list)
+	record, err := s.draw(ctx, fair.NewSeed(), list.List)
 	return Rehearsal{len(list.Entrants), record.Places}, err
 }
 
@@ -182,7 +186,11 @@ func (s *Service) Decide(ctx context.Context, l store.Lottery, giveUp, commit Co
 		return err
 	}
 	defer release()
-	lists, err := s.Store.Lists(ctx, l.ID)
+	lists, err := s.db.Lists(ctx, l.ID)
+	if err != nil {
+		return err
+	}
+	winners, err := s.earlierWinners(ctx, l)
 	if err != nil {
 		return err
 	}
@@ -193,27 +201,23 @@ func (s *Service) Decide(ctx context.Context, l store.Lottery, giveUp, commit Co
 	if len(list.Entrants) == 0 {
 		return s.giveUp(ctx, l.ID, giveUp)
 	}
-	record, err := s.draw(ctx, l.Seed, list)
+	record, err := s.draw(ctx, l.Seed, list.List)
 	if err != nil {
 		return err
 	}
 	l.DrawnAt = store.Now()
 	record.Lottery, record.DrawnAt = l.Name, l.DrawnAt.Time
-	stored := s.Store.WriteBlob(ctx, recordOf(l))
-	recordHash, err := record.Write(stored)
+	recordHash, err := s.writeResult(ctx, l, list, record)
 	if err != nil {
-		return err
-	}
-	if err := stored.Flush(); err != nil {
-		return err
+		return fmt.Errorf("store the draw's record: %w", err)
 	}
 	places := make([]store.Place, len(record.Places))
 	for i, p := range record.Places {
 		places[i] = store.Place{LotteryID: l.ID, Position: i + 1, Ticket: int64(p.Ticket), Entrant: p.Entrant, Name: p.Name, Tier: list.Tier(i)}
 	}
-	return commit(ctx, func(ctx context.Context) error {
-		_, err := s.edit(ctx, l.ID, func(ctx context.Context, locked *store.Lottery) error {
-			if err := s.unchanged(ctx, *locked, len(lists)); err != nil {
+	return commit(ctx, func(tx store.Tx) error {
+		_, err := s.edit(tx, l.ID, func(tx store.Tx, locked *store.Lottery) error {
+			if err := s.unchanged(tx, *locked, len(lists), winners); err != nil {
 				return err
 			}
 			locked.State = store.Drawn
@@ -221,26 +225,48 @@ func (s *Service) Decide(ctx context.Context, l store.Lottery, giveUp, commit Co
 			locked.ListHash = record.ListHash
 			locked.RecordHash = recordHash
 			locked.Entrants, locked.Tickets = int64(len(list.Entrants)), list.Tickets()
-			if err := s.Store.SaveLottery(ctx, *locked); err != nil {
+			locked.Excluded = int64(len(list.Excluded))
+			if err := s.db.SaveLottery(tx, *locked); err != nil {
 				return err
 			}
-			return s.Store.AddPlaces(ctx, places)
+			return s.db.AddPlaces(tx, places)
 		})
 		return err
 	})
 }
 
-// unchanged has a draw start over if its locked lottery has been opened again, or an import was resumed meanwhile.
-func (s *Service) unchanged(ctx context.Context, l store.Lottery, listsRead int) error {
+// writeResult stores the record and what goes beside it, and returns the record's hash.
+func (s *Service) writeResult(ctx context.Context, l store.Lottery, roll Roll, record fair.Record) (string, error) {
+	stored := s.db.WriteBlob(ctx, recordOf(l))
+	hash, err := record.Write(stored)
+	if err != nil {
+		return "", err
+	}
+	if err := stored.Flush(); err != nil {
+		return "", err
+	}
+	return hash, s.writeAftermath(ctx, l, roll, record.Places)
+}
+
+// unchanged has a draw start over if, meanwhile, its locked lottery has been opened again, an import
+// was resumed, or a forfeit has made a winner of someone in a lottery that it excludes.
+func (s *Service) unchanged(tx store.Tx, l store.Lottery, listsRead int, winnersRead []bar) error {
 	if err := CheckUndrawn(l); err != nil {
 		return err
 	}
-	lists, err := s.Store.Lists(ctx, l.ID)
+	if err := s.db.Lock(tx, "lotteries"); err != nil {
+		return err
+	}
+	winners, err := s.earlierWinners(tx, l)
 	if err != nil {
 		return err
 	}
-	pending, err := s.pendingImports(ctx, l)
-	if err == nil && (l.State != store.Closed || len(lists) != listsRead || len(pending) > 0) {
+	lists, err := s.db.Lists(tx, l.ID)
+	if err != nil {
+		return err
+	}
+	pending, err := s.pendingImports(tx, l)
+	if err == nil && (l.State != store.Closed || len(lists) != listsRead || len(pending) > 0 || !slices.Equal(winners, winnersRead)) {
 		return problem.New(problem.Unavailable, "lottery.entrants_changed")
 	}
 	return err
@@ -262,5 +288,5 @@ func (s *Service) WriteRecord(ctx context.Context, l store.Lottery, w io.Writer)
 	if err := CheckHasRecord(l); err != nil {
 		return err
 	}
-	return s.Store.CopyBlob(ctx, w, recordOf(l))
+	return s.db.CopyBlob(ctx, w, recordOf(l))
 }

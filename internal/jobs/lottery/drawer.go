@@ -32,16 +32,16 @@ func (Drawer) Traits() runner.Traits {
 // Plan implements runner.Kind.
 func (k Drawer) Plan(ctx context.Context, by access.Actor, p *DrawParams) (runner.Plan, error) {
 	if p.Lottery != "" {
-		if p.Set != "" || p.Winners != 0 || p.Prizes != nil || p.Reserves != 0 {
+		if p.Set != "" || p.Winners != 0 || p.Prizes != nil || p.Reserves != 0 || p.Region != "" {
 			return runner.Plan{}, problem.Field("lottery", "lottery.lottery_or_set")
 		}
-		l, err := k.Lotteries.Store.Lottery(ctx, p.Lottery)
+		l, err := k.Lotteries.db.Lottery(ctx, p.Lottery)
 		if err != nil {
 			return runner.Plan{}, err
 		}
 		p.Lottery, p.Revision = l.ID, l.Revision
 		return runner.Plan{
-			Title: message.New("lottery.draw_title", l.Name), Binding: l.Binding, Subject: l.ID, Scope: "lottery " + l.ID,
+			Title: message.New("lottery.draw_title", l.Name), Binding: l.Binding, Subject: l.AsSubject(), Scope: "lottery " + l.ID,
 			Once: "lottery.drawn_once",
 		}, CheckUndrawn(l)
 	}
@@ -69,12 +69,12 @@ func OneOffName(title string) string {
 }
 
 func rulesFor(p DrawParams, title string) Rules {
-	return Rules{Name: OneOffName(title), Prizes: p.Prizes, Reserves: p.Reserves, Set: p.Set, Target: p.Target, OneOff: true}
+	return Rules{Name: OneOffName(title), Prizes: p.Prizes, Reserves: p.Reserves, Set: p.Set, Target: p.Target, Region: p.Region, OneOff: true}
 }
 
 // Work implements runner.Kind. Each stage leaves its mark on the lottery, from which the next attempt goes on.
 func (k Drawer) Work(ctx context.Context, a *drawAttempt, p DrawParams) (err error) {
-	id := a.Run.Subject
+	id := a.Run.Subject.ID()
 	if id == "" {
 		if id, err = k.create(ctx, a, p); err != nil {
 			return err
@@ -117,7 +117,7 @@ func (k Drawer) decide(ctx context.Context, a *drawAttempt, id string, revision 
 }
 
 func saving(a *drawAttempt, final bool) Commit {
-	return func(ctx context.Context, write func(context.Context) error) error {
+	return func(ctx context.Context, write func(store.Tx) error) error {
 		return a.Save(ctx, drawStep{Write: write, Final: final})
 	}
 }
@@ -135,13 +135,13 @@ func (k Drawer) create(ctx context.Context, a *drawAttempt, p DrawParams) (id st
 	if size == 0 {
 		return "", problem.New(problem.Conflict, "lottery.empty_set", p.Set)
 	}
-	err = a.Save(ctx, drawStep{Write: func(ctx context.Context) error {
-		l, err := k.Lotteries.Create(ctx, a.Starter(), rulesFor(p, a.Run.Title.String()))
+	err = a.Save(ctx, drawStep{Write: func(tx store.Tx) error {
+		l, err := k.Lotteries.Create(tx, a.Starter(), rulesFor(p, a.Run.Title.String()))
 		id = l.ID
 		if err != nil {
 			return err
 		}
-		return k.Lotteries.Store.SetSubject(ctx, a.Run.ID, id)
+		return k.Lotteries.db.SetSubject(tx, a.Run.ID, l.AsSubject())
 	}})
 	return id, err
 }

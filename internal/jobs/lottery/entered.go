@@ -30,7 +30,7 @@ func (s *Service) writeEntrants(ctx context.Context, list *store.EntrantList, en
 		for _, e := range some {
 			data = pack.Int(pack.String(pack.String(data, string(e.ID)), e.Name), e.Weight)
 		}
-		if err := s.Store.PutChunk(ctx, entrantsOf(*list), seq, data); err != nil {
+		if err := s.db.PutChunk(ctx, entrantsOf(*list), seq, data); err != nil {
 			return err
 		}
 		seq++
@@ -45,7 +45,7 @@ type entrantBatches = iter.Seq2[[]fair.Entrant, error]
 func (s *Service) listed(ctx context.Context, list store.EntrantList) entrantBatches {
 	return func(yield func([]fair.Entrant, error) bool) {
 		left := list.Entrants
-		for data, err := range s.Store.Chunks(ctx, entrantsOf(list)) {
+		for data, err := range s.db.Chunks(ctx, entrantsOf(list)) {
 			some := make([]fair.Entrant, 0, min(list.Entrants, entrantsPerChunk))
 			for r := pack.NewReader(data); r.More(); left-- {
 				some = append(some, fair.Entrant{ID: keyname.Name(r.Text()), Name: r.Text(), Weight: r.Int()})
@@ -63,10 +63,10 @@ func (s *Service) listed(ctx context.Context, list store.EntrantList) entrantBat
 func (s *Service) joined(ctx context.Context, l store.Lottery) entrantBatches {
 	return func(yield func([]fair.Entrant, error) bool) {
 		for after := keyname.Name(""); ; {
-			joins, err := s.Store.Joins(ctx, l.ID, after, entrantsPerChunk)
+			joins, err := s.db.Joins(ctx, l.ID, after, entrantsPerChunk)
 			some := make([]fair.Entrant, len(joins))
 			for i, j := range joins {
-				some[i], after = fair.Entrant{ID: j.Entrant, Name: j.Name, Weight: 1}, j.Entrant
+				some[i], after = fair.Entrant{ID: j.Entrant, Name: j.Name, Weight: j.Weight}, j.Entrant
 			}
 			if len(some) == 0 && err == nil || !yield(some, err) || err != nil {
 				return
@@ -75,7 +75,7 @@ func (s *Service) joined(ctx context.Context, l store.Lottery) entrantBatches {
 	}
 }
 
-// merged is the union of two rolls.
+// merged is the union of two streams.
 func merged(first, second entrantBatches) entrantBatches {
 	return func(yield func([]fair.Entrant, error) bool) {
 		nextA, stopA := iter.Pull2(first)
@@ -158,61 +158,86 @@ func same(first, second fair.Entrant) fair.Entrant {
 	return fair.Entrant{ID: first.ID, Name: cmp.Or(first.Name, second.Name), Weight: max(first.Weight, second.Weight)}
 }
 
-// Entered returns the entrants that are stored: those on lists, those who joined, and the copy of a linked set.
-func (s *Service) Entered(ctx context.Context, l store.Lottery) ([]fair.Entrant, error) {
-	entrants, err := s.entered(ctx, l)
-	if err != nil {
-		return nil, err
+func inOneBatch(entrants []fair.Entrant) entrantBatches {
+	return func(yield func([]fair.Entrant, error) bool) {
+		if len(entrants) > 0 {
+			yield(entrants, nil)
+		}
 	}
-	return gather(entrants)
 }
 
-func (s *Service) entered(ctx context.Context, l store.Lottery) (entrantBatches, error) {
-	lists, err := s.Store.Lists(ctx, l.ID)
-	if err != nil {
-		return nil, err
+// A field is everyone who has entered, with each spelling of an id apart. Its streams can be read again.
+type field struct {
+	all, members entrantBatches // members are those of the linked set
+	most         int64
+}
+
+// stored returns the entrants of some lists, the copy of a linked set among them, and those who joined.
+func (s *Service) stored(ctx context.Context, l store.Lottery, lists []store.EntrantList) field {
+	f := field{members: inOneBatch(nil), most: sumOf(l, lists).Entrants}
+	if l.Joined > 0 || len(lists) == 0 {
+		f.all = s.joined(ctx, l)
 	}
-	entrants, copied := s.joined(ctx, l), -1
-	for i, list := range slices.Backward(lists) {
+	for _, list := range slices.Backward(lists) {
 		if list.FromSet {
-			copied = i
+			f.members = s.listed(ctx, list)
+		}
+		if f.all == nil {
+			f.all = s.listed(ctx, list)
 		} else {
-			entrants = merged(s.listed(ctx, list), entrants)
+			f.all = merged(s.listed(ctx, list), f.all)
 		}
 	}
-	if copied < 0 {
-		return entrants, nil
+	return f
+}
+
+// unite finds the field's twins. A person is shown as the linked set spells them, since that is how its application knows them.
+func (f field) unite(m Matcher) (twins, merger, error) {
+	found, err := m.findTwins(f.all, f.most)
+	if err != nil || len(found.people) == 0 {
+		return found, merger{}, err
 	}
-	members := s.listed(ctx, lists[copied])
-	if len(lists) == 1 && l.Joined == 0 {
-		return members, nil
+	rank := map[keyname.Name]int{} // the lowest is shown
+	for _, e := range slices.Concat(found.people...) {
+		rank[e.ID] = 2
+		if canonical(e.ID) != e.ID {
+			rank[e.ID]++
+		}
 	}
-	// A set's spelling of an id need not sort where a list's does, so these two are compared whole.
-	others, err := gather(entrants)
+	for some, err := range f.members {
+		if err != nil {
+			return found, merger{}, err
+		}
+		for _, member := range some {
+			if _, twin := rank[member.ID]; twin {
+				rank[member.ID] -= 2
+			}
+		}
+	}
+	return found, found.merger(func(a, b fair.Entrant) int { return rank[a.ID] - rank[b.ID] }), nil
+}
+
+// people streams the field with each person once.
+func (f field) people(m Matcher) entrantBatches {
+	return func(yield func([]fair.Entrant, error) bool) {
+		_, merger, err := f.unite(m)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		for some, err := range f.all {
+			if !yield(merger.apply(slices.Clone(some)), err) {
+				return
+			}
+		}
+	}
+}
+
+// Entered returns the people who are stored: those on lists, those who joined, and the copy of a linked set.
+func (s *Service) Entered(ctx context.Context, l store.Lottery) ([]fair.Entrant, error) {
+	lists, err := s.db.Lists(ctx, l.ID)
 	if err != nil {
 		return nil, err
 	}
-	inSet, err := gather(members)
-	return func(yield func([]fair.Entrant, error) bool) { yield(withMembers(others, inSet), nil) }, err
-}
-
-// canonical is the form in which a list would hold an id. A member of a set is exact bytes, but Ana@example.com there is still Ana.
-func canonical(id keyname.Name) keyname.Name {
-	clean, _ := CleanID(string(id))
-	return cmp.Or(clean, id)
-}
-
-// withMembers adds a set's members. One who has also entered otherwise is one entrant, under the set's spelling.
-func withMembers(entered, members []fair.Entrant) []fair.Entrant {
-	if len(entered) == 0 {
-		return members
-	}
-	respelt := map[keyname.Name]bool{}
-	for i, member := range members {
-		id := canonical(member.ID)
-		if at, found := find(entered, id); found && !respelt[id] {
-			members[i], respelt[id] = same(member, entered[at]), true
-		}
-	}
-	return union(slices.DeleteFunc(entered, func(e fair.Entrant) bool { return respelt[e.ID] }), members)
+	return gather(s.stored(ctx, l, lists).people(MatcherFor(l)))
 }

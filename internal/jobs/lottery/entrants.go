@@ -15,7 +15,7 @@ import (
 
 // SetSize returns how many members the linked set has now.
 func (s *Service) SetSize(ctx context.Context, l store.Lottery) (int64, error) {
-	client, err := s.Runs.Targets.Client(ctx, l.Binding)
+	client, err := s.runs.Targets.Client(ctx, l.Binding)
 	if err != nil {
 		return 0, err
 	}
@@ -37,7 +37,7 @@ func (s *Service) CheckSet(ctx context.Context, l store.Lottery) error {
 	if _, err := s.SetSize(ctx, l); err != nil {
 		return err
 	}
-	client, err := s.Runs.Targets.Client(ctx, l.Binding)
+	client, err := s.runs.Targets.Client(ctx, l.Binding)
 	if err != nil {
 		return err
 	}
@@ -46,11 +46,11 @@ func (s *Service) CheckSet(ctx context.Context, l store.Lottery) error {
 
 // KeptKeys implements keyspace.Keeper: the sets that undrawn lotteries, saved draws and waiting draws take their entrants from.
 func (s *Service) KeptKeys(ctx context.Context) ([]string, error) {
-	linked, err := s.Store.LinkedLotteries(ctx)
+	linked, err := s.db.LinkedLotteries(ctx)
 	if err != nil {
 		return nil, err
 	}
-	draws, err := runner.LiveParams[DrawParams](ctx, s.Runs, DrawKind)
+	draws, err := runner.LiveParams[DrawParams](ctx, s.runs, DrawKind)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +78,7 @@ func (s *Service) readSet(ctx context.Context, l store.Lottery) ([]fair.Entrant,
 	if err := withinLimits(size, size); err != nil {
 		return nil, err
 	}
-	client, err := s.Runs.Targets.Client(ctx, l.Binding)
+	client, err := s.runs.Targets.Client(ctx, l.Binding)
 	if err != nil {
 		return nil, err
 	}
@@ -111,92 +111,4 @@ func withinLimits(entrants, tickets int64) error {
 			fair.MaxEntrants, fair.MaxTickets)
 	}
 	return nil
-}
-
-// eligible applies the exclusions to everyone who entered, and returns the list to draw from.
-func (s *Service) eligible(ctx context.Context, l store.Lottery, entered []fair.Entrant) (fair.List, error) {
-	list := fair.List{Prizes: l.Prizes, Reserves: l.Reserves, Excluded: []keyname.Name{}, Entrants: entered}
-	rules, err := s.Rules(ctx, l)
-	if err != nil {
-		return list, err
-	}
-	barred := map[keyname.Name]bool{}
-	for _, id := range rules.Exclude {
-		barred[keyname.Name(id)] = true
-	}
-	for _, earlier := range l.ExcludeWinnersOf {
-		places, err := s.Store.Places(ctx, earlier)
-		if err != nil {
-			return list, err
-		}
-		for _, p := range Winners(places) {
-			barred[canonical(p.Entrant)] = true
-		}
-	}
-	if len(barred) > 0 {
-		list.Entrants = slices.DeleteFunc(entered, func(e fair.Entrant) bool {
-			out := barred[canonical(e.ID)]
-			if out {
-				list.Excluded = append(list.Excluded, e.ID)
-			}
-			return out
-		})
-	}
-	return list, withinLimits(int64(len(list.Entrants)), list.Tickets())
-}
-
-// Current returns the list that a draw would use if it started now.
-func (s *Service) Current(ctx context.Context, l store.Lottery) (fair.List, error) {
-	entered, err := s.Entered(ctx, l)
-	if err != nil {
-		return fair.List{}, err
-	}
-	if l.State == store.Open { // after that, the set's copy is among the lists
-		members, err := s.readSet(ctx, l)
-		if err != nil {
-			return fair.List{}, err
-		}
-		entered = withMembers(entered, members)
-	}
-	return s.eligible(ctx, l, entered)
-}
-
-// Tally is how many could win an undrawn lottery.
-type Tally struct {
-	Entrants int64 `json:"entrants"`
-	Exact    bool  `json:"exact" doc:"If not, the count is before exclusions and before repeats between sources are merged."`
-	Tickets  int64 `json:"tickets"`
-	Excluded int   `json:"excluded"`
-	InSet    int64 `json:"in_set"`
-}
-
-// Tally counts a small lottery exactly, and a large one from the sizes of its sources.
-func (s *Service) Tally(ctx context.Context, l store.Lottery) (t Tally, err error) {
-	lists, err := s.Store.Lists(ctx, l.ID)
-	if err != nil {
-		return t, err
-	}
-	stored, kept, err := s.keptHeadcount(ctx, l, lists)
-	if err != nil {
-		return t, err
-	}
-	if l.SetKey != "" && l.State == store.Open {
-		t.InSet, err = s.SetSize(ctx, l)
-	}
-	t.Entrants, t.Tickets = stored.Entrants+t.InSet, stored.Tickets+t.InSet
-	if err != nil {
-		return t, err
-	}
-	if t.Entrants > int64(2000+3*fair.Awards(l.Prizes)) {
-		excludes, err := s.Store.HasBlob(ctx, excludedOf(l))
-		counted := len(lists) == 0 || l.Joined == 0 && (kept || len(lists) == 1)
-		t.Exact = counted && (t.InSet == 0 || stored.Entrants == 0) && !excludes && len(l.ExcludeWinnersOf) == 0
-		return t, err
-	}
-	list, err := s.Current(ctx, l)
-	t.Entrants = int64(len(list.Entrants))
-	t.Tickets = list.Tickets()
-	t.Excluded = len(list.Excluded)
-	t.Exact = true
-	return t, err
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"steward/internal/access"
-	"steward/internal/fair"
 	"steward/internal/inbox"
 	"steward/internal/keyname"
 	"steward/internal/loop"
@@ -23,7 +22,7 @@ func (s *Service) Erase(ctx context.Context, by access.Actor, ref string) (compl
 	if err := by.Need(access.Manage); err != nil {
 		return false, err
 	}
-	l, err := s.Store.Lottery(ctx, ref)
+	l, err := s.db.Lottery(ctx, ref)
 	if err != nil {
 		return false, err
 	}
@@ -33,7 +32,7 @@ func (s *Service) Erase(ctx context.Context, by access.Actor, ref string) (compl
 	if err := s.eraseLetters(ctx, l); err != nil { // first, since it takes the entrants' ids
 		return false, err
 	}
-	if _, err := s.edit(ctx, l.ID, func(ctx context.Context, l *store.Lottery) error { return s.beginErasure(ctx, by, l) }); err != nil {
+	if _, err := s.edit(ctx, l.ID, func(tx store.Tx, l *store.Lottery) error { return s.beginErasure(tx, by, l) }); err != nil {
 		return false, err
 	}
 	var deadline time.Time
@@ -69,45 +68,51 @@ func (s *Service) eraseLetters(ctx context.Context, l store.Lottery) error {
 		return err
 	}
 	defer release()
-	entrants := sync.OnceValues(func() ([]fair.Entrant, error) {
+	entrants := sync.OnceValues(func() (roster[bool], error) {
+		everyone := newRoster[bool](MatcherFor(l))
 		if !l.ErasedAt.IsZero() {
-			return nil, nil
+			return everyone, nil
 		}
-		return s.Entered(ctx, l)
+		all, err := s.Entered(ctx, l)
+		for _, e := range all {
+			everyone.add(e.ID, true)
+		}
+		return everyone, err
 	})
 	entered := func(id string) (bool, error) {
-		all, err := entrants()
-		_, asTyped := find(all, keyname.Name(id))
-		_, cleaned := find(all, canonical(keyname.Name(id)))
-		return asTyped || cleaned, err
+		everyone, err := entrants()
+		return everyone.find(keyname.Name(id)) != nil, err
 	}
 	return s.Inboxes.EraseLetters(ctx, func(raw string, e inbox.Event) (bool, error) { return namesEntrant(raw, e, l, entered) })
 }
 
 // beginErasure works on a locked lottery.
-func (s *Service) beginErasure(ctx context.Context, by access.Actor, l *store.Lottery) error {
-	if err := s.erasable(ctx, *l); err != nil {
+func (s *Service) beginErasure(tx store.Tx, by access.Actor, l *store.Lottery) error {
+	if err := s.db.Lock(tx, "lotteries"); err != nil {
 		return err
 	}
-	if err := s.eraseResults(ctx, *l); err != nil {
+	if err := s.erasable(tx, *l); err != nil {
 		return err
 	}
-	if err := s.Store.BeginErasure(ctx, l.ID, ImportKind); err != nil {
+	if err := s.eraseResults(tx, *l); err != nil {
+		return err
+	}
+	if err := s.db.BeginErasure(tx, l.ID, ImportKind); err != nil {
 		return err
 	}
 	if l.ErasedAt.IsZero() {
 		l.ErasedAt = store.Now()
 	}
-	return s.save(ctx, by, *l, "lottery.audit_erase", l.Name)
+	return s.save(tx, by, *l, "lottery.audit_erase", l.Name)
 }
 
-func (s *Service) eraseResults(ctx context.Context, l store.Lottery) error {
-	draws, err := s.Store.Runs(ctx, store.RunFilter{Subject: l.ID, Kinds: []string{DrawKind}}, store.Page{Limit: 1000})
+func (s *Service) eraseResults(tx store.Tx, l store.Lottery) error {
+	draws, err := s.db.Runs(tx, store.RunFilter{Subject: l.AsSubject(), Kinds: []string{DrawKind}}, store.Page{Limit: 1000})
 	if err != nil {
 		return err
 	}
 	for _, listed := range draws {
-		run, err := s.Store.LockRun(ctx, listed.ID)
+		run, err := s.db.LockRun(tx, listed.ID)
 		if err != nil {
 			return err
 		}
@@ -125,7 +130,7 @@ func (s *Service) eraseResults(ctx context.Context, l store.Lottery) error {
 		if run.Result, err = store.NewDoc(result); err != nil {
 			return err
 		}
-		if err := s.Store.SaveRun(ctx, run); err != nil {
+		if err := s.db.SaveRun(tx, run); err != nil {
 			return err
 		}
 	}
@@ -133,18 +138,18 @@ func (s *Service) eraseResults(ctx context.Context, l store.Lottery) error {
 }
 
 func (s *Service) finishErasure(ctx context.Context, id string) (bool, error) {
-	if err := s.Store.EraseBulk(ctx, id); err != nil {
+	if err := s.db.EraseBulk(ctx, id); err != nil {
 		return false, err
 	}
-	if scrubbed, err := s.Store.Scrub(ctx); !scrubbed || err != nil {
+	if scrubbed, err := s.db.Scrub(ctx); !scrubbed || err != nil {
 		return false, err
 	}
-	return true, s.Store.EndErasure(ctx, id)
+	return true, s.db.EndErasure(ctx, id)
 }
 
 // FinishErasures completes what it can of the erasures and deletions that are under way.
 func (s *Service) FinishErasures(ctx context.Context) error {
-	ids, err := s.Store.Erasures(ctx)
+	ids, err := s.db.Erasures(ctx)
 	if err != nil {
 		return err
 	}
@@ -161,6 +166,6 @@ func (s *Service) Erasing(ctx context.Context, l store.Lottery) (bool, error) {
 	if l.ErasedAt.IsZero() {
 		return false, nil
 	}
-	ids, err := s.Store.Erasures(ctx)
+	ids, err := s.db.Erasures(ctx)
 	return slices.Contains(ids, l.ID), err
 }

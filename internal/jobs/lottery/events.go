@@ -21,6 +21,7 @@ type joinEvent struct {
 	Lottery string       `json:"lottery"`
 	Entrant inbox.Scalar `json:"entrant"`
 	Name    string       `json:"name"`
+	Weight  *int64       `json:"weight"`
 }
 
 func (e joinEvent) About() string { return e.Lottery }
@@ -33,7 +34,7 @@ func (s *Service) JoinEvents() inbox.EventType {
 }
 
 func (s *Service) letterOwner(ctx context.Context, ref string) (inbox.Owner, error) {
-	l, err := s.Store.Lottery(ctx, ref)
+	l, err := s.db.Lottery(ctx, ref)
 	if problem.Is(err, problem.NotFound) {
 		return inbox.Owner{}, nil
 	}
@@ -45,7 +46,7 @@ func (s *Service) planJoins(_ context.Context, _ access.Actor, events []joinEven
 	joins := make([]store.Join, 0, len(events))
 	positions := make([]int, 0, len(events)) // of the joins, among the events
 	for i, e := range events {
-		join, err := NewJoin(string(e.Entrant), e.Name)
+		join, err := NewJoin(string(e.Entrant), e.Name, e.Weight)
 		if err != nil {
 			faults[i] = err
 			continue
@@ -53,8 +54,8 @@ func (s *Service) planJoins(_ context.Context, _ access.Actor, events []joinEven
 		joins = append(joins, join)
 		positions = append(positions, i)
 	}
-	write := func(ctx context.Context, inboxID string) ([]error, error) {
-		refusals, err := s.admit(ctx, inboxID, events[0].Lottery, joins)
+	write := func(tx store.Tx, inboxID string) ([]error, error) {
+		refusals, err := s.admit(tx, inboxID, events[0].Lottery, joins)
 		for i, refusal := range refusals {
 			faults[positions[i]] = refusal
 		}
@@ -66,19 +67,19 @@ func (s *Service) planJoins(_ context.Context, _ access.Actor, events []joinEven
 // admit stores entries that have waited in an inbox, which count until the draw has read that inbox.
 // After that it returns a refusal for each, except those who are in already: the draw took them itself.
 func (s *Service) admit(ctx context.Context, inboxID, ref string, joins []store.Join) (refusals []error, err error) {
-	_, err = s.edit(ctx, ref, func(ctx context.Context, l *store.Lottery) error {
-		closed, err := s.closedTo(ctx, *l, inboxID)
+	_, err = s.edit(ctx, ref, func(tx store.Tx, l *store.Lottery) error {
+		closed, err := s.closedTo(tx, *l, inboxID)
 		if err != nil {
 			return err
 		}
 		if !closed {
-			return s.addJoins(ctx, *l, joins)
+			return s.addJoins(tx, *l, joins)
 		}
 		entrants := make([]keyname.Name, len(joins))
 		for i, join := range joins {
 			entrants[i] = join.Entrant
 		}
-		joined, err := s.Store.HaveJoined(ctx, l.ID, entrants)
+		joined, err := s.db.HaveJoined(tx, l.ID, entrants)
 		refusals = make([]error, len(joins))
 		for i, entrant := range entrants {
 			if !joined[entrant] {
@@ -99,7 +100,7 @@ func (s *Service) closedTo(ctx context.Context, l store.Lottery, inboxID string)
 	if err != nil || !runner.Active(draw.State) {
 		return false, err
 	}
-	if draw, err = s.Store.Run(ctx, draw.ID); err != nil {
+	if draw, err = s.db.Run(ctx, draw.ID); err != nil {
 		return false, err
 	}
 	var state drawCheckpoint

@@ -1,12 +1,15 @@
 package lottery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"strconv"
+	"strings"
 
 	"steward/internal/message"
+	"steward/internal/problem"
 	"steward/internal/store"
 	"steward/internal/table"
 )
@@ -16,23 +19,36 @@ func PublicPath(l store.Lottery) string { return "/p/" + l.PublicToken }
 
 // Upload stores a file for a lottery that takes entries, to be previewed and imported.
 func (s *Service) Upload(ctx context.Context, ref, filename string, content io.Reader) (store.Upload, error) {
-	l, err := s.Store.Lottery(ctx, ref)
+	l, err := s.db.Lottery(ctx, ref)
 	if err != nil {
 		return store.Upload{}, err
 	}
 	if err := CheckTakesEntries(l); err != nil {
 		return store.Upload{}, err
 	}
-	return s.Store.SaveUpload(ctx, l.ID, cleanName(filename), content)
+	return s.db.SaveUpload(ctx, l.ID, cleanName(filename), content)
+}
+
+// Paste is Upload for typed text, which then has no file name.
+func (s *Service) Paste(ctx context.Context, ref, text string) (store.Upload, error) {
+	if strings.TrimSpace(text) == "" {
+		return store.Upload{}, problem.Field("entrants", "lottery.empty_list")
+	}
+	return s.Upload(ctx, ref, "", strings.NewReader(text))
+}
+
+// NameOf is what the list of an upload is called.
+func NameOf(upload store.Upload) message.Message {
+	return cmp.Or(message.Text(upload.Filename), "lottery.pasted_list")
 }
 
 // List returns a lottery and one of its lists.
 func (s *Service) List(ctx context.Context, ref, listID string) (store.Lottery, store.EntrantList, error) {
-	l, err := s.Store.Lottery(ctx, ref)
+	l, err := s.db.Lottery(ctx, ref)
 	if err != nil {
 		return l, store.EntrantList{}, err
 	}
-	list, err := s.Store.List(ctx, l.ID, listID)
+	list, err := s.db.List(ctx, l.ID, listID)
 	return l, list, err
 }
 
@@ -63,17 +79,11 @@ func (r Remark) Outcome() message.Message {
 
 // WriteEntrants writes those whom Entered returns, as CSV and as they are read.
 func (s *Service) WriteEntrants(ctx context.Context, l store.Lottery, language *message.Language, w io.Writer) error {
-	if l.SetKey != "" && l.State != store.Open { // the set's copy is merged in memory
-		release, err := s.ReservePage(ctx, l, 0)
-		if err != nil {
-			return err
-		}
-		defer release()
-	}
-	entrants, failure := s.entered(ctx, l)
+	lists, failure := s.db.Lists(ctx, l.ID)
 	if failure != nil {
 		return failure
 	}
+	entrants := s.stored(ctx, l, lists).people(MatcherFor(l))
 	err := table.WriteCSV(w, func(yield func([]string) bool) {
 		if !yield(language.SayEach("lottery.entrant", "common.name", "lottery.weight")) {
 			return

@@ -1,6 +1,7 @@
 package lottery
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -12,17 +13,22 @@ import (
 // A headcount is how many entrants and tickets a lottery has stored, with each entrant counted once however many lists
 // they are on. Counting means reading every list, so it is done as lists come and go, and kept. Later joins are added to it.
 type headcount struct {
-	Lists    []string `json:"lists"`  // the ids of those counted
-	Joined   int64    `json:"joined"` // how many had joined by then
+	Lists    []string `json:"lists"`           // the ids of those counted
+	Joined   int64    `json:"joined"`          // how many had joined by then
+	Extra    int64    `json:"extra,omitempty"` // the tickets that they held beyond one each
 	Entrants int64    `json:"entrants"`
 	Tickets  int64    `json:"tickets"`
+	// Region is the one that phone numbers were compared in, and LookAlikes what that comparison found.
+	Region     string       `json:"region,omitempty"`
+	LookAlikes []LookAlikes `json:"look_alikes,omitempty"`
 }
 
 func headcountOf(l store.Lottery) store.Blob { return store.Blob{Owner: l.ID, Name: "headcount"} }
 
 // sumOf is the most that a headcount can come to.
 func sumOf(l store.Lottery, lists []store.EntrantList) headcount {
-	sum := headcount{Joined: l.Joined, Entrants: l.Joined, Tickets: l.Joined}
+	sum := headcount{Joined: l.Joined, Extra: l.ExtraTickets, Entrants: l.Joined, Tickets: l.Joined + l.ExtraTickets}
+	sum.Region = cmp.Or(l.Region, RegionOf(l.Zone))
 	for _, list := range lists {
 		sum.Lists = append(sum.Lists, list.ID)
 		sum.Entrants += list.Entrants
@@ -38,18 +44,18 @@ func (s *Service) keptHeadcount(ctx context.Context, l store.Lottery, lists []st
 	if len(lists) == 0 {
 		return sum, true, nil
 	}
-	chunk, err := s.Store.Chunk(ctx, headcountOf(l), 0)
+	chunk, err := s.db.Chunk(ctx, headcountOf(l), 0)
 	if problem.Is(err, problem.NotFound) {
 		return sum, false, nil
 	}
 	if err != nil {
 		return sum, false, err
 	}
-	if err := store.Doc(chunk.Data).Decode(&count); err != nil || !slices.Equal(count.Lists, sum.Lists) {
+	if err := store.Doc(chunk.Data).Decode(&count); err != nil || !slices.Equal(count.Lists, sum.Lists) || count.Region != sum.Region {
 		return sum, false, err
 	}
 	count.Entrants += l.Joined - count.Joined
-	count.Tickets += l.Joined - count.Joined
+	count.Tickets += l.Joined - count.Joined + l.ExtraTickets - count.Extra
 	return count, true, nil
 }
 
@@ -58,34 +64,41 @@ func (s *Service) keepHeadcount(ctx context.Context, l store.Lottery, count head
 	if err != nil {
 		return err
 	}
-	return s.Store.PutChunk(ctx, headcountOf(l), 0, []byte(doc))
+	return s.db.PutChunk(ctx, headcountOf(l), 0, []byte(doc))
 }
 
 // recount reads some lists and the joins, a little at a time.
 func (s *Service) recount(ctx context.Context, l store.Lottery, lists []store.EntrantList) (headcount, error) {
 	count := sumOf(l, lists)
 	count.Entrants, count.Tickets = 0, 0
-	everyone := s.joined(ctx, l)
-	for _, list := range lists {
-		everyone = merged(s.listed(ctx, list), everyone)
+	everyone := s.stored(ctx, l, lists)
+	found, merger, err := everyone.unite(MatcherFor(l))
+	if err != nil {
+		return count, err
 	}
-	for some, err := range everyone {
+	count.LookAlikes = found.alike
+	for some, err := range everyone.all {
 		if err != nil {
 			return count, err
 		}
+		some = merger.apply(some)
 		count.Entrants += int64(len(some))
 		count.Tickets += fair.List{Entrants: some}.Tickets()
 	}
 	return count, nil
 }
 
-// checkRoomFor refuses so many more joins if they would take a locked lottery past its limits.
-func (s *Service) checkRoomFor(ctx context.Context, l store.Lottery, joins int64) error {
-	lists, err := s.Store.Lists(ctx, l.ID)
+// checkRoomFor refuses more joins if they would take a locked lottery past its limits.
+func (s *Service) checkRoomFor(ctx context.Context, l store.Lottery, more []store.Join) error {
+	joins, tickets := int64(len(more)), int64(0)
+	for _, join := range more {
+		tickets += join.Weight
+	}
+	lists, err := s.db.Lists(ctx, l.ID)
 	if err != nil {
 		return err
 	}
-	if sum := sumOf(l, lists); withinLimits(sum.Entrants+joins, sum.Tickets+joins) == nil {
+	if sum := sumOf(l, lists); withinLimits(sum.Entrants+joins, sum.Tickets+tickets) == nil {
 		return nil
 	}
 	count, kept, err := s.keptHeadcount(ctx, l, lists)
@@ -100,5 +113,5 @@ func (s *Service) checkRoomFor(ctx context.Context, l store.Lottery, joins int64
 			return err
 		}
 	}
-	return withinLimits(count.Entrants+joins, count.Tickets+joins)
+	return withinLimits(count.Entrants+joins, count.Tickets+tickets)
 }

@@ -35,14 +35,14 @@ func (Importer) Traits() runner.Traits {
 }
 
 func (k Importer) find(ctx context.Context, p ImportParams, open func(store.Lottery) error) (store.Lottery, store.Upload, error) {
-	l, err := k.Lotteries.Store.Lottery(ctx, p.Lottery)
+	l, err := k.Lotteries.db.Lottery(ctx, p.Lottery)
 	if err != nil {
 		return l, store.Upload{}, err
 	}
 	if err := open(l); err != nil {
 		return l, store.Upload{}, err
 	}
-	upload, err := k.Lotteries.Store.Upload(ctx, l.ID, p.Upload)
+	upload, err := k.Lotteries.db.Upload(ctx, l.ID, p.Upload)
 	return l, upload, err
 }
 
@@ -50,15 +50,15 @@ func (k Importer) find(ctx context.Context, p ImportParams, open func(store.Lott
 func (k Importer) Plan(ctx context.Context, _ access.Actor, p *ImportParams) (runner.Plan, error) {
 	l, upload, err := k.find(ctx, *p, CheckTakesEntries)
 	p.Lottery = l.ID
-	stillOpen := func(ctx context.Context) error {
-		locked, err := k.Lotteries.Store.LockLottery(ctx, l.ID)
+	stillOpen := func(tx store.Tx) error {
+		locked, err := k.Lotteries.db.LockLottery(tx, l.ID)
 		if err != nil {
 			return err
 		}
 		return CheckTakesEntries(locked)
 	}
 	return runner.Plan{
-		Title: message.New("lottery.import_title", l.Name), Detail: message.Text(upload.Filename), Subject: l.ID, Scope: "import " + l.ID, Once: "lottery.imported_once", Guard: stillOpen,
+		Title: message.New("lottery.import_title", l.Name), Detail: NameOf(upload), Subject: l.AsSubject(), Scope: "import " + l.ID, Once: "lottery.imported_once", Guard: stillOpen,
 	}, err
 }
 
@@ -78,10 +78,10 @@ func (k Importer) Work(ctx context.Context, a *runner.Attempt[runner.None, Impor
 		return err
 	}
 	defer release()
-	content := k.Lotteries.Store.ReadBlob(ctx, upload.Content())
+	content := k.Lotteries.db.ReadBlob(ctx, upload.Content())
 	defer content.Close()
 	file := &counted{Reader: content}
-	return p.ReadFile(file, func(entries iter.Seq2[Entry, error]) error {
+	return p.ReadFile(file, MatcherFor(l), func(entries iter.Seq2[Entry, error]) error {
 		watched := func(yield func(Entry, error) bool) {
 			for e, err := range entries {
 				if err == nil && e.Row%4096 == 0 {
@@ -93,8 +93,8 @@ func (k Importer) Work(ctx context.Context, a *runner.Attempt[runner.None, Impor
 				}
 			}
 		}
-		list, err := k.Lotteries.Import(ctx, a.Starter(), l, message.Text(upload.Filename), watched,
-			func(ctx context.Context, list store.EntrantList, write func(context.Context) error) error {
+		list, err := k.Lotteries.Import(ctx, a.Starter(), l, NameOf(upload), watched,
+			func(ctx context.Context, list store.EntrantList, write func(store.Tx) error) error {
 				result := ImportResult{List: list.ID, Added: list.Added, Repeated: list.Repeated, Rejected: list.Rejected}
 				return a.Save(ctx, runner.Step[runner.None, ImportResult]{Result: &result, Write: write, Final: true})
 			})
@@ -102,7 +102,7 @@ func (k Importer) Work(ctx context.Context, a *runner.Attempt[runner.None, Impor
 			return err
 		}
 		a.Report(0.99, Summary(list))
-		return k.Lotteries.Store.DeleteUpload(ctx, upload)
+		return k.Lotteries.db.DeleteUpload(ctx, upload)
 	})
 }
 

@@ -1,31 +1,37 @@
 package lottery
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
+	"steward/internal/fair"
 	"steward/internal/problem"
 	"steward/internal/store"
 )
 
-// NewJoin checks one entry.
-func NewJoin(entrant, name string) (store.Join, error) {
+// NewJoin checks one entry. With no weight it holds one ticket.
+func NewJoin(entrant, name string, weight *int64) (store.Join, error) {
 	id, fault := CleanID(entrant)
 	if fault != "" {
 		return store.Join{}, problem.Field("entrant", "lottery.bad_entrant", fault)
 	}
-	return store.Join{Entrant: id, Name: cleanName(name)}, nil
+	tickets := *cmp.Or(weight, new(int64(1)))
+	if tickets < 1 || tickets > fair.MaxTickets {
+		return store.Join{}, problem.Field("weight", "lottery.bad_join_weight", fair.MaxTickets)
+	}
+	return store.Join{Entrant: id, Name: cleanName(name), Weight: tickets}, nil
 }
 
 // addJoins stores entries, all or none, in a locked lottery. Joining twice is one entry.
 func (s *Service) addJoins(ctx context.Context, l store.Lottery, joins []store.Join) error {
-	if err := s.checkRoomFor(ctx, l, int64(len(joins))); err != nil {
+	if err := s.checkRoomFor(ctx, l, joins); err != nil {
 		return err
 	}
 	for i := range joins {
 		joins[i].LotteryID = l.ID
 	}
-	return s.Store.AddJoins(ctx, l.ID, joins)
+	return s.db.AddJoins(ctx, l.ID, joins)
 }
 
 // joinQueue gathers the joins that arrive during one commit into the next.
@@ -57,8 +63,18 @@ func (s *Service) Join(ctx context.Context, ref string, join store.Join) error {
 	q.mu.Unlock()
 	if follower {
 		<-batch.done
-		return batch.err
+	} else {
+		s.lead(ctx, ref, batch)
 	}
+	if problem.Is(batch.err, problem.TooLarge) && len(batch.joins) > 1 { // another's weight may be what did not fit
+		return s.enter(ctx, ref, []store.Join{join})
+	}
+	return batch.err
+}
+
+// lead commits a batch once the one before it is done.
+func (s *Service) lead(ctx context.Context, ref string, batch *joinBatch) {
+	q := &s.joins
 
 	defer close(batch.done)
 	q.turn.Lock()
@@ -66,11 +82,15 @@ func (s *Service) Join(ctx context.Context, ref string, join store.Join) error {
 	q.mu.Lock()
 	delete(q.waiting, ref)
 	q.mu.Unlock()
-	_, batch.err = s.edit(ctx, ref, func(ctx context.Context, l *store.Lottery) error {
+	batch.err = s.enter(ctx, ref, batch.joins)
+}
+
+func (s *Service) enter(ctx context.Context, ref string, joins []store.Join) error {
+	_, err := s.edit(ctx, ref, func(tx store.Tx, l *store.Lottery) error {
 		if err := CheckTakesEntries(*l); err != nil {
 			return err
 		}
-		return s.addJoins(ctx, *l, batch.joins)
+		return s.addJoins(tx, *l, joins)
 	})
-	return batch.err
+	return err
 }

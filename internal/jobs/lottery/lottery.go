@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"steward/internal/access"
@@ -30,8 +31,8 @@ const (
 
 // Service is all that can be done with lotteries.
 type Service struct {
-	Store *store.Store
-	Runs  *runner.Client
+	db   *store.Store
+	runs *runner.Client
 	// SetPrefix begins every set that a marketing user may link.
 	SetPrefix string
 	// NewTicketPool makes a scratch set for tickets.
@@ -41,7 +42,13 @@ type Service struct {
 	// Patience is how long a draw waits before people are told. Zero stands for a minute.
 	Patience time.Duration
 
-	joins joinQueue
+	joins   joinQueue
+	tallies sync.Map // of large lotteries
+}
+
+// NewService returns a service whose draws wait for these inboxes, and take their tickets from such pools.
+func NewService(db *store.Store, runs *runner.Client, inboxes *inbox.Service, setPrefix string, newPool func(name string) redisops.TicketPool) *Service {
+	return &Service{db: db, runs: runs, Inboxes: inboxes, SetPrefix: setPrefix, NewTicketPool: newPool}
 }
 
 func excludedOf(l store.Lottery) store.Blob { return store.Blob{Owner: l.ID, Name: "excluded"} }
@@ -49,29 +56,29 @@ func excludedOf(l store.Lottery) store.Blob { return store.Blob{Owner: l.ID, Nam
 // Create makes a lottery, and its secret seed.
 func (s *Service) Create(ctx context.Context, by access.Actor, rules Rules) (store.Lottery, error) {
 	l := store.Lottery{ID: store.NewID(), State: store.Open, Seed: fair.NewSeed(), PublicToken: strings.ToLower(rand.Text()), CreatedAt: store.Now()}
-	err := s.Store.Tx(ctx, func(ctx context.Context) error {
-		if err := s.apply(ctx, by, &l, &rules); err != nil {
+	err := s.db.Tx(ctx, func(tx store.Tx) error {
+		if err := s.apply(tx, by, &l, &rules); err != nil {
 			return err
 		}
-		return s.Store.Audit(ctx, by, l.ID, "lottery.audit_create", l.Name, message.Join("common.clauses", rules.describe()...))
+		return s.db.Audit(tx, by, l.ID, "lottery.audit_create", l.Name, message.Join("common.clauses", rules.describe()...))
 	})
 	return l, err
 }
 
 // Update changes the rules of an undrawn lottery, and opens it again if a draw that came to nothing had closed it.
 func (s *Service) Update(ctx context.Context, by access.Actor, ref string, rules Rules) (store.Lottery, error) {
-	return s.edit(ctx, ref, func(ctx context.Context, l *store.Lottery) error {
-		if err := s.idle(ctx, *l); err != nil {
+	return s.edit(ctx, ref, func(tx store.Tx, l *store.Lottery) error {
+		if err := s.idle(tx, *l); err != nil {
 			return err
 		}
-		old, err := s.Rules(ctx, *l)
+		old, err := s.Rules(tx, *l)
 		if err != nil {
 			return err
 		}
-		if err := s.reopen(ctx, l); err != nil {
+		if err := s.reopen(tx, l); err != nil {
 			return err
 		}
-		if err := s.apply(ctx, by, l, &rules); err != nil {
+		if err := s.apply(tx, by, l, &rules); err != nil {
 			return err
 		}
 		var changes []message.Message
@@ -83,27 +90,27 @@ func (s *Service) Update(ctx context.Context, by access.Actor, ref string, rules
 		if old.Name != rules.Name {
 			changes = append(changes, message.New("lottery.renamed", old.Name))
 		}
-		return s.Store.Audit(ctx, by, l.ID, "lottery.audit_update", l.Name, cmp.Or(message.Join("common.clauses", changes...), "lottery.same_rules"))
+		return s.db.Audit(tx, by, l.ID, "lottery.audit_update", l.Name, cmp.Or(message.Join("common.clauses", changes...), "lottery.same_rules"))
 	})
 }
 
 // edit lets change work on a locked lottery.
-func (s *Service) edit(ctx context.Context, ref string, change func(context.Context, *store.Lottery) error) (l store.Lottery, err error) {
-	err = s.Store.Tx(ctx, func(ctx context.Context) error {
-		if l, err = s.Store.LockLottery(ctx, ref); err != nil {
+func (s *Service) edit(ctx context.Context, ref string, change func(store.Tx, *store.Lottery) error) (l store.Lottery, err error) {
+	err = s.db.Tx(ctx, func(tx store.Tx) error {
+		if l, err = s.db.LockLottery(tx, ref); err != nil {
 			return err
 		}
-		return change(ctx, &l)
+		return change(tx, &l)
 	})
 	return l, err
 }
 
 // apply checks rules and stores them in a lottery.
-func (s *Service) apply(ctx context.Context, by access.Actor, l *store.Lottery, rules *Rules) error {
-	if err := s.Store.Lock(ctx, "lotteries"); err != nil {
+func (s *Service) apply(tx store.Tx, by access.Actor, l *store.Lottery, rules *Rules) error {
+	if err := s.db.Lock(tx, "lotteries"); err != nil {
 		return err
 	}
-	binding, err := s.Check(ctx, by, *l, rules)
+	binding, err := s.Check(tx, by, *l, rules)
 	if err != nil {
 		return err
 	}
@@ -117,20 +124,21 @@ func (s *Service) apply(ctx context.Context, by access.Actor, l *store.Lottery, 
 	l.SetKey = rules.Set
 	l.Binding = binding
 	l.Zone = rules.Zone
+	l.Region = rules.Region
 	l.OneOff = rules.OneOff
-	oneOffs, err := s.rivals(ctx, l.ID, l.SetKey, binding)
+	oneOffs, err := s.rivals(tx, l.ID, l.SetKey, binding)
 	if err != nil {
 		return err
 	}
 	for _, other := range oneOffs {
-		if err := s.displace(ctx, by, other, l.OneOff); err != nil {
+		if err := s.displace(tx, by, other, l.OneOff); err != nil {
 			return err
 		}
 	}
-	if err := s.Store.SaveLottery(ctx, *l); err != nil {
+	if err := s.db.SaveLottery(tx, *l); err != nil {
 		return err
 	}
-	return s.Store.PutChunk(ctx, excludedOf(*l), 0, pack.Strings(rules.Exclude))
+	return s.db.PutChunk(tx, excludedOf(*l), 0, pack.Strings(rules.Exclude))
 }
 
 // displace deletes the lottery that a cancelled or failed draw has left behind.
@@ -155,9 +163,9 @@ func (s *Service) displace(ctx context.Context, by access.Actor, oneOff store.Lo
 func (s *Service) Rules(ctx context.Context, l store.Lottery) (Rules, error) {
 	rules := Rules{
 		Name: l.Name, Prizes: l.Prizes, Reserves: l.Reserves, ExcludeWinnersOf: l.ExcludeWinnersOf,
-		Set: l.SetKey, Target: l.Target, DrawAt: l.DrawAt.Time, Zone: l.Zone,
+		Set: l.SetKey, Target: l.Target, DrawAt: l.DrawAt.Time, Zone: l.Zone, Region: l.Region,
 	}
-	chunk, err := s.Store.Chunk(ctx, excludedOf(l), 0)
+	chunk, err := s.db.Chunk(ctx, excludedOf(l), 0)
 	if problem.Is(err, problem.NotFound) {
 		return rules, nil
 	} else if err != nil {
@@ -187,7 +195,7 @@ func CheckTakesEntries(l store.Lottery) error {
 
 // LatestDraw returns the lottery's latest draw run; its ID is empty if there is none.
 func (s *Service) LatestDraw(ctx context.Context, l store.Lottery) (store.Run, error) {
-	runs, err := s.Store.Runs(ctx, store.RunFilter{Subject: l.ID, Kinds: []string{DrawKind}}, store.Page{Limit: 1})
+	runs, err := s.db.Runs(ctx, store.RunFilter{Subject: l.AsSubject(), Kinds: []string{DrawKind}}, store.Page{Limit: 1})
 	if len(runs) == 0 {
 		return store.Run{}, err
 	}
@@ -212,34 +220,34 @@ func (s *Service) Delete(ctx context.Context, by access.Actor, ref string) error
 	if err != nil {
 		return err
 	}
-	return s.Store.EraseBulk(ctx, l.ID)
+	return s.db.EraseBulk(ctx, l.ID)
 }
 
 // remove leaves the bulk of the entrants for FinishErasures, so it can be part of a larger transaction.
 func (s *Service) remove(ctx context.Context, by access.Actor, ref string) (store.Lottery, error) {
-	return s.edit(ctx, ref, func(ctx context.Context, l *store.Lottery) error {
-		if err := s.idle(ctx, *l); err != nil {
+	return s.edit(ctx, ref, func(tx store.Tx, l *store.Lottery) error {
+		if err := s.idle(tx, *l); err != nil {
 			return err
 		}
-		if err := s.unreferenced(ctx, *l); err != nil {
+		if err := s.db.Lock(tx, "lotteries"); err != nil {
 			return err
 		}
-		if err := s.Runs.Withdraw(ctx, by, importsOf(*l), runner.Withdrawal{Reason: "lottery.was_deleted"}); err != nil {
+		if err := s.unreferenced(tx, *l); err != nil {
 			return err
 		}
-		if err := s.Store.DeleteLottery(ctx, l.ID, ImportKind); err != nil {
+		if err := s.runs.Withdraw(tx, by, importsOf(*l), runner.Withdrawal{Reason: "lottery.was_deleted"}); err != nil {
 			return err
 		}
-		return s.Store.Audit(ctx, by, l.ID, "lottery.audit_delete", l.Name)
+		if err := s.db.DeleteLottery(tx, l.ID, ImportKind); err != nil {
+			return err
+		}
+		return s.db.Audit(tx, by, l.ID, "lottery.audit_delete", l.Name)
 	})
 }
 
 // unreferenced refuses a lottery whose winners an undrawn one must still exclude.
 func (s *Service) unreferenced(ctx context.Context, l store.Lottery) error {
-	if err := s.Store.Lock(ctx, "lotteries"); err != nil {
-		return err
-	}
-	others, err := s.Store.UndrawnLotteries(ctx)
+	others, err := s.db.UndrawnLotteries(ctx)
 	for _, other := range others {
 		if slices.Contains(other.ExcludeWinnersOf, l.ID) {
 			return problem.New(problem.Conflict, "lottery.still_referenced", other.Name)
@@ -250,13 +258,13 @@ func (s *Service) unreferenced(ctx context.Context, l store.Lottery) error {
 
 // Publish turns the public page on or off. The time when it was first on is kept for good.
 func (s *Service) Publish(ctx context.Context, by access.Actor, ref string, public bool) (store.Lottery, error) {
-	return s.edit(ctx, ref, func(ctx context.Context, l *store.Lottery) error {
+	return s.edit(ctx, ref, func(tx store.Tx, l *store.Lottery) error {
 		l.Public = public
 		if !public {
-			return s.save(ctx, by, *l, "lottery.audit_unpublish", l.Name)
+			return s.save(tx, by, *l, "lottery.audit_unpublish", l.Name)
 		}
 		l.PublishedAt = cmp.Or(l.PublishedAt, store.Now())
-		return s.save(ctx, by, *l, "lottery.audit_publish", l.Name)
+		return s.save(tx, by, *l, "lottery.audit_publish", l.Name)
 	})
 }
 
@@ -265,18 +273,18 @@ func (s *Service) SetLanguage(ctx context.Context, by access.Actor, ref, tag str
 	if tag != "" && message.Named(tag) == nil {
 		return store.Lottery{}, problem.Field("language", "lottery.bad_language")
 	}
-	return s.edit(ctx, ref, func(ctx context.Context, l *store.Lottery) error {
+	return s.edit(ctx, ref, func(tx store.Tx, l *store.Lottery) error {
 		l.Language = tag
-		return s.save(ctx, by, *l, "lottery.audit_language", l.Name, cmp.Or(message.Text(tag), "lottery.visitors_language"))
+		return s.save(tx, by, *l, "lottery.audit_language", l.Name, cmp.Or(message.Text(tag), "lottery.visitors_language"))
 	})
 }
 
 // save writes back a locked lottery, with an entry in the audit log.
-func (s *Service) save(ctx context.Context, by access.Actor, l store.Lottery, id message.Message, args ...any) error {
-	if err := s.Store.SaveLottery(ctx, l); err != nil {
+func (s *Service) save(tx store.Tx, by access.Actor, l store.Lottery, id message.Message, args ...any) error {
+	if err := s.db.SaveLottery(tx, l); err != nil {
 		return err
 	}
-	return s.Store.Audit(ctx, by, l.ID, id, args...)
+	return s.db.Audit(tx, by, l.ID, id, args...)
 }
 
 // DrawParams choose a lottery that exists, or describe one to make from a set. The second form can be scheduled.
@@ -290,6 +298,7 @@ type DrawParams struct {
 	Winners  int           `json:"winners,omitempty" doc:"Short for one tier of this many prizes."`
 	Prizes   []store.Prize `json:"prizes,omitempty"`
 	Reserves int           `json:"reserves,omitempty"`
+	Region   string        `json:"region,omitempty" doc:"The country of the set's phone numbers, such as CN."`
 }
 
 // TargetName implements runner.Targeted.
@@ -297,16 +306,16 @@ func (p *DrawParams) TargetName() *string { return &p.Target }
 
 // StartDraw starts the lottery's draw, or returns the one that is under way. One that is paused goes on.
 func (s *Service) StartDraw(ctx context.Context, by access.Actor, ref string, r runner.Request) (run store.Run, err error) {
-	_, err = s.edit(ctx, ref, func(ctx context.Context, l *store.Lottery) error {
-		if run, err = s.LatestDraw(ctx, *l); err != nil {
+	_, err = s.edit(ctx, ref, func(tx store.Tx, l *store.Lottery) error {
+		if run, err = s.LatestDraw(tx, *l); err != nil {
 			return err
 		}
 		switch {
 		case run.State == store.Paused && by.Origin != access.Schedule:
-			run, err = s.Runs.Resume(ctx, by, run.ID, runner.Resumption{})
+			run, err = s.runs.Resume(tx, by, run.ID, runner.Resumption{})
 		case run.ID == "" || runner.Finished(run.State):
 			r.Kind = DrawKind
-			run, err = runner.Start(ctx, s.Runs, by, r, DrawParams{Lottery: l.ID})
+			run, err = runner.Start(tx, s.runs, by, r, DrawParams{Lottery: l.ID})
 		}
 		return err
 	})
@@ -325,23 +334,23 @@ func (s *Service) Due(ctx context.Context, most int) ([]schedule.Due, error) {
 
 // Fire starts the draw of a lottery whose time has come, once however many processes call it.
 func (s *Service) Fire(ctx context.Context, due store.Lottery, now time.Time) error {
-	restore, err := s.Runs.LatestRestore(ctx)
+	restore, err := s.runs.LatestRestore(ctx)
 	if err != nil {
 		return err
 	}
-	_, err = s.edit(ctx, due.ID, func(ctx context.Context, l *store.Lottery) error {
+	_, err = s.edit(ctx, due.ID, func(tx store.Tx, l *store.Lottery) error {
 		if l.Fired || l.State == store.Drawn || l.DrawAt.IsZero() || time.Now().Before(l.DrawAt.Time) {
 			return nil
 		}
 		l.Fired = true
-		if err := s.Store.SaveLottery(ctx, *l); err != nil {
+		if err := s.db.SaveLottery(tx, *l); err != nil {
 			return err
 		}
 		request := runner.Request{Late: now.Sub(l.DrawAt.Time) > runner.LateAfter}
 		if l.DrawAt.Before(restore.At.Time) {
 			request.Halt = &runner.Halt{By: store.ByRestore, Reason: "lottery.restored"}
 		}
-		_, err := s.StartDraw(ctx, runner.System(access.Schedule), l.ID, request)
+		_, err := s.StartDraw(tx, runner.System(access.Schedule), l.ID, request)
 		return err
 	})
 	return err

@@ -46,11 +46,11 @@ func (d desk) create(rules lottery.Rules, pasted string) store.Lottery {
 }
 
 func (d desk) paste(l store.Lottery, ids string) store.EntrantList {
-	return kit.Must(d.Lotteries.Add(d.t.Context(), kit.Admin, l, "paste", lottery.Pasted(strings.ReplaceAll(ids, " ", "\n"))))(d.t)
+	return d.Enter(l, "id\n"+strings.ReplaceAll(ids, " ", "\n"))
 }
 
 func (d desk) join(l store.Lottery, id string) error {
-	return d.Lotteries.Join(d.t.Context(), l.Name, kit.Must(lottery.NewJoin(id, ""))(d.t))
+	return d.Lotteries.Join(d.t.Context(), l.Name, kit.Must(lottery.NewJoin(id, "", nil))(d.t))
 }
 
 func (d desk) draw(l store.Lottery) lottery.Result {
@@ -139,7 +139,7 @@ func TestSourcesAddUpAndAListCanBeRemoved(t *testing.T) {
 	kit.OK(t, d.join(l, "ANA@example.com"))
 	first := d.paste(l, "a b")
 	var second store.EntrantList
-	kit.OK(t, lottery.Columns{ID: "id", Weight: "w"}.ReadFile(strings.NewReader("id,w\nb,5\nc,1\nc,2\nana@example.com,3\n"), func(entries iter.Seq2[lottery.Entry, error]) (err error) {
+	kit.OK(t, lottery.Columns{ID: "id", Weight: "w"}.ReadFile(strings.NewReader("id,w\nb,5\nc,1\nc,2\nana@example.com,3\n"), lottery.MatcherFor(l), func(entries iter.Seq2[lottery.Entry, error]) (err error) {
 		second, err = d.Lotteries.Add(t.Context(), kit.Admin, l, "file", entries)
 		return err
 	}))
@@ -209,10 +209,10 @@ func TestForfeitsGoToTheNextReserveAndEarlierWinnersCanBeExcluded(t *testing.T) 
 	kit.Equal(t, "a rehearsal: number of d.Store.Places(ctx, l.ID)", len(kit.Must(d.Store.Places(ctx, l.ID))(t)), 0)
 	kit.Equal(t, "a rehearsal: SCARD", r.Run("SCARD", "lottery:1"), "5")
 	result := d.draw(l)
-	kit.Says(t, d.Lotteries.Forfeit(ctx, kit.Admin, l.ID, 1, " "), "lottery.the_reason")
-	kit.OK(t, d.Lotteries.Forfeit(ctx, kit.Admin, l.ID, 1, "Absent"))
-	kit.Says(t, d.Lotteries.Forfeit(ctx, kit.Admin, l.ID, 1, "Again"), "lottery.holds_no_prize")
-	kit.OK(t, d.Lotteries.Forfeit(ctx, kit.Admin, l.ID, 3, "Declined"))
+	kit.Says(t, d.Lotteries.Forfeit(ctx, kit.Admin, l.ID, lottery.Forfeiture{Position: 1, Reason: " "}), "lottery.the_reason")
+	kit.OK(t, d.Lotteries.Forfeit(ctx, kit.Admin, l.ID, lottery.Forfeiture{Position: 1, Reason: "Absent"}))
+	kit.Says(t, d.Lotteries.Forfeit(ctx, kit.Admin, l.ID, lottery.Forfeiture{Position: 1, Reason: "Again"}), "lottery.holds_no_prize")
+	kit.OK(t, d.Lotteries.Forfeit(ctx, kit.Admin, l.ID, lottery.Forfeiture{Position: 3, Reason: "Declined"}))
 
 	var holders []keyname.Name
 	places := kit.Must(d.Store.Places(ctx, l.ID))(t)
@@ -297,7 +297,7 @@ func TestErasingLeavesNoEntrantInTheDataFolder(t *testing.T) {
 	upload := kit.Must(d.Lotteries.Upload(ctx, l.ID, "f.csv", strings.NewReader("QZXJ,other\nQZXJ4,x\n")))(t)
 	kit.Contains(t, d.Try(lottery.ImportKind, lottery.ImportParams{Lottery: l.ID, Upload: upload.ID, Columns: lottery.Columns{ID: "QZXJ", Name: "missing"}}).Error, "QZXJ")
 	before := d.draw(l)
-	kit.OK(t, d.Lotteries.Forfeit(ctx, kit.Admin, l.ID, 1, "QZXJ was away"))
+	kit.OK(t, d.Lotteries.Forfeit(ctx, kit.Admin, l.ID, lottery.Forfeiture{Position: 1, Reason: "QZXJ was away"}))
 	kit.Equal(t, "complete", kit.Must(d.Lotteries.Erase(ctx, kit.Admin, l.ID))(t), true)
 
 	for _, file := range kit.Must(filepath.Glob(filepath.Join(d.Settings.Data, "steward.db*")))(t) {

@@ -9,7 +9,7 @@ import (
 
 // Get returns a lottery by its id or name.
 func (s *Service) Get(ctx context.Context, ref string) (store.Lottery, error) {
-	return s.Store.Lottery(ctx, ref)
+	return s.db.Lottery(ctx, ref)
 }
 
 // Recorded is Get for a lottery that must have a result to show.
@@ -23,45 +23,45 @@ func (s *Service) Recorded(ctx context.Context, ref string) (store.Lottery, erro
 
 // Public returns the published lottery that has this token in its address.
 func (s *Service) Public(ctx context.Context, token string) (store.Lottery, error) {
-	return s.Store.PublicLottery(ctx, token)
+	return s.db.PublicLottery(ctx, token)
 }
 
 // All returns lotteries, newest first.
 func (s *Service) All(ctx context.Context, page store.Page) ([]store.Lottery, error) {
-	return s.Store.Lotteries(ctx, page)
+	return s.db.Lotteries(ctx, page)
 }
 
 // Next returns the lotteries that this process will draw soonest.
 func (s *Service) Next(ctx context.Context, most int) ([]store.Lottery, error) {
-	return s.Store.NextLotteries(ctx, s.Runs.Targets.Bindings(), most)
+	return s.db.NextLotteries(ctx, s.runs.Targets.Bindings(), most)
 }
 
 // Waiting returns the lotteries whose draws are waiting for entries.
 func (s *Service) Waiting(ctx context.Context) ([]store.Lottery, error) {
-	return s.Store.WaitingLotteries(ctx)
+	return s.db.WaitingLotteries(ctx)
 }
 
 // Places returns who was drawn, in order.
 func (s *Service) Places(ctx context.Context, l store.Lottery) ([]store.Place, error) {
-	return s.Store.Places(ctx, l.ID)
+	return s.db.Places(ctx, l.ID)
 }
 
 // Lists returns the pasted and imported lists.
 func (s *Service) Lists(ctx context.Context, l store.Lottery) ([]store.EntrantList, error) {
-	return s.Store.Lists(ctx, l.ID)
+	return s.db.Lists(ctx, l.ID)
 }
 
 // History returns what people have done to a lottery, newest first.
 func (s *Service) History(ctx context.Context, l store.Lottery, page store.Page) ([]store.AuditEntry, error) {
-	return s.Store.AuditLog(ctx, l.ID, page)
+	return s.db.AuditLog(ctx, l.ID, page)
 }
 
 // Uploaded returns a file that waits to be imported.
 func (s *Service) Uploaded(ctx context.Context, l store.Lottery, id string) (store.Upload, error) {
-	return s.Store.Upload(ctx, l.ID, id)
+	return s.db.Upload(ctx, l.ID, id)
 }
 
 // ReadUpload streams an uploaded file.
 func (s *Service) ReadUpload(ctx context.Context, upload store.Upload) io.ReadCloser {
-	return s.Store.ReadBlob(ctx, upload.Content())
+	return s.db.ReadBlob(ctx, upload.Content())
 }

@@ -30,7 +30,7 @@ var (
 // larger than the room has it to itself, and small work does not queue.
 func (s *Service) reserve(ctx context.Context, r room, l store.Lottery, fileBytes int64) (release func(), err error) {
 	const small, bytesPerRow = 50_000, 10
-	lists, err := s.Store.Lists(ctx, l.ID)
+	lists, err := s.db.Lists(ctx, l.ID)
 	if err != nil {
 		return nil, err
 	}

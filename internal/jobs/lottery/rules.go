@@ -37,6 +37,7 @@ type Rules struct {
 	Target           string        `json:"target,omitempty"`
 	DrawAt           time.Time     `json:"draw_at,omitzero" required:"false" doc:"Without it, the lottery waits to be drawn by hand."`
 	Zone             string        `json:"zone,omitempty" doc:"The zone in which its times are shown."`
+	Region           string        `json:"region,omitempty" doc:"The country of its entrants' phone numbers, such as CN, or none. By default, that of the zone."`
 	OneOff           bool          `json:"-"`
 }
 
@@ -50,6 +51,9 @@ func (s *Service) Check(ctx context.Context, by access.Actor, l store.Lottery, r
 		return store.Binding{}, err
 	}
 	if _, err := calendar.Zone(r.Zone); err != nil {
+		return store.Binding{}, err
+	}
+	if err := checkRegion(&r.Region); err != nil {
 		return store.Binding{}, err
 	}
 	if err := s.checkExclusions(ctx, l, r); err != nil {
@@ -84,20 +88,24 @@ func (r *Rules) checkPrizes() error {
 }
 
 func (s *Service) checkExclusions(ctx context.Context, l store.Lottery, r *Rules) error {
-	if len(r.Exclude) > MaxExclusions || len(r.ExcludeWinnersOf) > MaxTiers {
+	var ids []string
+	for i, line := range r.Exclude {
+		for _, typed := range splitExclusion(line) {
+			id, fault := CleanID(typed)
+			if fault != "" {
+				return problem.Field("exclude", "lottery.bad_exclusion", i+1, fault)
+			}
+			ids = append(ids, string(id))
+		}
+	}
+	if len(ids) > MaxExclusions || len(r.ExcludeWinnersOf) > MaxTiers {
 		return problem.Field("exclude", "lottery.too_many_exclusions", MaxExclusions, MaxTiers)
 	}
-	for i, typed := range r.Exclude {
-		id, fault := CleanID(typed)
-		if fault != "" {
-			return problem.Field("exclude", "lottery.bad_exclusion", i+1, fault)
-		}
-		r.Exclude[i] = string(id)
-	}
+	r.Exclude = ids
 	slices.Sort(r.Exclude)
 	r.Exclude = slices.Compact(r.Exclude)
 	for i, ref := range r.ExcludeWinnersOf {
-		other, err := s.Store.Lottery(ctx, ref)
+		other, err := s.db.Lottery(ctx, ref)
 		switch {
 		case problem.Is(err, problem.NotFound) || err == nil && other.ID == l.ID:
 			return problem.Field("exclude_winners_of", "lottery.no_other", ref)
@@ -114,13 +122,13 @@ func (s *Service) checkExclusions(ctx context.Context, l store.Lottery, r *Rules
 }
 
 func (s *Service) checkSet(ctx context.Context, by access.Actor, l store.Lottery, r *Rules) (store.Binding, error) {
-	binding, err := s.Runs.Targets.Bind(r.Target)
+	binding, err := s.runs.Targets.Bind(r.Target)
 	r.Target = binding.Target
 	if err != nil {
 		return binding, err
 	}
 	if r.Set == l.SetKey && binding.Target == l.Target {
-		return l.Binding, s.Runs.Targets.CheckBinding(l.Binding)
+		return l.Binding, s.runs.Targets.CheckBinding(l.Binding)
 	}
 	if !by.Can(access.Manage) && !strings.HasPrefix(string(r.Set), s.SetPrefix) {
 		return binding, &problem.Error{Code: problem.Forbidden, Field: "set", Message: message.New("lottery.set_forbidden", s.SetPrefix)}
@@ -135,7 +143,7 @@ func (s *Service) checkSet(ctx context.Context, by access.Actor, l store.Lottery
 // rivals refuses a set that another undrawn lottery uses. It returns those that
 // do not count: the ones that a draw has made for itself, and holds only while it lasts.
 func (s *Service) rivals(ctx context.Context, id string, set keyname.Name, binding store.Binding) (oneOffs []store.Lottery, err error) {
-	linked, err := s.Store.LinkedLotteries(ctx)
+	linked, err := s.db.LinkedLotteries(ctx)
 	for _, other := range linked {
 		if other.ID == id || other.SetKey != set || other.Address != binding.Address {
 			continue
@@ -159,7 +167,7 @@ func (s *Service) waitsFor(ctx context.Context, l store.Lottery, id string, aske
 			return false
 		}
 		asked[earlier] = true
-		next, err := s.Store.Lottery(ctx, earlier)
+		next, err := s.db.Lottery(ctx, earlier)
 		return earlier == id || err == nil && s.waitsFor(ctx, next, id, asked)
 	})
 }
@@ -185,6 +193,6 @@ func (r Rules) describe() []message.Message {
 	earlier := cmp.Or(message.Some(r.ExcludeWinnersOf, MaxTiers), "lottery.rule_no_other")
 	return []message.Message{
 		message.New("lottery.rule_prizes", strings.Join(prizes, ", ")), message.New("count.reserves", r.Reserves), when, set, exclusions,
-		message.New("lottery.rule_earlier", earlier),
+		message.New("lottery.rule_earlier", earlier), message.New("lottery.rule_region", cmp.Or(r.Region, RegionOf(r.Zone), NoRegion)),
 	}
 }

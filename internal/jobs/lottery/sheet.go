@@ -18,14 +18,6 @@ import (
 	"steward/internal/table"
 )
 
-// Columns say where in a file the entrants are. A column is a header or a number.
-type Columns struct {
-	table.Options
-	ID     string `json:"column,omitempty" doc:"May be left out if the file has one column, or one of e-mail addresses or ids."`
-	Name   string `json:"name_column,omitempty"`
-	Weight string `json:"weight_column,omitempty"`
-}
-
 // Entry is one row of a list: an entrant, or why it is not one.
 type Entry struct {
 	Row int
@@ -33,67 +25,45 @@ type Entry struct {
 	Fault message.Message
 }
 
-// Suggest fills in the id column where the file leaves no doubt about it.
-func (c *Columns) Suggest(t *table.Table) error {
-	if c.ID != "" {
-		return nil
-	}
-	columns := t.Columns()
-	var likely []string
-	for _, header := range table.IDHeaders {
-		if column := t.Guess(header); column != "" {
-			likely = append(likely, column)
-		}
-	}
-	switch {
-	case len(columns) == 0:
-		return problem.Field("file", "lottery.no_rows")
-	case len(columns) == 1:
-		c.ID = columns[0]
-	case len(likely) == 1:
-		c.ID = likely[0]
-	default:
-		return problem.Field("column", "lottery.choose_column", message.Some(columns, 20))
-	}
-	return nil
-}
-
 // Entries reads the rows of an open table.
-func (c Columns) Entries(t *table.Table) (iter.Seq2[Entry, error], error) {
-	if err := c.Suggest(t); err != nil {
+func (c Columns) Entries(t *table.Table, m Matcher) (iter.Seq2[Entry, error], error) {
+	if err := checkShape(t); err != nil {
+		return nil, err
+	}
+	if err := c.Settle(t, m); err != nil {
 		return nil, err
 	}
 	id, err := t.Column("column", c.ID)
 	if err != nil {
 		return nil, err
 	}
-	name, err := t.Column("name_column", c.Name)
+	name, err := optionalColumn(t, "name_column", c.Name)
 	if err != nil {
 		return nil, err
 	}
-	weight, err := t.Column("weight_column", c.Weight)
+	weight, err := optionalColumn(t, "weight_column", c.Weight)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkShape(t); err != nil {
-		return nil, err
+	if weight >= 0 {
+		t.WantNumbers()
 	}
-	// Under these headers a word is an id like any other.
-	logins, _ := t.Column("column", t.Guess("username", "user", "login", "name"))
-	uniform := id != logins && isUniform(t.Head, id)
+	uniform := !wordsHeading(t.Header.Cell(id)) && isUniform(t.Head, id)
 	return func(yield func(Entry, error) bool) {
 		for row, err := range t.Rows() {
-			e := newEntry(row.Number, row.Cell(id), row.Cell(name))
+			e := newEntry(row.Number, t.Text(row, id), t.Text(row, name))
 			switch text := string(e.ID); {
 			case e.Fault != "":
 			case t.Repeats(row, id):
 				e.Fault = headerRow
 			case t.Overflows(row) && (max(id, weight) > 0 || isWords(text)): // "Souza, Ana" loses half even in the first column
 				e.Fault = "lottery.row_overflows"
-			case uniform && isWords(text) || total.MatchString(text):
+			case total.MatchString(text):
+				e.Fault = totalRow
+			case uniform && isWords(text):
 				e.Fault = "lottery.id_unlike"
 			case weight >= 0:
-				e.Weight, e.Fault = readWeight(row.Cell(weight))
+				e.Weight, e.Fault = readWeight(row.Exact(weight))
 			}
 			if !yield(e, err) {
 				return
@@ -112,6 +82,9 @@ func checkShape(t *table.Table) error {
 	}
 	return nil
 }
+
+// Under these headings a word is an id like any other.
+var wordsHeading = table.Headings("username", "user", "login", "name")
 
 var total = regexp.MustCompile(`(?i)^((grand |sub)?totals?|[合总總][计計]) ?:?$`)
 
@@ -138,10 +111,15 @@ func isUniform(rows []table.Row, column int) bool {
 	return others <= few && alike >= max(2, others)
 }
 
-const headerRow message.Message = "lottery.row_is_header"
+const (
+	headerRow message.Message = "lottery.row_is_header"
+	totalRow  message.Message = "lottery.row_is_total"
+)
 
 // Harmless reports whether a fault means that the row stands for nobody, rather than for someone who is left out.
-func Harmless(fault message.Message) bool { return fault == emptyID || fault == headerRow }
+func Harmless(fault message.Message) bool {
+	return fault == emptyID || fault == headerRow || fault == totalRow
+}
 
 // newEntry keeps what was typed as the id of a faulty entry, for the receipt.
 func newEntry(row int, id, name string) Entry {
@@ -170,35 +148,13 @@ func readWeight(cell string) (int64, message.Message) {
 	return weight, ""
 }
 
-// Pasted reads typed text: an id on each line and, after a tab as a spreadsheet pastes it, perhaps a name.
-func Pasted(text string) iter.Seq2[Entry, error] {
-	return func(yield func(Entry, error) bool) {
-		row, first := 0, true
-		for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)) {
-			row++
-			if strings.TrimFunc(line, invisible) == "" {
-				continue
-			}
-			cells := append(strings.Split(line, "\t"), "")
-			e := newEntry(row, cells[0], cells[1])
-			if first && table.IsHeader(cells[0]) {
-				e.Fault = headerRow
-			}
-			first = false
-			if !yield(e, nil) {
-				return
-			}
-		}
-	}
-}
-
 // ReadFile passes the entries of a file to use.
-func (c Columns) ReadFile(file io.Reader, use func(iter.Seq2[Entry, error]) error) error {
-	t, err := table.Open(file, c.Options, c.ID)
+func (c Columns) ReadFile(file io.Reader, m Matcher, use func(iter.Seq2[Entry, error]) error) error {
+	t, err := c.Open(file)
 	if err != nil {
 		return err
 	}
-	entries, err := c.Entries(t)
+	entries, err := c.Entries(t, m)
 	if err == nil {
 		err = use(entries)
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,7 +16,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"steward/internal/jobs/lottery"
+	"steward/internal/store"
 	"steward/internal/table"
+	kit "steward/internal/testkit"
 )
 
 // sheetLines writes an entrant as "id=name*weight", a fault as "!row fault" and an error as "error: message".
@@ -51,7 +54,7 @@ func sheetCompare(t *testing.T, got, want []string) {
 func sheetWant(t *testing.T, file string, columns lottery.Columns, want ...string) {
 	t.Helper()
 	var got []string
-	err := columns.ReadFile(strings.NewReader(file), func(entries iter.Seq2[lottery.Entry, error]) error {
+	err := columns.ReadFile(strings.NewReader(file), lottery.MatcherFor(store.Lottery{}), func(entries iter.Seq2[lottery.Entry, error]) error {
 		got = sheetLines(entries)
 		return nil
 	})
@@ -116,7 +119,7 @@ func TestSheetRows(t *testing.T) {
 		{"joined exports", "email\ni@x.test\n\uFEFFEmail\nt@x.test\n", "", []string{"i@x.test", "!3 the row is a header", "t@x.test"}},
 		{"title without a header", "May raffle\ni@x.test,Ida\nt@x.test,Tom\n", "1", []string{"!1" + unlike, "i@x.test", "t@x.test"}},
 		{"footer", "id\n101\n102\nPrinted 1 May\n", "", []string{"101", "102", "!4" + unlike}},
-		{"total", "id,tickets\nE1,2\nTotal,2\n", "", []string{"E1", "!3" + unlike}},
+		{"total", "id,tickets\nE1,2\nTotal,2\n", "", []string{"E1", "!3 the row is a total"}},
 		{"user names among addresses", "username\ni@x.test\nt@x.test\numa\n", "", []string{"i@x.test", "t@x.test", "uma"}},
 		{"user names with and without digits", "id\nida7\ntom9\numa\n", "", []string{"ida7", "tom9", "uma"}},
 		{"comma in a name", "name,team\nRao, Uma,Sales\nTom,Legal\n", "name", []string{"!2" + shifted, "Tom"}},
@@ -124,9 +127,11 @@ func TestSheetRows(t *testing.T) {
 		{"comma before the id", "name,email\nRao, Uma,u@x.test\n", "email", []string{"!2" + shifted}},
 		{"first row in doubt", "Ida,3\nTom,1\n", "1", []string{"error: Row 1 may be a header or data"}},
 		{"one row of addresses", "i@x.test; t@x.test\n", "1", []string{"error: The addresses are all in one row"}},
-		{"two likely columns", "email,phone\ni@x.test,1\n", "", []string{"error: Choose the column"}},
+		{"two likely columns", "email,phone\ni@x.test,5550001\n", "", []string{"error: Choose the column"}},
 	} {
-		t.Run(c.name, func(t *testing.T) { sheetWant(t, c.file, lottery.Columns{ID: c.id}, c.want...) })
+		t.Run(c.name, func(t *testing.T) {
+			sheetWant(t, c.file, lottery.Columns{ID: c.id, Name: lottery.NoColumn, Weight: lottery.NoColumn}, c.want...)
+		})
 	}
 }
 
@@ -153,7 +158,49 @@ func TestSheetWorkbookAsShown(t *testing.T) {
 	sheetWant(t, file.String(), lottery.Columns{ID: "phone"}, "15500000001", "15500000002")
 }
 
-func TestSheetPasted(t *testing.T) {
-	sheetCompare(t, sheetLines(lottery.Pasted("Email\tName\r\nI@x.test\tIda\r\n\r\n1.55E+10\rt@x.test")),
-		[]string{"!1 the row is a header", "i@x.test=Ida", "!4 the id was damaged", "t@x.test"})
+func TestColumnsAreTakenWhereTheFileSettlesThem(t *testing.T) {
+	const ask, askTickets = "error: Choose the column", "error: The column #2 may say how many tickets"
+	for file, want := range map[string][]string{
+		"序号,姓名,手机号码\n1,丙,13900000001\n2,丁,13900000002\n":                           {"13900000001=丙", "13900000002=丁"},
+		"No.,Name,Mobile number\n1,Ida,0171 5550001\n":                             {"0171 5550001=Ida"},
+		"Timestamp,Your name,Your phone\n2027-01-02 10:00,Ida,555-0001\n":          {"555-0001=Ida"},
+		"姓名,电话\n丙,13900000001\n":                                                   {"13900000001=丙"},
+		"ID,Email\n1,i@x.test\n2,t@x.test\n":                                       {"i@x.test", "t@x.test"},
+		"Ida\t13900000001\nTom\t139 0000 0002":                                     {"13900000001=Ida", "139 0000 0002=Tom"},
+		"May entries\nemail\ni@x.test\nt@x.test\nTotal":                            {"i@x.test", "t@x.test", "!5 the row is a total"},
+		"Email\tName\r\nI@x.test\tIda\r\n\r\n1.55E+10\rt@x.test":                   {"i@x.test=Ida", "!4 the id was damaged", "t@x.test"},
+		"email\tEntries\ni@x.test\t3\n":                                            {"i@x.test*3"},
+		"\uFEFFEntrant,Name,Weight\r\n\"=\"\"007\"\"\",Ida,2\r\n'@tom,,1\r\n":      {"007=Ida*2", "@tom"},
+		"\uFEFF参与者,名称,奖券数量\r\ni@x.test,,4\r\n":                                     {"i@x.test*4"},
+		"When,Q1\nWhen,Your e-mail\n\"{\"\"ImportId\"\":1}\",{}\ntoday,i@x.test\n": {"i@x.test"},
+		"Order,Name\n4400000001,Ida\n":                                             {ask},
+		"name,team\nIda,Sales\n":                                                   {ask},
+		"i@x.test\t3\nt@x.test\t1":                                                 {askTickets},
+		"\x89PNG\r\n\x1a\n\x00\x00":                                                {"error: This is a picture (PNG)"},
+	} {
+		t.Run(file, func(t *testing.T) { sheetWant(t, file, lottery.Columns{}, want...) })
+	}
+	sheetWant(t, "email,weight\ni@x.test,70\n", lottery.Columns{Weight: lottery.NoColumn}, "i@x.test")
+}
+
+func TestSheetWorkbookAsStored(t *testing.T) {
+	book := excelize.NewFile()
+	defer book.Close()
+	format := func(cell, code string) error {
+		style, err := book.NewStyle(&excelize.Style{CustomNumFmt: &code})
+		return errors.Join(err, book.SetCellStyle("Sheet1", cell, cell, style))
+	}
+	for i, row := range [][]any{{"id", "tickets"}, {"a1", 1000}, {"a2", 2.5}, {"a3", 1}, {nil, 5}, {2025550143, 1}, {"a4", 1}, {"a5"}} {
+		kit.OK(t, book.SetSheetRow("Sheet1", fmt.Sprint("A", i+1), &row))
+	}
+	var file strings.Builder
+	kit.OK(t, errors.Join(
+		format("B2", "#,##0"), format("B3", "0"), format("A6", `[<=9999999]###\-####;\(###\)\ ###\-####`),
+		book.MergeCell("Sheet1", "A4", "A5"), book.SetRowVisible("Sheet1", 7, false), book.SetCellFormula("Sheet1", "B8", "1+1"), book.Write(&file),
+	))
+	shown := []string{"a1*1000", `!3 the number of tickets "2.5"`, "a3", "a3*5", "2025550143"}
+	const uncalculated = `!8 the number of tickets "#UNCALCULATED!"`
+	for hidden, rest := range map[string][]string{"": {"error: Row 7 is hidden"}, table.SkipHidden: {uncalculated}, table.KeepHidden: {"a4", uncalculated}} {
+		sheetWant(t, file.String(), lottery.Columns{Options: table.Options{HiddenRows: hidden}}, slices.Concat(shown, rest)...)
+	}
 }

@@ -15,12 +15,12 @@ import (
 // A draw includes whatever was accepted or pushed before its time. Only a person may have it go ahead without.
 
 func importsOf(l store.Lottery) store.RunFilter {
-	return store.RunFilter{Subject: l.ID, Kinds: []string{ImportKind}}
+	return store.RunFilter{Subject: l.AsSubject(), Kinds: []string{ImportKind}}
 }
 
 // pendingImports returns the runs that may yet add a list to the lottery.
 func (s *Service) pendingImports(ctx context.Context, l store.Lottery) ([]store.Run, error) {
-	runs, err := s.Store.UnfinishedRuns(ctx, importsOf(l))
+	runs, err := s.db.UnfinishedRuns(ctx, importsOf(l))
 	return slices.DeleteFunc(runs, func(run store.Run) bool { return run.Committed || run.Request == store.Cancelled }), err
 }
 
@@ -34,7 +34,7 @@ func (s *Service) MissingImports(ctx context.Context, l store.Lottery, draw stor
 	if err != nil || draw.ID == "" {
 		return missing, err
 	}
-	latest, err := s.Store.Runs(ctx, importsOf(l), store.Page{Limit: 100})
+	latest, err := s.db.Runs(ctx, importsOf(l), store.Page{Limit: 100})
 	for _, run := range latest {
 		notice := draw.CreatedAt.Sub(run.FinishedAt.Time)
 		unseen := notice <= 0 || draw.Origin == access.Schedule && notice < unnoticed
@@ -64,18 +64,18 @@ func describeMissing(imports []store.Run) message.Message {
 
 // StopWaiting has the lottery's draw go ahead without the entries that it is waiting for. Unfinished imports are cancelled.
 func (s *Service) StopWaiting(ctx context.Context, by access.Actor, ref string) (run store.Run, err error) {
-	_, err = s.edit(ctx, ref, func(ctx context.Context, l *store.Lottery) error {
-		if run, err = s.LatestDraw(ctx, *l); err != nil || run.ID != "" && l.WaivedRun == run.ID {
+	_, err = s.edit(ctx, ref, func(tx store.Tx, l *store.Lottery) error {
+		if run, err = s.LatestDraw(tx, *l); err != nil || run.ID != "" && l.WaivedRun == run.ID {
 			return err
 		}
 		if l.WaitingFor == "" || !runner.Active(run.State) {
 			return problem.New(problem.Conflict, "lottery.not_waiting")
 		}
-		if err := s.Runs.Withdraw(ctx, by, importsOf(*l), runner.Withdrawal{Reason: "lottery.drawn_without_file"}); err != nil {
+		if err := s.runs.Withdraw(tx, by, importsOf(*l), runner.Withdrawal{Reason: "lottery.drawn_without_file"}); err != nil {
 			return err
 		}
 		l.WaivedRun = run.ID
-		return s.save(ctx, by, *l, "lottery.audit_stop_waiting", l.Name, l.WaitingFor)
+		return s.save(tx, by, *l, "lottery.audit_stop_waiting", l.Name, l.WaitingFor)
 	})
 	return run, err
 }

@@ -38,7 +38,7 @@ func waitingDraw(t *testing.T, settings app.Settings) (d desk, l store.Lottery, 
 	imported = d.accept(l, "id,w\nx,1\ny,1\n")
 	kit.Must(d.Runs.Stop(t.Context(), kit.Admin, imported.ID, runner.Pause))(t)
 	l.DrawAt = store.Now()
-	kit.OK(t, d.Store.Tx(t.Context(), func(ctx context.Context) error { return d.Store.SaveLottery(ctx, l) }))
+	kit.OK(t, d.Store.Tx(t.Context(), func(tx store.Tx) error { return d.Store.SaveLottery(tx, l) }))
 	d.Work()
 	kit.Eventually(t, "people are told", func() bool { return kit.Must(d.Store.Outbox(t.Context(), "ops"))(t).Waiting == 1 })
 	kit.Contains(t, kit.Must(d.Store.NextNotification(t.Context(), "ops"))(t).Body, "draw.waiting", "a file")

@@ -85,7 +85,7 @@ func (w *waiter) await(ctx context.Context, entries func(ctx context.Context) er
 		return err
 	}
 	w.attempt.Waiting("")
-	return errors.Join(err, w.lotteries.Store.SetWaitingFor(context.WithoutCancel(ctx), w.lottery.ID, ""))
+	return errors.Join(err, w.lotteries.db.SetWaitingFor(context.WithoutCancel(ctx), w.lottery.ID, ""))
 }
 
 // watch returns why the wait must end.
@@ -103,7 +103,7 @@ func (w *waiter) watch(ctx context.Context) error {
 }
 
 func (w *waiter) show(ctx context.Context, reason message.Message) error {
-	db, run := w.lotteries.Store, w.attempt.Run
+	db, run := w.lotteries.db, w.attempt.Run
 	l, err := db.Lottery(ctx, w.lottery.ID)
 	if err != nil {
 		return err
@@ -121,8 +121,8 @@ func (w *waiter) show(ctx context.Context, reason message.Message) error {
 		return nil
 	}
 	w.state.Notified = true
-	return w.attempt.Save(ctx, drawStep{Checkpoint: &w.state, Write: func(ctx context.Context) error {
+	return w.attempt.Save(ctx, drawStep{Checkpoint: &w.state, Write: func(tx store.Tx) error {
 		text := message.New("lottery.notice_waiting", run.Title, reason)
-		return w.attempt.Alert(ctx, "draw.waiting", text)
+		return w.attempt.Alert(tx, "draw.waiting", text)
 	}})
 }

@@ -2,18 +2,16 @@ package lottery
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 
-	"steward/internal/access"
 	"steward/internal/calendar"
 	"steward/internal/fair"
 	"steward/internal/keyname"
 	"steward/internal/message"
-	"steward/internal/problem"
 	"steward/internal/redisops"
 	"steward/internal/store"
-	"steward/internal/words"
 )
 
 // Winners returns those who hold a prize now, in prize order.
@@ -95,58 +93,14 @@ func Rows(l store.Lottery, places []store.Place, language *message.Language) [][
 	return rows
 }
 
-// Forfeit takes the prize from the winner at a position and gives it to the next reserve, if one is left.
-func (s *Service) Forfeit(ctx context.Context, by access.Actor, ref string, position int, reason string) error {
-	if err := words.Line("reason", "lottery.the_reason", &reason); err != nil {
-		return err
-	}
-	l, err := s.edit(ctx, ref, func(ctx context.Context, l *store.Lottery) error {
-		places, err := s.Store.Places(ctx, l.ID)
-		if err != nil {
-			return err
-		}
-		if err := CheckHasRecord(*l); err != nil {
-			return err
-		}
-		if position < 1 || position > len(places) || places[position-1].Tier == 0 || !places[position-1].ForfeitedAt.IsZero() {
-			return problem.New(problem.Conflict, "lottery.holds_no_prize", position)
-		}
-		loser, outcome := places[position-1], message.New("lottery.forfeit_to_nobody")
-		loser.ForfeitedAt, loser.ForfeitedBy, loser.Reason = store.Now(), by.Name, reason
-		if next := slices.IndexFunc(places, func(p store.Place) bool { return p.Tier == 0 }); next >= 0 {
-			places[next].Tier, places[next].Replaces = loser.Tier, position
-			outcome = message.New("lottery.forfeit_to_number", next+1)
-			if err := s.Store.SavePlace(ctx, places[next]); err != nil {
-				return err
-			}
-		}
-		if err := s.Store.SavePlace(ctx, loser); err != nil {
-			return err
-		}
-		return s.Store.Audit(ctx, by, l.ID, "lottery.audit_forfeit", position, l.Name, outcome)
-	})
-	if err != nil || l.SetKey == "" {
-		return err
-	}
-	// A reserve who now wins leaves the set as the others did. Only that one: the others may have entered again since.
-	places, err := s.Store.Places(ctx, l.ID)
-	if err == nil {
-		err = s.leaveSet(ctx, l, slices.DeleteFunc(places, func(p store.Place) bool { return p.Replaces != position }), redisops.Always)
-	}
-	if err != nil {
-		return problem.New(problem.Unavailable, "lottery.reserve_still_in_set", l.SetKey, err)
-	}
-	return nil
-}
-
 func (s *Service) leaveSet(ctx context.Context, l store.Lottery, places []store.Place, may func() error) error {
-	client, err := s.Runs.Targets.Client(ctx, l.Binding)
+	client, err := s.runs.Targets.Client(ctx, l.Binding)
 	if err != nil {
 		return err
 	}
 	change := redisops.SetChange{Key: string(l.SetKey), Remove: true}
-	for _, p := range places {
-		change.Members = append(change.Members, string(p.Entrant))
+	if change.Members, err = s.spellingsOf(ctx, l, places); err != nil {
+		return err
 	}
 	return client.Steadily(ctx, func(nodes redisops.Nodes) error {
 		if err := nodes.Writable(); err != nil {
@@ -183,7 +137,7 @@ func (s *Service) Settle(ctx context.Context, id string, may func() error) (Resu
 	if err != nil {
 		return Result{}, err
 	}
-	places, err := s.Store.Places(ctx, l.ID)
+	places, err := s.db.Places(ctx, l.ID)
 	if err != nil {
 		return Result{}, err
 	}
@@ -201,7 +155,7 @@ func (s *Service) Settle(ctx context.Context, id string, may func() error) (Resu
 		return r, nil
 	}
 	if err := s.leaveSet(ctx, l, Winners(places), may); err != nil {
-		return r, err
+		return r, fmt.Errorf("take the winners out of the set: %w", err)
 	}
 	r.Left, err = s.SetSize(ctx, l)
 	return r, err

@@ -15,18 +15,18 @@ func (k Kind) DropBackup(ctx context.Context, by access.Actor, runID string) err
 		return err
 	}
 	db := k.Store
-	err := db.Tx(ctx, func(ctx context.Context) error {
-		run, err := db.LockRun(ctx, runID)
+	err := db.Tx(ctx, func(tx store.Tx) error {
+		run, err := db.LockRun(tx, runID)
 		if err != nil {
 			return err
 		}
-		if err := k.droppable(ctx, run); err != nil {
+		if err := k.droppable(tx, run); err != nil {
 			return err
 		}
-		if err := db.MarkBackupExpired(ctx, run.ID); err != nil {
+		if err := db.MarkBackupExpired(tx, run.ID); err != nil {
 			return err
 		}
-		return db.Audit(ctx, by, run.ID, "purge.audit_drop_backup", run.ID)
+		return db.Audit(tx, by, run.ID, "purge.audit_drop_backup", run.ID)
 	})
 	if err != nil {
 		return err
@@ -38,7 +38,7 @@ func (k Kind) droppable(ctx context.Context, run store.Run) error {
 	if !runner.Finished(run.State) {
 		return problem.New(problem.Conflict, "purge.cancel_first", run.State)
 	}
-	undos, err := k.Store.UnfinishedRuns(ctx, store.RunFilter{Subject: run.ID})
+	undos, err := k.Store.UnfinishedRuns(ctx, store.RunFilter{Subject: run.AsSubject()})
 	if err != nil {
 		return err
 	}

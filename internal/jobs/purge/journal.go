@@ -137,9 +137,9 @@ func (j *journal) commit(ctx context.Context, e entry) error {
 	}
 	result := j.result()
 	j.report(result)
-	j.broken = j.attempt.Save(ctx, step{Checkpoint: &j.state, Result: &result, Write: func(ctx context.Context) error {
+	j.broken = j.attempt.Save(ctx, step{Checkpoint: &j.state, Result: &result, Write: func(tx store.Tx) error {
 		for _, c := range writes {
-			if err := c.write(ctx, j.store, j.attempt.Run.ID); err != nil {
+			if err := c.write(tx, j.store, j.attempt.Run.ID); err != nil {
 				return err
 			}
 		}

@@ -36,26 +36,26 @@ func (k Kind) dryRun(ctx context.Context, id string) (store.Run, Params, error) 
 }
 
 // adoptDryRun gives the parameters their dry run's target, patterns and conditions, and its other options where they have none.
-func (k Kind) adoptDryRun(ctx context.Context, p *Params) error {
+func (k Kind) adoptDryRun(ctx context.Context, p *Params) (store.Run, error) {
 	run, dry, err := k.dryRun(ctx, p.FromRun)
 	if err != nil {
-		return err
+		return run, err
 	}
 	if err := k.Runs.Targets.CheckBinding(run.Binding); err != nil {
-		return problem.New(problem.Conflict, "purge.dry_run_moved", run.Address, run.Target)
+		return run, problem.New(problem.Conflict, "purge.dry_run_moved", run.Address, run.Target)
 	}
 	if p.Target != "" && p.Target != dry.Target {
-		return problem.Field("target", "purge.dry_run_elsewhere", dry.Target, p.Target)
+		return run, problem.Field("target", "purge.dry_run_elsewhere", dry.Target, p.Target)
 	}
 	if !p.sameChoice(Params{}) && !p.sameChoice(dry) {
-		return problem.Field("from_run", "purge.dry_run_differs")
+		return run, problem.Field("from_run", "purge.dry_run_differs")
 	}
 	dry.FromRun, dry.DryRun = p.FromRun, p.DryRun
 	dry.Backup = dry.Backup || p.Backup
 	dry.Rate = cmp.Or(p.Rate, dry.Rate)
 	dry.Max = cmp.Or(p.Max, dry.Max)
 	*p = dry
-	return nil
+	return run, nil
 }
 
 // sameChoice reports whether two purges choose the same names.

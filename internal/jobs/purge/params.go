@@ -79,10 +79,11 @@ func (Kind) Traits() runner.Traits {
 // Plan implements runner.Kind.
 func (k Kind) Plan(ctx context.Context, _ access.Actor, p *Params) (plan runner.Plan, err error) {
 	if p.FromRun != "" {
-		if err := k.adoptDryRun(ctx, p); err != nil {
+		dry, err := k.adoptDryRun(ctx, p)
+		if err != nil {
 			return plan, err
 		}
-		plan.Subject, plan.Once = p.FromRun, "purge.list_once"
+		plan.Subject, plan.Once = dry.AsSubject(), "purge.list_once"
 	}
 	if err := p.choice().Check(); err != nil {
 		return plan, err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -32,6 +33,7 @@ type Preview struct {
 	Bytes      int64           `json:"bytes" doc:"Memory to be freed; 0 if unknown, and the least if there is a range."`
 	BytesRange *Range          `json:"bytes_range,omitempty" doc:"Present when that is not known to within 20%."`
 	Groups     []Group         `json:"groups"`
+	Spared     []Spared        `json:"spared,omitempty" doc:"How many matches each of the first 100 excludes leaves."`
 	Samples    []keyname.Name  `json:"samples"`
 	Hint       message.Message `json:"hint,omitempty" doc:"The likely cause when nothing matches."`
 	Cap        int64           `json:"cap" doc:"The suggested max."`
@@ -71,6 +73,12 @@ func (p Preview) Freed() message.Message {
 	default:
 		return message.New("purge.frees_between", size(r.Least), size(r.Most))
 	}
+}
+
+// Spared is the matches that one exclude leaves.
+type Spared struct {
+	Exclude keyname.Name `json:"exclude"`
+	Count   int64        `json:"count"`
 }
 
 // Group is the matches that share a prefix.
@@ -119,6 +127,9 @@ func (k Kind) Preview(ctx context.Context, p Params) (Preview, error) {
 	preview := all.preview()
 	preview.Target, preview.Address, preview.Masters = binding.Target, binding.Address, len(nodes)
 	preview.Summary = preview.summary(p.count)
+	for i, exclude := range p.Excludes[:min(len(p.Excludes), excludesShown)] {
+		preview.Spared = append(preview.Spared, Spared{exclude, int64(math.Ceil(all.spared[i]))})
+	}
 	if preview.Count == 0 && preview.TooLarge == 0 {
 		preview.Hint = p.Hint(preview.Protected)
 	}
@@ -203,6 +214,11 @@ func (p Preview) summary(count func(int64) message.Message) message.Message {
 	}
 }
 
+var (
+	byteEscape     = regexp.MustCompile(`\\x[0-9a-fA-F]{2}`)
+	needlessEscape = regexp.MustCompile(`\\\w`)
+)
+
 // Hint gives the likely cause when nothing matches.
 func (p Params) Hint(protected int64) message.Message {
 	if protected > 0 {
@@ -218,6 +234,10 @@ func (p Params) Hint(protected int64) message.Message {
 	}
 	for _, name := range p.Patterns {
 		switch pattern := string(name); {
+		case byteEscape.MatchString(pattern):
+			return message.New("purge.hint_byte_escapes", name)
+		case needlessEscape.MatchString(strings.ReplaceAll(pattern, `\\`, "")):
+			return message.New("purge.hint_backslashes", needlessEscape.ReplaceAllString(pattern, `\$0`))
 		case pattern[0] == '^' || strings.Contains(pattern, ".*") || strings.HasSuffix(pattern, "$"):
 			return message.New("purge.hint_regex", name)
 		case placeholder.MatchString(pattern):

@@ -2,6 +2,7 @@ package purge
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -26,11 +27,11 @@ type undoing struct {
 }
 
 func (w *undoing) save(ctx context.Context) error {
-	return w.attempt.Save(ctx, undoStep{Checkpoint: &w.state, Result: &w.state.Result, Write: func(ctx context.Context) error {
+	return w.attempt.Save(ctx, undoStep{Checkpoint: &w.state, Result: &w.state.Result, Write: func(tx store.Tx) error {
 		if len(w.missed) == 0 {
 			return nil
 		}
-		return w.store.PutChunk(ctx, reportOf(w.attempt.Run.ID), w.state.Below, pack.Strings(w.missed))
+		return w.store.PutChunk(tx, reportOf(w.attempt.Run.ID), w.state.Below, pack.Strings(w.missed))
 	}})
 }
 
@@ -89,7 +90,7 @@ func (w *undoing) send(ctx context.Context, saved []redisops.Saved) ([]redisops.
 		}
 		some, err := w.client.Restore(ctx, saved[:n])
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("restore keys: %w", err)
 		}
 		outcomes = append(outcomes, some...)
 		saved = saved[n:]

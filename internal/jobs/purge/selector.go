@@ -48,10 +48,10 @@ func (s *selector) walk(ctx context.Context, node *redisops.Node, from redisops.
 	return node.Walk(ctx, s.Scan, from, visit)
 }
 
-// size is how many names walk will look at, or 0 if that is unknown.
-func (s *selector) size(ctx context.Context, n *redisops.Node) (int64, error) {
+// Size is how many names walk will look at, or 0 if that is unknown.
+func (s *selector) Size(ctx context.Context, n *redisops.Node) (int64, error) {
 	if s.params.FromRun != "" {
 		return s.listed, nil
 	}
-	return s.Size(ctx, n)
+	return s.Selector.Size(ctx, n)
 }

@@ -89,7 +89,7 @@ func (k Kind) Summarize(ctx context.Context, o runner.Outcome[Params, Result]) (
 
 // summarizeBackup says what has become of a purge's backup, and what can be done with it.
 func (k Kind) summarizeBackup(ctx context.Context, run store.Run, s *summary.Summary) error {
-	undos, err := k.Store.Runs(ctx, store.RunFilter{Subject: run.ID, Kinds: []string{UndoName}}, store.Page{Limit: 1})
+	undos, err := k.Store.Runs(ctx, store.RunFilter{Subject: run.AsSubject(), Kinds: []string{UndoName}}, store.Page{Limit: 1})
 	if err != nil {
 		return err
 	}
@@ -145,7 +145,7 @@ func noteOfUndo(undo store.Run) summary.Note {
 
 // Summarize implements runner.Summarizer.
 func (Undo) Summarize(_ context.Context, o runner.Outcome[UndoParams, UndoResult]) (s summary.Summary, _ error) {
-	s.Links = []summary.Link{{Text: "purge.undone_purge", Path: "/runs/" + o.Subject}}
+	s.Links = []summary.Link{{Text: "purge.undone_purge", Path: "/runs/" + o.Subject.ID()}}
 	r := o.Result
 	if r == nil {
 		return s, nil

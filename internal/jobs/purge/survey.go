@@ -21,6 +21,7 @@ type survey struct {
 	node      *redisops.Node
 	size      int64
 	protected *glob.Set
+	excludes  []glob.Pattern // those that the preview lists
 
 	found   tally // by the scan
 	windows []window
@@ -35,6 +36,18 @@ type survey struct {
 type tally struct {
 	matches, protected float64
 	groups             map[string]float64
+	spared             [excludesShown]float64 // by each exclude
+}
+
+// addSpared counts names for each exclude that they match.
+func (t *tally) addSpared(excluded []string, excludes []glob.Pattern, weight float64) {
+	for _, name := range excluded {
+		for i, exclude := range excludes {
+			if exclude.Match(name) {
+				t.spared[i] += weight
+			}
+		}
+	}
 }
 
 func (t *tally) add(chosen []string, protected int64, weight float64) {
@@ -54,6 +67,9 @@ func (t *tally) include(other tally, scale float64) {
 	t.add(nil, 0, 0)
 	t.matches += scale * other.matches
 	t.protected += scale * other.protected
+	for i, count := range other.spared {
+		t.spared[i] += scale * count
+	}
 	for group, count := range other.groups {
 		t.groups[group] += scale * count
 	}
@@ -70,10 +86,11 @@ const (
 	defaultScanTime = 1400 * time.Millisecond
 	sampleTime      = 400 * time.Millisecond
 	// mostMeasured is how many matches can be measured one by one in about a second.
-	mostMeasured = 300_000
-	sampleSize   = 1000
-	mostGroups   = 10_000
-	leastWindows = 48
+	mostMeasured  = 300_000
+	sampleSize    = 1000
+	mostGroups    = 10_000
+	leastWindows  = 48
+	excludesShown = 100
 )
 
 var errOutOfTime = errors.New("the scan cannot finish in time")
@@ -81,8 +98,11 @@ var errOutOfTime = errors.New("the scan cannot finish in time")
 func (s *selector) survey(ctx context.Context, node *redisops.Node) (*survey, error) {
 	deadline := time.Now().Add(s.scanTime)
 	v := &survey{selector: s, node: node}
+	for _, exclude := range s.params.Excludes[:min(len(s.params.Excludes), excludesShown)] {
+		v.excludes = append(v.excludes, glob.Compile(string(exclude)))
+	}
 	var err error
-	if v.size, err = s.size(ctx, node); err != nil {
+	if v.size, err = s.Size(ctx, node); err != nil {
 		return nil, err
 	}
 	if v.protected, err = s.Protected(ctx); err != nil {
@@ -113,6 +133,7 @@ func (v *survey) scanUntil(ctx context.Context, deadline time.Time) error {
 	var examined int
 	start := time.Now()
 	return v.walk(ctx, v.node, "", func(page redisops.Page, looked int) error {
+		v.found.addSpared(v.Excluded(page.Names), v.excludes, 1)
 		chosen, protected, err := v.Choose(ctx, page.Names, v.protected)
 		if err != nil {
 			return err
@@ -150,6 +171,7 @@ func (v *survey) sampleUntil(ctx context.Context, deadline time.Time) error {
 		}
 		w := window{names: float64(len(seen.Names)) / seen.Width, hits: len(chosen)}
 		w.add(chosen, protected, 1/seen.Width)
+		w.addSpared(v.Excluded(seen.Names), v.excludes, 1/seen.Width)
 		v.windows = append(v.windows, w)
 		if len(sampled) < mostMeasured {
 			sampled = append(sampled, chosen...)

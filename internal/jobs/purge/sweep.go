@@ -2,6 +2,7 @@ package purge
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
@@ -189,17 +190,19 @@ func (s *sweep) remove(ctx context.Context) error {
 	}
 	if err != nil {
 		s.doubtful = !removed.Denied
-	} else if c.pending() == 0 {
+		return fmt.Errorf("delete keys: %w", err)
+	}
+	if c.pending() == 0 {
 		s.finished = append(s.finished, c)
 		s.ready = s.ready[1:]
 	}
-	return err
+	return nil
 }
 
 // take chooses from a page.
 func (s *sweep) take(ctx context.Context, page scanned) error {
 	if page.err != nil {
-		return page.err
+		return fmt.Errorf("scan for keys: %w", page.err)
 	}
 	protected, err := s.Protected(ctx)
 	if err != nil {
@@ -250,7 +253,7 @@ func (s *sweep) admit(ctx context.Context) error {
 		if !backup {
 			c.names = append(c.names, s.found[:n]...)
 		} else if err := s.dump(ctx, c, n); err != nil {
-			return err
+			return fmt.Errorf("back up keys: %w", err)
 		} else {
 			s.sizes = s.sizes[n:]
 		}

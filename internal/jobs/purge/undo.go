@@ -58,7 +58,7 @@ func (u Undo) Plan(ctx context.Context, _ access.Actor, p *UndoParams) (runner.P
 		return runner.Plan{}, err
 	}
 	return runner.Plan{
-		Title: "purge.undo_title", Detail: run.Detail, Binding: run.Binding, Subject: run.ID, Scope: "undo " + run.ID,
+		Title: "purge.undo_title", Detail: run.Detail, Binding: run.Binding, Subject: run.AsSubject(), Scope: "undo " + run.ID,
 		Once: "purge.undo_once",
 	}, u.Runs.Targets.CheckBinding(run.Binding)
 }
@@ -122,7 +122,7 @@ func (u Undo) Work(ctx context.Context, a *undoAttempt, p UndoParams) error {
 		return err
 	}
 	if !a.HasCheckpoint() {
-		begin := func(ctx context.Context) error { return u.endPurge(ctx, a.Starter(), p.Run) }
+		begin := func(tx store.Tx) error { return u.endPurge(tx, a.Starter(), p.Run) }
 		if err := a.Save(ctx, undoStep{Checkpoint: &w.state, Write: begin}); err != nil {
 			return err
 		}
@@ -157,14 +157,14 @@ func (u Undo) Work(ctx context.Context, a *undoAttempt, p UndoParams) error {
 
 // endPurge runs in the transaction of an undo's first checkpoint, from which on the
 // purge cannot be resumed: its cursor is past the keys that are coming back.
-func (u Undo) endPurge(ctx context.Context, by access.Actor, id string) error {
-	if _, err := u.Store.LockRun(ctx, id); err != nil {
+func (u Undo) endPurge(tx store.Tx, by access.Actor, id string) error {
+	if _, err := u.Store.LockRun(tx, id); err != nil {
 		return err
 	}
-	purged, err := u.purge(ctx, id)
+	purged, err := u.purge(tx, id)
 	if err != nil || purged.State != store.Paused {
 		return err
 	}
-	_, err = u.Runs.Stop(ctx, by, id, runner.Cancel)
+	_, err = u.Runs.Stop(tx, by, id, runner.Cancel)
 	return err
 }

@@ -2,14 +2,15 @@ package purge
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
 	"steward/internal/glob"
+	"steward/internal/keyspace"
 	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/redisops"
@@ -29,6 +30,9 @@ type purge struct {
 	journal *journal
 	limiter *rate.Limiter // nil without a rate
 	capped  atomic.Bool   // a sweep found more than the cap allows
+	// exhausted is set if the cap left no room as the round began. Reaching it within a
+	// round is not enough to stop: some of what was reserved may not have been deleted.
+	exhausted bool
 }
 
 // Work implements runner.Kind. Any fault ends the attempt, so that a dropped
@@ -50,18 +54,12 @@ func (k Kind) Work(ctx context.Context, a *attempt, params Params) error {
 		const callsASecond = 20
 		p.limiter = rate.NewLimiter(rate.Limit(params.Rate), max(params.Rate/callsASecond, 1))
 	}
-	// The last round only confirms that the servers are still the ones that were scanned.
-	for first, finished := true, false; !finished; first = false {
-		if finished, err = p.round(ctx, first); err != nil {
-			return err
-		}
-	}
-	return nil
+	return keyspace.Scan{Selector: p.Selector, Address: a.Run.Address, Progress: &p.journal.state.Progress}.Run(ctx, p)
 }
 
 // checkResumable refuses a purge whose keys have begun to come back, or whose backup is no longer whole.
 func (k Kind) checkResumable(ctx context.Context, run store.Run) error {
-	undone, err := k.Store.HasBegun(ctx, UndoName, run.ID)
+	undone, err := k.Store.HasBegun(ctx, UndoName, run.AsSubject())
 	if err != nil {
 		return err
 	}
@@ -75,78 +73,58 @@ func (k Kind) checkResumable(ctx context.Context, run store.Run) error {
 	return err
 }
 
-// round sweeps every node whose scan is not complete, and reports whether there was none.
-func (p *purge) round(ctx context.Context, first bool) (finished bool, err error) {
-	all, err := p.client.Nodes(ctx)
-	if err != nil {
-		return false, err
+// BeginRound implements keyspace.Sweeper.
+func (p *purge) BeginRound(ctx context.Context, masters redisops.Nodes, first bool) error {
+	if p.params.DryRun {
+		return nil
 	}
-	defer all.Close()
-	if !p.params.DryRun {
-		if err := all.Writable(); err != nil {
-			return false, err
-		}
+	if err := masters.Writable(); err != nil {
+		return err
 	}
-	if first && p.params.Backup && !p.params.DryRun {
-		if err := checkBackup(ctx, all[0]); err != nil {
-			return false, err
+	if first && p.params.Backup {
+		if err := checkBackup(ctx, masters[0]); err != nil {
+			return err
 		}
 	}
 	if err := p.finishOpenChunks(ctx); err != nil {
-		return false, err
+		return fmt.Errorf("finish the deletions of an earlier attempt: %w", err)
 	}
-	nodes := p.Nodes(all)
-	if err := p.align(ctx, nodes, first); err != nil {
-		return false, err
-	}
-	var sweeps []*sweep
-	for _, node := range nodes {
-		if at := p.journal.state.Nodes[node.ID]; !at.Cursor.Done() {
-			sweeps = append(sweeps, newSweep(p, node, at))
-		}
-	}
-	if len(sweeps) == 0 {
-		return true, nodes.Settled()
-	}
-
-	// Reaching the cap is not enough to stop: some of what was reserved may not have been deleted.
-	exhausted := p.journal.room.Load() <= 0
 	p.capped.Store(false)
-	group, groupCtx := errgroup.WithContext(ctx)
-	for _, s := range sweeps {
-		group.Go(func() error { return s.run(groupCtx) })
-	}
-	if err := group.Wait(); err != nil || !exhausted || !p.capped.Load() {
-		return false, err
-	}
-	limit := p.journal.limit()
-	return false, &runner.Halt{By: store.ByCap, Needs: new(2 * max(limit, p.journal.state.Settled.Deleted)), Reason: message.New(
-		"purge.capped", p.params.count(limit))}
+	p.exhausted = p.journal.room.Load() <= 0
+	return nil
 }
 
-// align starts again the scan of every node whose stored cursor cannot be trusted.
-func (p *purge) align(ctx context.Context, nodes redisops.Nodes, reconnected bool) error {
-	state, address := &p.journal.state, p.attempt.Run.Address
-	stale := state.Stale(address, nodes, reconnected)
-	if len(stale) == 0 {
-		return nil
-	}
+// Rescan implements keyspace.Sweeper. It takes back what the stale nodes would have counted twice.
+func (p *purge) Rescan(ctx context.Context, nodes, stale redisops.Nodes) (redisops.Nodes, error) {
+	state := &p.journal.state
 	if len(state.Nodes) > 0 {
 		p.attempt.Note(ctx, "purge.rescanning")
 	}
-	if p.params.DryRun { // nothing was deleted, so all would be found twice
-		*state, stale = emptyCheckpoint(), nodes
-		forget := func(ctx context.Context) error { return p.journal.store.DeleteBlob(ctx, reportOf(p.attempt.Run.ID)) }
-		if err := p.attempt.Save(ctx, step{Checkpoint: state, Write: forget}); err != nil {
-			return err
-		}
+	if p.params.DryRun { // nothing was deleted, so all would be found again
+		*state = emptyCheckpoint()
+		forget := func(tx store.Tx) error { return p.journal.store.DeleteBlob(tx, reportOf(p.attempt.Run.ID)) }
+		return nodes, p.attempt.Save(ctx, step{Checkpoint: state, Write: forget})
 	}
-	if state.WasAt(address) {
-		if err := p.recount(ctx, stale); err != nil {
-			return err
-		}
+	if !state.WasAt(p.attempt.Run.Address) {
+		return stale, nil
 	}
-	return state.Restart(ctx, address, nodes, stale, p.size)
+	err := p.recount(ctx, stale)
+	p.exhausted = p.journal.room.Load() <= 0 // the keys that came back have made room
+	return stale, err
+}
+
+// Sweep implements keyspace.Sweeper.
+func (p *purge) Sweep(ctx context.Context, node *redisops.Node, from keyspace.Position) error {
+	return newSweep(p, node, from).run(ctx)
+}
+
+// EndRound implements keyspace.Sweeper. It halts a purge that its cap has stopped.
+func (p *purge) EndRound() error {
+	if !p.exhausted || !p.capped.Load() {
+		return nil
+	}
+	limit := p.journal.limit()
+	return &runner.Halt{By: store.ByCap, Needs: new(2 * max(limit, p.journal.state.Settled.Deleted)), Reason: message.New("purge.capped", p.params.count(limit))}
 }
 
 // finishOpenChunks deletes what an earlier attempt committed to and may not have finished.
@@ -171,7 +149,7 @@ func (p *purge) finishOpenChunks(ctx context.Context) error {
 			}
 			removed, err := p.client.Remove(ctx, removal)
 			if err != nil {
-				return err
+				return fmt.Errorf("delete keys: %w", err)
 			}
 			if err := p.account(ctx, c, removal, removed); err != nil {
 				return err

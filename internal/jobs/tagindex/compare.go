@@ -3,8 +3,8 @@ package tagindex
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
-	"strings"
 
 	"steward/internal/keyname"
 	"steward/internal/problem"
@@ -13,12 +13,13 @@ import (
 
 // Survey is what a comparison found.
 type Survey struct {
-	Items    int64 `json:"items" public:"true" doc:"In the source, with at least one tag."`
-	Tags     int64 `json:"tags" public:"true"`
-	Pairs    int64 `json:"pairs" public:"true"`
-	Indexed  int64 `json:"indexed" public:"true" doc:"Pairs in the sets when they were compared."`
-	ToAdd    int64 `json:"to_add" public:"true"`
-	ToRemove int64 `json:"to_remove" public:"true"`
+	Items     int64 `json:"items" public:"true" doc:"In the source, with at least one tag."`
+	Tags      int64 `json:"tags" public:"true"`
+	Pairs     int64 `json:"pairs" public:"true"`
+	Indexed   int64 `json:"indexed" public:"true" doc:"Pairs in the sets when they were compared."`
+	ToAdd     int64 `json:"to_add" public:"true"`
+	ToRemove  int64 `json:"to_remove" public:"true"`
+	Unrelated bool  `json:"unrelated,omitempty" public:"true" doc:"The sets hold items, and the source has none of them."`
 
 	Unreadable      int64          `json:"unreadable,omitempty" public:"true" doc:"Items left alone because their tags cannot be read."`
 	UnreadableItems []keyname.Name `json:"unreadable_items,omitempty"`
@@ -63,6 +64,7 @@ type comparison struct {
 	indexed, sourced [][]uint32
 	foreign          map[uint32]bool // tags whose key is not a set
 	kept             []bool          // items to leave alone
+	untagged         []uint32        // items that the source has, with no tags
 	parsed           []string        // room for one item's tags
 }
 
@@ -108,21 +110,43 @@ func (x *Index) Compare(ctx context.Context, progress func(fraction float64, pai
 		})
 	})
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read the tag sets: %w", err)
 	}
 	if x.whole != nil {
 		if err := redisops.Explain(x.whole.readAll(ctx, &c.items, emit)); problem.Lasting(err) {
 			return nil, UnreadableSource{err}
 		} else if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("read the source: %w", err)
 		}
 	}
 	if d.Unreadable > 0 && !slices.ContainsFunc(c.sourced, func(items []uint32) bool { return len(items) > 0 }) {
 		return nil, UnreadableSource{problem.New(problem.Invalid, "tagindex.all_unreadable", d.UnreadableItems[0])}
 	}
 	d.items = c.items // a copy, so that the rest of the comparison can be freed
+	d.Unrelated = x.source.Type != Prune && c.unrelated()
 	d.subtract(c)
 	return d, nil
+}
+
+// unrelated reports whether the sets hold items, none of which the source mentions.
+func (c *comparison) unrelated() bool {
+	mentioned := make([]bool, c.items.count())
+	copy(mentioned, c.kept)
+	for _, items := range append([][]uint32{c.untagged}, c.sourced...) {
+		for _, item := range items {
+			mentioned[item] = true
+		}
+	}
+	held := false
+	for _, items := range c.indexed {
+		for _, item := range items {
+			if mentioned[item] {
+				return false
+			}
+			held = true
+		}
+	}
+	return held
 }
 
 // takeItem notes what the source says of an item, and returns how many pairs that is.
@@ -136,6 +160,8 @@ func (d *Drift) takeItem(c *comparison, id string, r reading) int {
 			tag := c.tag(name)
 			c.sourced[tag] = append(c.sourced[tag], item)
 		}
+	} else {
+		c.untagged = append(c.untagged, c.items.of(id))
 	}
 	return len(c.parsed)
 }
@@ -148,7 +174,11 @@ func (d *Drift) takeSets(c *comparison, keys []string, sizes []int64) (tags []ui
 		if sizes[i] != redisops.NotASet {
 			c.indexed[tag] = make([]uint32, 0, sizes[i])
 			total += sizes[i]
-		} else if c.foreign[tag], d.Foreign = true, d.Foreign+1; d.Foreign <= examples {
+			continue
+		}
+		c.foreign[tag] = true
+		d.Foreign++
+		if d.Foreign <= examples {
 			d.ForeignKeys = append(d.ForeignKeys, keyname.Name(key))
 		}
 	}
@@ -253,11 +283,11 @@ func (s *Survey) describeTags(sizes []TagSize) {
 	s.Tags, s.Largest = int64(len(sizes)), slices.Clone(sizes[:min(10, len(sizes))])
 	spellings := map[string][]keyname.Name{}
 	for _, size := range sizes {
-		folded := strings.ToLower(string(size.Tag))
+		folded := foldCase(string(size.Tag))
 		spellings[folded] = append(spellings[folded], size.Tag)
 	}
 	for _, size := range sizes {
-		if twins := spellings[strings.ToLower(string(size.Tag))]; len(twins) > 1 && twins[0] == size.Tag && len(s.CaseTwins) < examples {
+		if twins := spellings[foldCase(string(size.Tag))]; len(twins) > 1 && twins[0] == size.Tag && len(s.CaseTwins) < examples {
 			s.CaseTwins = append(s.CaseTwins, twins)
 		}
 	}

@@ -41,11 +41,11 @@ func (s *Service) planRefresh(ctx context.Context, by access.Actor, events []ref
 	if err != nil {
 		return effect, err
 	}
-	draft, err := s.Runs.Prepare(ctx, by, runner.Request{Kind: RefreshKind, Params: doc})
+	draft, err := s.runs.Prepare(ctx, by, runner.Request{Kind: RefreshKind, Params: doc})
 	if err != nil {
 		return effect, err
 	}
-	if err := s.Runs.MergeWaiting(ctx, &draft); err != nil {
+	if err := s.runs.MergeWaiting(ctx, &draft); err != nil {
 		return effect, err
 	}
 	effect.Drafts = []runner.Draft{draft}

@@ -11,8 +11,8 @@ import (
 
 // adoptDryRun replaces parameters that name a dry run with that run's own, unless what it looked at has changed.
 func (k Rebuilder) adoptDryRun(ctx context.Context, p *Params) error {
-	runs := k.Indexes.Runs
-	run, err := k.Indexes.Store.Run(ctx, p.FromRun)
+	runs := k.Indexes.runs
+	run, err := k.Indexes.db.Run(ctx, p.FromRun)
 	if err != nil {
 		return err
 	}
@@ -39,7 +39,7 @@ func (k Rebuilder) unchanged(ctx context.Context, p Params) error {
 	if p.Index == "" {
 		return nil
 	}
-	x, err := k.Indexes.Store.Index(ctx, p.Index)
+	x, err := k.Indexes.db.Index(ctx, p.Index)
 	if err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func (k Rebuilder) checkUpload(ctx context.Context, p Params, binding store.Bind
 	if p.Type != File || p.DryRun {
 		return nil
 	}
-	latest, err := k.Indexes.Store.Meta(ctx, latestUploadOf(p, binding))
+	latest, err := k.Indexes.db.Meta(ctx, latestUploadOf(p, binding))
 	if latest > p.Upload {
 		return problem.New(problem.Conflict, "tagindex.later_file")
 	}

@@ -9,15 +9,15 @@ import (
 
 // Get returns a saved index by its id or name.
 func (s *Service) Get(ctx context.Context, ref string) (store.Index, error) {
-	return s.Store.Index(ctx, ref)
+	return s.db.Index(ctx, ref)
 }
 
 // All returns the saved indexes, by name.
-func (s *Service) All(ctx context.Context) ([]store.Index, error) { return s.Store.Indexes(ctx) }
+func (s *Service) All(ctx context.Context) ([]store.Index, error) { return s.db.Indexes(ctx) }
 
 // Rebuilt returns an index's latest successful rebuilds and dry runs with their results, newest first.
 func (s *Service) Rebuilt(ctx context.Context, x store.Index, most int) ([]store.Run, error) {
-	return s.Store.Results(ctx, x.ID, Kind, most)
+	return s.db.Results(ctx, x.AsSubject(), Kind, most)
 }
 
 // SaveUpload copies a file into the database, so that a resumed run reads the same bytes. The ref is empty for a one-off rebuild.
@@ -28,10 +28,10 @@ func (s *Service) SaveUpload(ctx context.Context, ref, filename string, content 
 			return upload, err
 		}
 	}
-	return s.Store.SaveUpload(ctx, x.ID, filename, content)
+	return s.db.SaveUpload(ctx, x.ID, filename, content)
 }
 
 // DeleteUpload removes a file that no run needs.
 func (s *Service) DeleteUpload(ctx context.Context, upload store.Upload) error {
-	return s.Store.DeleteUpload(ctx, upload)
+	return s.db.DeleteUpload(ctx, upload)
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/redisops"
 	"steward/internal/table"
@@ -27,6 +28,7 @@ type liveReader interface {
 type reading struct {
 	value string // as stored; several values are joined by valueBreak
 	keep  bool   // the source has no say in this item's tags
+	lost  bool   // its cell holds an error in place of them
 }
 
 const valueBreak = "\x00\x1e"
@@ -35,7 +37,7 @@ const valueBreak = "\x00\x1e"
 func (s Source) tags(buffer []string, r reading) (tags []string, ok bool) {
 	if s.Type != SQL {
 		tags, ok = s.parse(buffer[:0], r.value)
-		return tags, ok && !r.keep
+		return tags, ok && !r.keep && !r.lost
 	}
 	tags = buffer[:0]
 	for value := range strings.SplitSeq(r.value, valueBreak) {
@@ -103,25 +105,40 @@ type fileReader struct {
 	source  Source
 }
 
+// Shopify's handle is a product's id, and its other ids are a variant's. Of the rest, only the shop knows which its sets hold.
+var (
+	handleHeadings = table.Headings("handle", "url handle")
+	idHeadings     = table.Headings("id", "product id", "item id", "sku", "slug")
+)
+
+func isHeading(cell string) bool { return handleHeadings(cell) || idHeadings(cell) }
+
+// idColumn returns the column that is named, or else the only one that could have the ids.
+func (f fileReader) idColumn(t *table.Table) (int, error) {
+	if f.source.IDColumn != "" {
+		return t.Column("id_column", f.source.IDColumn)
+	}
+	likely := t.Headed(handleHeadings)
+	if len(likely) == 0 {
+		likely = t.Headed(idHeadings)
+	}
+	if len(likely) != 1 {
+		return 0, problem.Field("id_column", "tagindex.choose_id_column", message.Some(t.Columns(), 30))
+	}
+	return likely[0], nil
+}
+
 func (f fileReader) readAll(ctx context.Context, _ *numbering, emit func(string, reading)) (err error) {
-	t, err := table.Open(f.file, f.options, cmp.Or(f.source.TagsColumn, f.source.IDColumn, "tags"))
+	t, err := table.Open(f.file, f.options, table.Wanted{Column: cmp.Or(f.source.TagsColumn, f.source.IDColumn, "tags"), IsHeading: isHeading})
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, t.Close()) }()
-	// Shopify has Handle. WooCommerce has both ID and SKU, of which only the shop knows which its sets hold.
-	idName, tagsName := cmp.Or(f.source.IDColumn, t.Guess("handle")), cmp.Or(f.source.TagsColumn, t.Guess("tags"), "tags")
-	if idName == "" && (t.Guess("id") == "" || t.Guess("sku") == "") {
-		idName = t.Guess("id", "sku")
-	}
-	if idName == "" {
-		return problem.Field("id_column", "tagindex.choose_id_column", strings.Join(t.Columns(), ", "))
-	}
-	idColumn, err := t.Column("id_column", idName)
+	idColumn, err := f.idColumn(t)
 	if err != nil {
 		return err
 	}
-	tagsColumn, err := t.Column("tags_column", tagsName)
+	tagsColumn, err := t.Column("tags_column", cmp.Or(f.source.TagsColumn, "tags"))
 	if err != nil {
 		return err
 	}
@@ -129,7 +146,7 @@ func (f fileReader) readAll(ctx context.Context, _ *numbering, emit func(string,
 		return t.Doubt
 	}
 	for row, err := range t.Rows() {
-		id, value := strings.TrimSpace(row.Cell(idColumn)), row.Cell(tagsColumn)
+		id, value := strings.TrimSpace(t.Text(row, idColumn)), t.Text(row, tagsColumn)
 		switch {
 		case err != nil:
 			return err
@@ -140,9 +157,9 @@ func (f fileReader) readAll(ctx context.Context, _ *numbering, emit func(string,
 		case table.Damaged(id):
 			return problem.Field("file", "tagindex.id_damaged", row.Number, id)
 		case id == "" && strings.TrimSpace(value) != "":
-			return problem.Field("file", "tagindex.row_without_id", row.Number, idName)
+			return problem.Field("file", "tagindex.row_without_id", row.Number, t.Columns()[idColumn])
 		case id != "" && !t.Repeats(row, idColumn, tagsColumn):
-			emit(id, reading{value: value})
+			emit(id, reading{value: value, lost: table.IsError(strings.TrimSpace(value))})
 		}
 	}
 	return nil

@@ -61,18 +61,18 @@ func (k Rebuilder) Plan(ctx context.Context, _ access.Actor, p *Params) (plan ru
 		}
 	}
 	if p.Index != "" {
-		x, err := k.Indexes.Store.Index(ctx, p.Index)
+		x, err := k.Indexes.db.Index(ctx, p.Index)
 		if err != nil {
 			return plan, err
 		}
 		if p.Layout, err = LayoutOf(x); err != nil {
 			return plan, err
 		}
-		if err := k.Indexes.Runs.Targets.CheckBinding(x.Binding); err != nil {
+		if err := k.Indexes.runs.Targets.CheckBinding(x.Binding); err != nil {
 			return plan, err
 		}
 		p.Index = x.ID
-		plan.Subject, plan.Title = x.ID, message.New("tagindex.rebuild_named", x.Name)
+		plan.Subject, plan.Title = x.AsSubject(), message.New("tagindex.rebuild_named", x.Name)
 	} else if p.Upload != "" {
 		p.Type = cmp.Or(p.Type, File)
 	}
@@ -91,7 +91,7 @@ func (k Rebuilder) Plan(ctx context.Context, _ access.Actor, p *Params) (plan ru
 		if err := k.checkUpload(ctx, *p, plan.Binding); err != nil {
 			return plan, err
 		}
-		_, err = k.Indexes.Store.Upload(ctx, p.Index, p.Upload)
+		_, err = k.Indexes.db.Upload(ctx, p.Index, p.Upload)
 	}
 	return plan, err
 }
@@ -197,11 +197,11 @@ func (k Rebuilder) compare(ctx context.Context, a *rebuildAttempt, p Params) (*D
 	}
 	var file io.ReadCloser
 	if p.Type == File {
-		upload, err := k.Indexes.Store.Upload(ctx, p.Index, p.Upload)
+		upload, err := k.Indexes.db.Upload(ctx, p.Index, p.Upload)
 		if err != nil {
 			return nil, err
 		}
-		file = k.Indexes.Store.ReadBlob(ctx, upload.Content())
+		file = k.Indexes.db.ReadBlob(ctx, upload.Content())
 		defer file.Close()
 	}
 	index, err := k.Indexes.Open(client, *p.Prefix, p.Source, file, p.Options)
@@ -225,6 +225,8 @@ func guard(source Source, s Survey, done Change, allowance *int64) message.Messa
 		return message.New("tagindex.guard_empty", message.New("count.pairs", s.ToRemove))
 	case allowance != nil:
 		return message.New("tagindex.guard_above_approval", message.New("count.pairs", removals), *allowance)
+	case s.Unrelated:
+		return message.New("tagindex.guard_unrelated", message.New("count.pairs", s.ToRemove))
 	case removals > guardPairs && 100*removals > guardPercent*pairs:
 		return message.New("tagindex.guard_too_many",
 			removals, message.New("count.pairs", pairs), guardPercent, message.New("count.items", s.Items))

@@ -2,6 +2,7 @@ package tagindex
 
 import (
 	"context"
+	"fmt"
 
 	"steward/internal/message"
 	"steward/internal/store"
@@ -18,11 +19,11 @@ type repairing struct {
 func (k Rebuilder) repair(ctx context.Context, a *rebuildAttempt, p Params, drift *Drift, state checkpoint) error {
 	r := &repairing{attempt: a, drift: drift, state: state, changes: Changes{}}
 	r.changes.Include(state.Changes...)
-	err := r.save(ctx, func(ctx context.Context) error {
-		if err := k.unchanged(ctx, p); err != nil || p.Type != File { // comparing takes a while
+	err := r.save(ctx, func(tx store.Tx) error {
+		if err := k.unchanged(tx, p); err != nil || p.Type != File { // comparing takes a while
 			return err
 		}
-		return k.Indexes.Store.SetMeta(ctx, latestUploadOf(p, a.Run.Binding), p.Upload)
+		return k.Indexes.db.SetMeta(tx, latestUploadOf(p, a.Run.Binding), p.Upload)
 	})
 	if err != nil {
 		return err
@@ -31,11 +32,11 @@ func (k Rebuilder) repair(ctx context.Context, a *rebuildAttempt, p Params, drif
 		return err
 	}
 	r.state.Over = true
-	return r.save(ctx, func(ctx context.Context) error {
+	return r.save(ctx, func(tx store.Tx) error {
 		if p.Type != File {
 			return nil
 		}
-		return k.Indexes.Store.DeleteUpload(ctx, store.Upload{ID: p.Upload})
+		return k.Indexes.db.DeleteUpload(tx, store.Upload{ID: p.Upload})
 	})
 }
 
@@ -58,7 +59,7 @@ func (r *repairing) write(ctx context.Context) error {
 		// A batch is not cut short by a pause: its writes must be checked against the source.
 		made, err := batch.Repair(context.WithoutCancel(ctx), r.attempt.CheckLease)
 		if err != nil {
-			return err
+			return fmt.Errorf("repair the tag sets: %w", err)
 		}
 		r.changes.Include(made.Largest(len(made))...)
 		total := made.Total()
@@ -69,7 +70,7 @@ func (r *repairing) write(ctx context.Context) error {
 	return r.drift.Confirm(ctx)
 }
 
-func (r *repairing) save(ctx context.Context, write func(context.Context) error) error {
+func (r *repairing) save(ctx context.Context, write func(store.Tx) error) error {
 	done, left := r.state.Done, r.state.Before.Added+r.state.Before.Removed
 	r.attempt.Report(1-0.3*float64(left)/float64(max(r.drift.ToAdd+r.drift.ToRemove, 1)),
 		"tagindex.changed", message.New("count.pairs", done.Added), done.Removed)

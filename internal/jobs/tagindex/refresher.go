@@ -23,7 +23,7 @@ func (Refresher) Traits() runner.Traits {
 
 // Plan implements runner.Kind.
 func (k Refresher) Plan(ctx context.Context, _ access.Actor, p *RefreshParams) (runner.Plan, error) {
-	x, err := k.Indexes.Store.Index(ctx, p.Index)
+	x, err := k.Indexes.db.Index(ctx, p.Index)
 	if err != nil {
 		return runner.Plan{}, err
 	}
@@ -40,7 +40,7 @@ func (k Refresher) Plan(ctx context.Context, _ access.Actor, p *RefreshParams) (
 		return runner.Plan{}, problem.Field("items", "tagindex.item_count", MaxRefreshed)
 	}
 	return runner.Plan{
-		Title: message.New("tagindex.refresh_title", x.Name), Detail: message.Some(p.Items, 3), Binding: x.Binding, Subject: x.ID, Scope: "refresh " + x.ID,
+		Title: message.New("tagindex.refresh_title", x.Name), Detail: message.Some(p.Items, 3), Binding: x.Binding, Subject: x.AsSubject(), Scope: "refresh " + x.ID,
 		Once: "tagindex.refresh_once",
 	}, nil
 }

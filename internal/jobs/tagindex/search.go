@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"slices"
 	"strconv"
+	"strings"
 
 	"steward/internal/keyname"
 	"steward/internal/pack"
@@ -106,6 +107,9 @@ func (x *Index) newSearch(ctx context.Context, all, anyOf, none []string) (*sear
 	for i, key := range keys {
 		if sizes[i] == redisops.NotASet {
 			return nil, problem.New(problem.Conflict, "tagindex.not_a_set", keyname.Name(key))
+		}
+		if tag := key[len(x.prefix):]; sizes[i] == 0 && strings.Contains(tag, ",") {
+			return nil, problem.Field("all", "tagindex.comma_in_tag", tag)
 		}
 		size[key] = sizes[i]
 		total += sizes[i]

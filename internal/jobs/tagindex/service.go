@@ -35,12 +35,17 @@ const DefaultPrefix = "tag:"
 
 // Service keeps the saved indexes.
 type Service struct {
-	Store     *store.Store
-	Runs      *runner.Client
+	db        *store.Store
+	runs      *runner.Client
 	Schedule  *schedule.Service
 	Databases Databases
 	// LotteryPrefix begins sets that no index may take for its own.
 	LotteryPrefix string
+}
+
+// NewService returns a service whose indexes may read these databases, and keep their schedules as saved jobs.
+func NewService(db *store.Store, runs *runner.Client, jobs *schedule.Service, databases Databases, lotteryPrefix string) *Service {
+	return &Service{db: db, runs: runs, Schedule: jobs, Databases: databases, LotteryPrefix: lotteryPrefix}
 }
 
 // Layout is where an index's sets are and what they should agree with.
@@ -79,7 +84,7 @@ type Definition struct {
 // Check fills in a layout's defaults and returns its binding. A saved index, named by id, may share
 // its prefix with no other; a one-off rebuild, with no id, may have a saved index's very prefix and source.
 func (s *Service) Check(ctx context.Context, id string, l *Layout) (store.Binding, error) {
-	binding, err := s.Runs.Targets.Bind(l.Target)
+	binding, err := s.runs.Targets.Bind(l.Target)
 	l.Target = binding.Target
 	if l.Prefix == nil {
 		l.Prefix = new(DefaultPrefix)
@@ -100,7 +105,7 @@ func (s *Service) Check(ctx context.Context, id string, l *Layout) (store.Bindin
 			return binding, problem.Field("prefix", "tagindex.reserved_prefix", prefix, reserved)
 		}
 	}
-	others, err := s.Store.Indexes(ctx)
+	others, err := s.db.Indexes(ctx)
 	for _, other := range others {
 		if other.ID == id || other.Address != binding.Address || !overlaps(other.Prefix) {
 			continue
@@ -119,35 +124,35 @@ func (s *Service) Check(ctx context.Context, id string, l *Layout) (store.Bindin
 // Save makes an index, or with a ref changes one, along with the saved job that rebuilds it.
 func (s *Service) Save(ctx context.Context, by access.Actor, ref string, d Definition) (x store.Index, err error) {
 	x = store.Index{ID: store.NewID(), CreatedAt: store.Now()}
-	err = s.Store.Tx(ctx, func(ctx context.Context) (err error) {
+	err = s.db.Tx(ctx, func(tx store.Tx) (err error) {
 		if err := words.Name(&d.Name); err != nil {
 			return err
 		}
-		if err := s.Store.Lock(ctx, "tag_indexes"); err != nil {
+		if err := s.db.Lock(tx, "tag_indexes"); err != nil {
 			return err
 		}
 		if ref != "" {
-			if x, err = s.Store.Index(ctx, ref); err != nil {
+			if x, err = s.db.Index(tx, ref); err != nil {
 				return err
 			}
-			if err := s.Runs.Targets.CheckBinding(x.Binding); err != nil {
+			if err := s.runs.Targets.CheckBinding(x.Binding); err != nil {
 				return err
 			}
 		}
-		if x.Binding, err = s.Check(ctx, x.ID, &d.Layout); err != nil {
+		if x.Binding, err = s.Check(tx, x.ID, &d.Layout); err != nil {
 			return err
 		}
 		if x.Source, err = store.NewDoc(d.Source); err != nil {
 			return err
 		}
 		x.Name, x.Prefix = d.Name, *d.Prefix
-		if err := s.Store.SaveIndex(ctx, x); err != nil {
+		if err := s.db.SaveIndex(tx, x); err != nil {
 			return err
 		}
-		if err := s.saveJob(ctx, by, x, d); err != nil {
+		if err := s.saveJob(tx, by, x, d); err != nil {
 			return err
 		}
-		return s.Store.Audit(ctx, by, x.ID, "tagindex.audit_save", x.Name, x.Prefix, d.Describe())
+		return s.db.Audit(tx, by, x.ID, "tagindex.audit_save", x.Name, x.Prefix, d.Describe())
 	})
 	return x, err
 }
@@ -160,7 +165,7 @@ func (s *Service) saveJob(ctx context.Context, by access.Actor, x store.Index, d
 	if d.Type == File {
 		return s.deleteJobs(ctx, by, x)
 	}
-	saved, err := s.Store.JobsFor(ctx, x.ID)
+	saved, err := s.db.JobsFor(ctx, x.AsSubject())
 	if err != nil {
 		return err
 	}
@@ -190,7 +195,7 @@ func (s *Service) saveJob(ctx context.Context, by access.Actor, x store.Index, d
 }
 
 func (s *Service) deleteJobs(ctx context.Context, by access.Actor, x store.Index) error {
-	saved, err := s.Store.JobsFor(ctx, x.ID)
+	saved, err := s.db.JobsFor(ctx, x.AsSubject())
 	if err != nil {
 		return err
 	}
@@ -204,11 +209,11 @@ func (s *Service) deleteJobs(ctx context.Context, by access.Actor, x store.Index
 
 // KeptKeys implements keyspace.Keeper: the sets that no source could fill again, since they are only pruned or came from a file.
 func (s *Service) KeptKeys(ctx context.Context) ([]string, error) {
-	rebuilds, err := runner.LiveParams[Params](ctx, s.Runs, Kind)
+	rebuilds, err := runner.LiveParams[Params](ctx, s.runs, Kind)
 	if err != nil {
 		return nil, err
 	}
-	saved, err := s.Store.Indexes(ctx)
+	saved, err := s.db.Indexes(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -243,7 +248,7 @@ const FileRunsOnce message.Message = "tagindex.file_runs_once"
 
 // Job returns the saved job that rebuilds an index; its ID is empty if there is none.
 func (s *Service) Job(ctx context.Context, x store.Index) (store.Job, error) {
-	saved, err := s.Store.JobsFor(ctx, x.ID)
+	saved, err := s.db.JobsFor(ctx, x.AsSubject())
 	if len(saved) == 0 {
 		return store.Job{Enabled: true}, err
 	}
@@ -269,14 +274,14 @@ func (s *Service) DefinitionOf(ctx context.Context, x store.Index) (Definition, 
 
 // Rebuild starts a run for a saved index. The file is read only if the source is one.
 func (s *Service) Rebuild(ctx context.Context, by access.Actor, ref string, p Params, filename string, file io.Reader) (store.Run, error) {
-	x, err := s.Store.Index(ctx, ref)
+	x, err := s.db.Index(ctx, ref)
 	if err != nil {
 		return store.Run{}, err
 	}
 	layout, err := LayoutOf(x)
 	if err == nil && layout.Type == File {
 		var upload store.Upload
-		upload, err = s.Store.SaveUpload(ctx, x.ID, filename, file)
+		upload, err = s.db.SaveUpload(ctx, x.ID, filename, file)
 		p.Upload = upload.ID
 	}
 	r := runner.Request{Kind: Kind}
@@ -287,7 +292,7 @@ func (s *Service) Rebuild(ctx context.Context, by access.Actor, ref string, p Pa
 	if err != nil {
 		return store.Run{}, err
 	}
-	return runner.Start(ctx, s.Runs, by, r, p)
+	return runner.Start(ctx, s.runs, by, r, p)
 }
 
 // Refresh repairs some items of a saved index.
@@ -301,24 +306,24 @@ func (s *Service) Refresh(ctx context.Context, ref string, ids ...string) (Chang
 
 // Delete forgets an index and its schedule. Its sets stay.
 func (s *Service) Delete(ctx context.Context, by access.Actor, ref string) error {
-	x, err := s.Store.Index(ctx, ref)
+	x, err := s.db.Index(ctx, ref)
 	if err != nil {
 		return err
 	}
-	return s.Store.Audited(ctx, by, x.ID, message.New("tagindex.audit_delete", x.Name), func(ctx context.Context) error {
-		if err := s.deleteJobs(ctx, by, x); err != nil {
+	return s.db.Audited(ctx, by, x.ID, message.New("tagindex.audit_delete", x.Name), func(tx store.Tx) error {
+		if err := s.deleteJobs(tx, by, x); err != nil {
 			return err
 		}
-		if err := s.Runs.Withdraw(ctx, by, store.RunFilter{Subject: x.ID}, runner.Withdrawal{Reason: "tagindex.was_deleted"}); err != nil {
+		if err := s.runs.Withdraw(tx, by, store.RunFilter{Subject: x.AsSubject()}, runner.Withdrawal{Reason: "tagindex.was_deleted"}); err != nil {
 			return err
 		}
-		return s.Store.DeleteIndex(ctx, x.ID)
+		return s.db.DeleteIndex(tx, x.ID)
 	})
 }
 
 // Connect opens a saved index, to search it or to work on single items.
 func (s *Service) Connect(ctx context.Context, ref string) (*Index, error) {
-	x, err := s.Store.Index(ctx, ref)
+	x, err := s.db.Index(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
@@ -326,7 +331,7 @@ func (s *Service) Connect(ctx context.Context, ref string) (*Index, error) {
 	if err != nil {
 		return nil, err
 	}
-	client, err := s.Runs.Targets.Client(ctx, x.Binding)
+	client, err := s.runs.Targets.Client(ctx, x.Binding)
 	if err != nil {
 		return nil, err
 	}

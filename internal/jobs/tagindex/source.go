@@ -8,6 +8,10 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/cases"
+	"golang.org/x/text/language"
+	"golang.org/x/text/unicode/norm"
+
 	"steward/internal/glob"
 	"steward/internal/message"
 	"steward/internal/problem"
@@ -124,9 +128,18 @@ func (s Source) Describe() message.Message {
 func (s Source) tag(text string) string {
 	text = strings.TrimSpace(text)
 	if s.FoldCase {
-		return strings.ToLower(text)
+		return foldCase(text)
 	}
 	return text
+}
+
+// foldCase returns one lower-case spelling for all of a tag's: with accents composed, and a Greek sigma as its place in the word calls for.
+func foldCase(tag string) string {
+	lower := norm.NFC.String(strings.ToLower(tag))
+	if !strings.ContainsAny(lower, "σς") {
+		return lower
+	}
+	return cases.Lower(language.Und).String(strings.NewReplacer("σ", "Σ", "ς", "Σ").Replace(lower))
 }
 
 // isJSON tells an array from text, which may begin with a tag such as [new].

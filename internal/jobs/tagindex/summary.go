@@ -21,7 +21,7 @@ func (Rebuilder) Facts(p Params) []summary.Fact {
 func (Rebuilder) Summarize(_ context.Context, o runner.Outcome[Params, Result]) (s summary.Summary, _ error) {
 	if o.Params.Type == File && o.Halt == store.ByGuard && o.Needs == nil && o.Subject != "" { // its file cannot be read
 		s.Futile = true
-		s.Links = append(s.Links, summary.Link{Text: "tagindex.send_again", Path: "/indexes/" + o.Subject, Primary: true})
+		s.Links = append(s.Links, summary.Link{Text: "tagindex.send_again", Path: "/indexes/" + o.Subject.ID(), Primary: true})
 	}
 	r := o.Result
 	if r == nil {

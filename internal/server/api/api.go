@@ -135,7 +135,7 @@ func raw[I, O any](x api, op operation, handle func(context.Context, access.Acto
 	huma.Register(x.huma, huma.Operation{
 		OperationID: huma.GenerateOperationID(method, route, new(O)), Method: method, Path: Prefix + route, Summary: op.summary,
 		Description: "Roles: " + strings.Join(keyname.Convert[string](op.right), ", ") + ".", Tags: []string{strings.Split(route, "/")[1]},
-		RequestBody: file, DefaultStatus: op.status, SkipValidateBody: x.hot, MaxBodyBytes: MaxBody, BodyReadTimeout: time.Minute, Middlewares: huma.Middlewares{authorize},
+		RejectUnknownQueryParameters: true, RequestBody: file, DefaultStatus: op.status, SkipValidateBody: x.hot, MaxBodyBytes: MaxBody, BodyReadTimeout: time.Minute, Middlewares: huma.Middlewares{authorize},
 	}, func(ctx context.Context, in *I) (*O, error) {
 		out, err := handle(ctx, ctx.Value(actorKey{}).(access.Actor), in)
 		if err != nil {
@@ -217,10 +217,11 @@ type (
 	}
 	// File is a request whose body is a CSV, TSV, text or xlsx file.
 	File struct {
-		Filename  string `query:"filename" default:"upload"`
-		Sheet     string `query:"sheet"`
-		Encoding  string `query:"encoding"`
-		HeaderRow int    `query:"header_row"`
+		Filename   string `query:"filename" default:"upload"`
+		Sheet      string `query:"sheet"`
+		Encoding   string `query:"encoding"`
+		HeaderRow  int    `query:"header_row"`
+		HiddenRows string `query:"hidden_rows" enum:"keep,skip" doc:"Needed if the sheet has rows that are hidden or filtered out."`
 
 		content io.Reader
 	}
@@ -235,7 +236,7 @@ func (f *File) Resolve(ctx huma.Context) []error {
 }
 
 func (f *File) options() table.Options {
-	return table.Options{Sheet: f.Sheet, Encoding: f.Encoding, Header: f.HeaderRow}
+	return table.Options{Sheet: f.Sheet, Encoding: f.Encoding, Header: f.HeaderRow, HiddenRows: f.HiddenRows}
 }
 
 // views converts each row of a list.

@@ -31,16 +31,19 @@ type LotterySummary struct {
 // Lottery is a lottery in full. Its seed is only in its record.
 type Lottery struct {
 	LotterySummary
-	Rules      lottery.Rules  `json:"rules"`
-	Tally      *lottery.Tally `json:"tally,omitempty" doc:"Before the draw, if the linked set can be reached."`
-	WaitingFor string         `json:"waiting_for,omitempty" doc:"What its draw is waiting for."`
-	Erasure    string         `json:"erasure,omitempty" enum:"under_way,complete"`
-	Places     []Place        `json:"places,omitempty"`
-	PublicPath string         `json:"public_path,omitempty"`
-	Language   string         `json:"language,omitempty" doc:"Of its public pages, unless they follow the visitor."`
-	SeedHash   string         `json:"seed_sha256"`
-	ListHash   string         `json:"list_sha256,omitempty"`
-	RecordHash string         `json:"record_sha256,omitempty"`
+	Rules       lottery.Rules  `json:"rules"`
+	Tally       *lottery.Tally `json:"tally,omitempty" doc:"Before the draw, if the linked set can be reached."`
+	WaitingFor  string         `json:"waiting_for,omitempty" doc:"What its draw is waiting for."`
+	Region      string         `json:"region,omitempty" doc:"The one that phone numbers are compared in."`
+	Excluded    *int64         `json:"excluded,omitempty" doc:"How many the draw left out."`
+	NextReserve int            `json:"next_reserve,omitempty" doc:"The position of the reserve who gets the next prize that is forfeited."`
+	Erasure     string         `json:"erasure,omitempty" enum:"under_way,complete"`
+	Places      []Place        `json:"places,omitempty"`
+	PublicPath  string         `json:"public_path,omitempty"`
+	Language    string         `json:"language,omitempty" doc:"Of its public pages, unless they follow the visitor."`
+	SeedHash    string         `json:"seed_sha256"`
+	ListHash    string         `json:"list_sha256,omitempty"`
+	RecordHash  string         `json:"record_sha256,omitempty"`
 }
 
 // Place is someone who was drawn.
@@ -68,6 +71,7 @@ func (x api) lotteryAfter(ctx context.Context, ref string, failure error) (Lotte
 		return Lottery{}, err
 	}
 	v := Lottery{LotterySummary: lotterySummary(l), SeedHash: fair.SeedHash(l.Seed), ListHash: l.ListHash, RecordHash: l.RecordHash, Language: l.Language}
+	v.Region = lottery.MatcherFor(l).Region
 	if l.Public {
 		v.PublicPath = lottery.PublicPath(l)
 	}
@@ -91,7 +95,18 @@ func (x api) lotteryAfter(ctx context.Context, ref string, failure error) (Lotte
 		}
 		v.Places = append(v.Places, place)
 	}
-	v.Rules, err = x.Lotteries.Rules(ctx, l)
+	if v.Rules, err = x.Lotteries.Rules(ctx, l); err != nil || l.State != store.Drawn {
+		return v, err
+	}
+	_, excluded, err := x.Lotteries.Reviewed(ctx, l)
+	if err != nil {
+		return v, err
+	}
+	if excluded >= 0 {
+		v.Excluded = &excluded
+	}
+	succession, err := x.Lotteries.Succession(ctx, l, places)
+	v.NextReserve = succession.Position()
 	return v, err
 }
 
@@ -162,13 +177,9 @@ func (x api) lotteries() {
 			return x.lotteryAfter(ctx, l.ID, err)
 		})
 
-	type forfeit struct {
-		Position int    `json:"position"`
-		Reason   string `json:"reason"`
-	}
 	call(x, operation{"POST /lotteries/{ref}/forfeits", "Pass a winner's prize to the next reserve", access.Lotteries, 0},
-		func(ctx context.Context, by access.Actor, in *replacing[forfeit]) (Lottery, error) {
-			return x.lotteryAfter(ctx, in.Ref, x.Lotteries.Forfeit(ctx, by, in.Ref, in.Body.Position, in.Body.Reason))
+		func(ctx context.Context, by access.Actor, in *replacing[lottery.Forfeiture]) (Lottery, error) {
+			return x.lotteryAfter(ctx, in.Ref, x.Lotteries.Forfeit(ctx, by, in.Ref, in.Body))
 		})
 
 	raw(x, operation{"GET /lotteries/{ref}/record", "Download the record that scheduler verify checks", access.Lotteries, 0},
@@ -191,13 +202,13 @@ func (x api) lotteries() {
 }
 
 func (x api) entrants() {
-	type entry struct {
-		Entrant string `json:"entrant"`
-		Name    string `json:"name,omitempty"`
-	}
+	x.exclusions()
 	act(x.unvalidated(), operation{"POST /lotteries/{ref}/entrants", "Join. The entry is on disk before the answer; joining twice is one entry.", access.Lotteries, 0},
 		func(ctx context.Context, _ access.Actor, in *replacing[entry]) error {
-			join, err := lottery.NewJoin(in.Body.Entrant, in.Body.Name)
+			if in.Body.fault != nil {
+				return in.Body.fault
+			}
+			join, err := lottery.NewJoin(in.Body.Entrant, in.Body.Name, in.Body.Weight)
 			if err != nil {
 				return err
 			}

@@ -1,0 +1,95 @@
+package server
+
+import (
+	"fmt"
+	"net/url"
+	"reflect"
+	"strconv"
+	"strings"
+
+	"github.com/gorilla/schema"
+
+	"steward/internal/problem"
+	"steward/internal/summary"
+	"steward/internal/words"
+)
+
+// A form's controls have the names that a struct's fields have in JSON, so pages and the API fill the same types.
+var (
+	formDecoder = schema.NewDecoder()
+	formEncoder = schema.NewEncoder()
+)
+
+func init() {
+	formDecoder.SetAliasTag("json")
+	formDecoder.IgnoreUnknownKeys(true)
+	formDecoder.MaxSize(1 << 20)
+	formEncoder.SetAliasTag("json")
+}
+
+// controlType names the template that shows a field: the target's picker, a box to tick, a list with one on a line, a number or text.
+func controlType(f summary.Field) string {
+	t := f.Type
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	switch {
+	case f.Key == "target":
+		return "target"
+	case t.Kind() == reflect.Bool:
+		return "checkbox"
+	case t.Kind() == reflect.Slice:
+		return "textarea"
+	case reflect.Zero(t).CanInt():
+		return "number"
+	}
+	return "text"
+}
+
+// controlName puts a prefix before the name of each control but the target's picker.
+func controlName(prefix string, f summary.Field) string {
+	if controlType(f) == "target" {
+		return f.Key
+	}
+	return prefix + f.Key
+}
+
+// decode fills a struct from the form. It returns the first value, of these or earlier ones, that is not of its type.
+func (f *form) decode(into any, prefix string) error {
+	values := url.Values{}
+	for _, field := range summary.Fields(reflect.TypeOf(into).Elem()) {
+		switch name := controlName(prefix, field); controlType(field) {
+		case "target":
+			values.Set(field.Key, f.target())
+		case "textarea":
+			values[field.Key] = words.Lines(f.Get(name))
+		case "number":
+			if n := f.optional(name); n != nil {
+				values.Set(field.Key, strconv.FormatInt(*n, 10))
+			}
+		default:
+			values.Set(field.Key, f.Get(name))
+		}
+	}
+	if err := formDecoder.Decode(into, values); err != nil {
+		f.refuse(problem.Field("params", "page.bad_form", err))
+	}
+	return f.unreadable
+}
+
+// encode is the inverse of decode.
+func (f *form) encode(from any, prefix string) error {
+	values := url.Values{}
+	if err := formEncoder.Encode(from, values); err != nil {
+		return fmt.Errorf("fill in the form: %w", err)
+	}
+	for _, field := range summary.Fields(reflect.Indirect(reflect.ValueOf(from)).Type()) {
+		text := strings.Join(values[field.Key], "\n")
+		if controlType(field) == "checkbox" {
+			f.setOn(controlName(prefix, field), text == "true")
+			continue
+		}
+		f.Set(controlName(prefix, field), text)
+	}
+	return nil
+}
