@@ -46,10 +46,10 @@ func Parse(expression, zoneName string) (Schedule, error) {
 		fields = strings.Fields(shorthands[fields[0]])
 	}
 	switch {
-	case len(fields) == 0 || len(expression) > 1000:
-		return Schedule{}, problem.Field("cron", "calendar.hint")
 	case strings.Contains(expression, "="):
 		return Schedule{}, problem.Field("cron", "calendar.zone_inside")
+	case len(fields) == 0 || len(expression) > 1000:
+		return Schedule{}, problem.Field("cron", "calendar.hint")
 	case fields[0] == "@every":
 		every, err := parseEvery(strings.Join(fields[1:], ""))
 		return Schedule{every: every, zone: zone}, err

@@ -74,6 +74,9 @@ func usesInGo(t *testing.T) []use {
 
 // countArguments notes how many arguments a call gives to the id in it.
 func countArguments(info *types.Info, call *ast.CallExpr, args map[ast.Node]int) {
+	if method, ok := call.Fun.(*ast.SelectorExpr); ok && method.Sel.Name == "Has" {
+		args[call.Args[0]] = onlyNamed
+	}
 	signature, ok := info.TypeOf(call.Fun).(*types.Signature)
 	if !ok || !signature.Variadic() || signature.Params().Len() < 2 {
 		return

@@ -174,19 +174,12 @@ type field struct {
 
 // stored returns the entrants of some lists, the copy of a linked set among them, and those who joined.
 func (s *Service) stored(ctx context.Context, l store.Lottery, lists []store.EntrantList) field {
-	f := field{members: inOneBatch(nil), most: sumOf(l, lists).Entrants}
-	if l.Joined > 0 || len(lists) == 0 {
-		f.all = s.joined(ctx, l)
-	}
+	f := field{all: s.joined(ctx, l), members: inOneBatch(nil), most: sumOf(l, lists).Entrants}
 	for _, list := range slices.Backward(lists) {
 		if list.FromSet {
 			f.members = s.listed(ctx, list)
 		}
-		if f.all == nil {
-			f.all = s.listed(ctx, list)
-		} else {
-			f.all = merged(s.listed(ctx, list), f.all)
-		}
+		f.all = merged(s.listed(ctx, list), f.all)
 	}
 	return f
 }

@@ -48,7 +48,7 @@ func (c Columns) Entries(t *table.Table, m Matcher) (iter.Seq2[Entry, error], er
 	if weight >= 0 {
 		t.WantNumbers()
 	}
-	uniform := !wordsHeading(t.Header.Cell(id)) && isUniform(t.Head, id)
+	uniform := !wordsHeading(t.Header.Cell(id)) && isUniform(t, id)
 	return func(yield func(Entry, error) bool) {
 		for row, err := range t.Rows() {
 			e := newEntry(row.Number, t.Text(row, id), t.Text(row, name))
@@ -84,7 +84,7 @@ func checkShape(t *table.Table) error {
 }
 
 // Under these headings a word is an id like any other.
-var wordsHeading = table.Headings("username", "user", "login", "name")
+var wordsHeading = table.Headings("username", "user", "login", "name", "entrant", "参与者")
 
 var total = regexp.MustCompile(`(?i)^((grand |sub)?totals?|[合总總][计計]) ?:?$`)
 
@@ -96,11 +96,11 @@ func isWords(id string) bool {
 
 // isUniform reports whether a column holds e-mail addresses or numbers, but for a few rows of words.
 // A column with more words than that is a mixture on purpose, such as addresses and user names.
-func isUniform(rows []table.Row, column int) bool {
+func isUniform(t *table.Table, column int) bool {
 	const few = 3
 	alike, others := 0, 0
-	for _, row := range rows {
-		switch id, fault := CleanID(row.Cell(column)); {
+	for _, row := range t.Head {
+		switch id, fault := CleanID(t.Text(row, column)); {
 		case fault != "":
 		case isWords(string(id)):
 			others++

@@ -116,18 +116,21 @@ func TestTheGuard(t *testing.T) {
 	strict.JSON = true
 	stopped(s.Try(tagindex.Kind, from(strict)), "No item's tags can be read")
 
+	stopped(s.Try(tagindex.Kind, from(products)), "none of the ids")
+
 	stale(0, 150)
+	r.Run("SADD", "tag:stale", "p1")
 	x := save(t, s, products)
 	outdated := s.Try(tagindex.Kind, tagindex.Params{Index: x.ID})
 	run := s.Try(tagindex.Kind, from(products))
-	stopped(run, "150 of 150")
+	stopped(run, "151 of 151")
 	kit.Must(s.Indexes.Save(t.Context(), kit.Admin, x.ID, tagindex.Definition{Name: x.Name, Layout: tagindex.Layout{Source: strict}}))(t)
 	kit.Says(t, s.Resume(outdated.ID, outdated.Needs).Error, "tagindex.edited")
 
 	stale(150, 160)
 	run = s.Resume(run.ID, run.Needs)
-	stopped(run, "now remove 160 pairs, and 150 were approved")
-	kit.Equal(t, "approved: counts(t, s.Resume(run.ID, run.Needs))", counts(t, s.Resume(run.ID, run.Needs)), [5]int64{1, 1, 1, 1, 160})
+	stopped(run, "now remove 161 pairs, and 151 were approved")
+	kit.Equal(t, "approved: counts(t, s.Resume(run.ID, run.Needs))", counts(t, s.Resume(run.ID, run.Needs)), [5]int64{1, 1, 1, 1, 161})
 	kit.Equal(t, "approved: sets", kit.Sets(t, r, "tag:"), sets{"a": {"p1"}})
 	kit.OK(t, s.Indexes.Delete(t.Context(), kit.Admin, x.ID))
 	stale(0, 100)
@@ -161,8 +164,10 @@ func TestFileSources(t *testing.T) {
 	}
 	rebuild("ID,SKU,Tags\n1,w1,\"a\\, b, c\"\n", "SKU", "Tags")
 	kit.Equal(t, "from WooCommerce", kit.Sets(t, r, "tag:"), sets{"a, b": {"w1"}, "c": {"w1"}})
+	r.Run("FLUSHALL")
 	rebuild("sku,store_view_code,categories\nm1,,\"Default/Men,Default/Sale\"\nm1,de,\n", "", "categories")
 	kit.Equal(t, "from Magento", kit.Sets(t, r, "tag:"), sets{"Default/Men": {"m1"}, "Default/Sale": {"m1"}})
+	r.Run("FLUSHALL")
 	rebuild("Handle,Body (HTML),Tags\nmug,\"<p>two\nlines</p>\",\"red, Gift\"\nmug,,\ncap,,gift\n", "", "")
 	want := sets{"red": {"mug"}, "Gift": {"mug"}, "gift": {"cap"}}
 	for _, broken := range []string{"Handle,Tags\n", "Handle,Tags\nmug,\ncap,\n", "Handle,Tags\nhat,new\nmug,\"red, Gi", "Handle,Labels\nmug,red\n"} {
@@ -195,8 +200,8 @@ func TestSQLSources(t *testing.T) {
 		}
 		kit.OK(t, db.QueryRow("SELECT 1 FROM tags").Scan(new(int)))
 	}
-	s.Do(tagindex.Kind, from(tagindex.Source{Database: "pg", Query: "SELECT 9, ARRAY['x,y', 'z']"}))
-	kit.Equal(t, "from an array", kit.Sets(t, r, "tag:"), sets{"x,y": {"9"}, "z": {"9"}})
+	s.Do(tagindex.Kind, from(tagindex.Source{Database: "pg", Query: "SELECT 1, ARRAY['x,y', 'z']"}))
+	kit.Equal(t, "from an array", kit.Sets(t, r, "tag:"), sets{"x,y": {"1"}, "z": {"1"}})
 }
 
 func TestPruningRemovesOnlyItemsThatAreGone(t *testing.T) {
