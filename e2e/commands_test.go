@@ -39,6 +39,11 @@ func latest(t *testing.T, in *kit.Installation) runner.View {
 func TestExitStatusesAndMessages(t *testing.T) {
 	in, r := install(t)
 	r.Populate("k", 3)
+	list := func(text string) string {
+		path := filepath.Join(t.TempDir(), "list.csv")
+		kit.OK(t, os.WriteFile(path, []byte(text), 0o600))
+		return path
+	}
 	for _, c := range []struct {
 		args, input string
 		status      int
@@ -56,6 +61,9 @@ func TestExitStatusesAndMessages(t *testing.T) {
 		{"purge k:*", "y\n", 0, "pausing at 1,000"},
 		{"frobnicate", "", 2, "--help"},
 		{"draw --winners 1", "", 2, "--file"},
+		{"draw --winners 1 --file " + list("email,phone\ni@x.test,3125550107\n"), "", 2, "(--column)"},
+		{"draw --winners 1 --file " + list("phone\n312-555-0107\n3125550107\n"), "", 1, "--region"},
+		{"draw --winners 2 --region US --file " + list("phone\n312-555-0107\n3125550107\n"), "", 0, "1 added, 1 repeated"},
 		{"draw --set lottery:none --winners 1", "", 1, "no entrants"},
 		{"reindex --hashes product:* --field tags", "", 1, "source is empty"},
 		{"cron TZ=UTC", "", 2, "--zone"},
@@ -152,8 +160,8 @@ func TestAnotherWorkerGoesOnAfterSIGTERMOrKill(t *testing.T) {
 		kit.Equal(t, "status", first.Status(), status)
 		first = in.Worker()
 		run = admin.Await(run)
-		kit.Equal(t, "the run: decode[purge.Result](t, run.Result)", decode[purge.Result](t, run.Result), purge.Result{Matched: 4000, Deleted: 4000})
-		kit.Equal(t, "the run: run.attempt > 1", run.Attempt > 1, true)
+		kit.Equal(t, "the run", decode[purge.Result](t, run.Result), purge.Result{Matched: 4000, Deleted: 4000})
+		kit.Equal(t, "the run", run.Attempt > 1, true)
 		kit.Equal(t, "the run: DBSIZE", r.Run("DBSIZE"), "0")
 		kit.Contains(t, &first.Err, `"run":"`+run.ID+`"`)
 	}

@@ -78,8 +78,8 @@ func TestEscapedTextMatchesOnlyItself(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text, other := patterns.Draw(t, "text"), names.Draw(t, "other")
 		p := glob.Compile(glob.Escape(text))
-		kit.Equal(t, "matches: p.Match(text)", p.Match(text), true)
-		kit.Equal(t, "matches: p.Match(other)", p.Match(other), other == text)
+		kit.Equal(t, "matches", p.Match(text), true)
+		kit.Equal(t, "matches", p.Match(other), other == text)
 	})
 }
 

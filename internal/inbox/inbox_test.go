@@ -94,6 +94,7 @@ func TestBadItemsBecomeDeadLettersAndTheRestGoOn(t *testing.T) {
 		r.redis.Run("HSET", "product:p1", "tags", "new")
 		bad := [][2]string{
 			{"\x00not json\xff", "not UTF-8"}, {"", "not a JSON object"}, {`{"type": "reboot"}`, "The type must be"}, {forget(""), "cannot be empty"}, {join(`\u0000`), "cannot be used"},
+			{forget("55 "), "begins or ends with a space"},
 			{`{"type": "run", "job": "closed", "args": {"id": "7"}, "event_id": "e"}`, "not been opened to events"}, {`{"type": "run", "job": "no\u0000ne"}`, "no such job"},
 			{join(strings.Repeat("x", inbox.MaxItemBytes)), "larger than 64 KB"},
 		}
@@ -104,10 +105,10 @@ func TestBadItemsBecomeDeadLettersAndTheRestGoOn(t *testing.T) {
 		r.push(`{"type": "run", "job": "forget-user", "args": {"id": 1}}`, `{"type": "tags.refresh", "index": "products", "item": "p1"}`, join("b"))
 		r.Work()
 		r.drain()
-		kit.Equal(t, "the effects: r.joined()", r.joined(), 2)
+		kit.Equal(t, "the effects", r.joined(), 2)
 		kit.Equal(t, "the effects: keys", kit.Keys(t, r.redis, "user:*"), []string{"user:12:a", "user:7:a"})
-		kit.Equal(t, "the effects: kit.Sets(t, r.redis, 'tag:')['new']", kit.Sets(t, r.redis, "tag:")["new"], []string{"p1"})
-		kit.Equal(t, "flows", kit.Must(r.Inboxes.Flows(t.Context(), r.inbox))(t), []inbox.Flow{{List: "queue:urgent"}, {List: "queue:normal", LastHour: 13, LastDay: 13}})
+		kit.Equal(t, "the effects", kit.Sets(t, r.redis, "tag:")["new"], []string{"p1"})
+		kit.Equal(t, "flows", kit.Must(r.Inboxes.Flows(t.Context(), r.inbox))(t), []inbox.Flow{{List: "queue:urgent"}, {List: "queue:normal", LastHour: 14, LastDay: 14}})
 
 		letters := r.letters()
 		kit.Equal(t, "dead letters", len(letters), len(bad))
@@ -122,7 +123,7 @@ func TestBadItemsBecomeDeadLettersAndTheRestGoOn(t *testing.T) {
 		replayed := r.Do(inbox.LettersKind, inbox.LettersParams{Inbox: "events"})
 		kit.Equal(t, "the replay", kit.Result[inbox.LettersResult](t, replayed), inbox.LettersResult{Replayed: 1, FailedAgain: len(bad) - 2})
 		r.drain()
-		kit.Equal(t, "after the replay: number of r.letters()", len(r.letters()), len(bad)-2)
+		kit.Equal(t, "after the replay", len(r.letters()), len(bad)-2)
 		kit.Equal(t, "after the replay: keys", kit.Keys(t, r.redis, "user:*"), []string{"user:12:a"})
 	})
 }

@@ -111,8 +111,8 @@ func TestEventsMergeIntoARunThatHasNotStartedWhateverItsKind(t *testing.T) {
 		params[run.Title.String()] = kit.Must(r.Store.Params(ctx, run.ID))(t)
 	}
 	kit.Equal(t, "runs", len(r.runs()), 4)
-	kit.Equal(t, "a repeat adds nothing to a cap: params['purge']", params["purge"], `{"patterns":["a:*"],"max":10}`)
-	kit.Equal(t, "a repeat adds nothing to a cap: params['forget-user']", params["forget-user"], `{"patterns":["user:7:*"],"max":2}`)
+	kit.Equal(t, "a repeat adds nothing to a cap", params["purge"], `{"patterns":["a:*"],"max":10}`)
+	kit.Equal(t, "a repeat adds nothing to a cap", params["forget-user"], `{"patterns":["user:7:*"],"max":2}`)
 }
 
 // hooked returns a rig whose inbox posts to a hook that answers each batch with a status, or with 0 never.

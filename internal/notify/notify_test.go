@@ -74,7 +74,7 @@ func TestNotificationsAreSignedRetriedAndSurviveARestart(t *testing.T) {
 		kit.OK(t, json.Unmarshal([]byte(p.body), &m))
 		kit.Equal(t, "the post: webhook-signature", p.header.Get("Webhook-Signature"), "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)))
 		kit.Equal(t, "the post: link", m.Link, "https://steward.example/runs/"+m.Run)
-		kit.Equal(t, "the post: strings.Contains(p.body, 'ana@')", strings.Contains(p.body, "ana@"), false)
+		kit.Equal(t, "the post", strings.Contains(p.body, "ana@"), false)
 		events = append(events, m.Event)
 	}
 	kit.Equal(t, "events", slices.Sorted(slices.Values(events)), []string{"draw.finished", "run.failed", "run.stopped", "run.succeeded"})

@@ -80,7 +80,7 @@ func TestDowntimeLeadsToOneLateRunOrNone(t *testing.T) {
 	back := job.NextAt.Add(50*time.Hour + 20*time.Minute)
 	r.tick(back)
 	r.tick(back)
-	kit.Equal(t, "the runs: number of r.runs()", len(r.runs()), 1)
+	kit.Equal(t, "the runs", len(r.runs()), 1)
 	kit.Equal(t, "the runs: job id", r.runs()[0].JobID, job.ID)
 	kit.Equal(t, "the runs: late", r.runs()[0].Late, true)
 	kit.Contains(t, r.skipped(other), "No worker was running")
@@ -145,7 +145,7 @@ func TestEditingKeepsTheHistoryAndDisablingStopsTheTicks(t *testing.T) {
 	edit.Name, edit.Cron, edit.Zone = "renamed", "0 3 * * *", "Asia/Taipei"
 	edited := r.save(job.ID, edit)
 	kit.Equal(t, "the job: job id", r.runs()[0].JobID, edited.ID)
-	kit.Equal(t, "the job: edited.NextAt.Hour()", edited.NextAt.Hour(), 19)
+	kit.Equal(t, "the job", edited.NextAt.Hour(), 19)
 	kit.Must(r.Schedule.Disable(t.Context(), kit.Admin, job.ID, schedule.StopRunning))(t)
 	r.tick(edited.NextAt.Time)
 	kit.Equal(t, "number of r.runs()", len(r.runs()), 1)

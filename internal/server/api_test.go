@@ -84,6 +84,11 @@ func TestLotteriesAndIndexesThroughTheAPI(t *testing.T) {
 	s.Await(kit.Call[runner.View](admin, "POST /indexes/products/rebuild", nil).ID, store.Succeeded)
 	admin.Want("POST /api/v1/indexes/products/items/p1/tags", `{"add": ["c"]}`)
 	kit.Equal(t, "found", kit.Call[tagindex.Found](admin, "GET /indexes/products/search?all=a,b&all=c", nil), tagindex.Found{Items: []keyname.Name{"p1"}, Count: "1"})
+	for query, cause := range map[string]string{"all=c,d": "all=", "all=c&sort=price": "sort"} {
+		refusal := admin.Send("GET /api/v1/indexes/products/search?"+query, nil)
+		kit.Equal(t, "the status of "+query, refusal.Status, http.StatusUnprocessableEntity)
+		kit.Contains(t, refusal, cause)
+	}
 	kit.Call[api.Index](admin, "POST /indexes", `{"name": "export", "type": "file", "prefix": "shop:"}`)
 	s.Await(kit.Call[runner.View](admin, "POST /indexes/export/rebuild", strings.NewReader("Handle,Tags\nmug,red\n")).ID, store.Succeeded)
 	kit.Equal(t, "the sets", kit.Sets(t, s.redis, "shop:"), map[string][]string{"red": {"mug"}})

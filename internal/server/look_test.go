@@ -17,35 +17,42 @@ import (
 	kit "steward/internal/testkit"
 )
 
-// TestLook opens every page wide and at phone width, light and dark: empty, full, and with
-// long Chinese names. It fails on what axe-core finds and on a page wider than the screen.
+// TestLook opens every page wide and at phone width, light and dark: empty, full, and in
+// Chinese with long names. It fails on what axe-core finds and on a page wider than the screen.
 func TestLook(t *testing.T) {
 	axe := string(kit.Must(os.ReadFile(os.Getenv("AXE")))(t))
 	folder := os.Getenv("SCREENSHOTS")
 	kit.OK(t, os.MkdirAll(folder, 0o755))
 
-	tour := func(t *testing.T, s *site, pages map[string]string) {
+	tour := func(t *testing.T, s *site, pages map[string]string, language string) {
 		b := openBrowser(t, s)
 		b.signIn(s.user(access.Admin))
-		for _, name := range slices.Sorted(maps.Keys(pages)) {
-			b.open(pages[name])
-			b.inspect(axe, filepath.Join(folder, filepath.Base(t.Name())+"-"+name))
-		}
 		b.open("/purge")
 		b.fill("#patterns", "secret:*")
 		b.press("Preview")
 		b.see("Pause before")
 		b.inspect(axe, filepath.Join(folder, filepath.Base(t.Name())+"-purge-preview"))
+		if language != "" {
+			b.open("/")
+			b.press(language)
+			b.see("English")
+		}
+		for _, name := range slices.Sorted(maps.Keys(pages)) {
+			b.open(pages[name])
+			b.inspect(axe, filepath.Join(folder, filepath.Base(t.Name())+"-"+name))
+		}
 	}
 	t.Run("empty", func(t *testing.T) {
-		tour(t, startSite(t), map[string]string{"home": "/", "runs": "/runs", "lotteries": "/lotteries", "jobs": "/jobs", "indexes": "/indexes", "inboxes": "/inboxes", "hooks": "/hooks", "error": "/nowhere"})
+		tour(t, startSite(t), map[string]string{"home": "/", "runs": "/runs", "lotteries": "/lotteries", "jobs": "/jobs", "indexes": "/indexes", "inboxes": "/inboxes", "hooks": "/hooks", "error": "/nowhere"}, "")
 	})
-	for name, title := range map[string]string{"full": "Spring", "chinese": strings.Repeat("二〇二七年春節感恩回饋全台門市會員", 3)} {
-		t.Run(name, func(t *testing.T) {
-			s := startShop(t, title)
-			tour(t, s.site, s.pages)
-		})
-	}
+	t.Run("full", func(t *testing.T) {
+		s := startShop(t, "Spring")
+		tour(t, s.site, s.pages, "")
+	})
+	t.Run("chinese", func(t *testing.T) {
+		s := startShop(t, strings.Repeat("二〇二七年春節感恩回饋全台門市會員", 3))
+		tour(t, s.site, s.pages, "简体中文")
+	})
 }
 
 func (b *browser) inspect(axe, file string) {

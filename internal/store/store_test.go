@@ -68,16 +68,16 @@ func TestTransactionsLeasesAndBlobs(t *testing.T) {
 			tx.AfterCommit(func(context.Context) { committed = true })
 			return errors.Join(s.Tx(tx, func(tx store.Tx) error { return s.SetMeta(tx, "a", "inner") }), failure)
 		}), failure), true)
-		kit.Equal(t, "after a rollback: s.InitMeta(ctx, 'a', 'first')", kit.Must(s.InitMeta(ctx, "a", "first"))(t), "first")
-		kit.Equal(t, "after a rollback: s.InitMeta(ctx, 'a', 'second')", kit.Must(s.InitMeta(ctx, "a", "second"))(t), "first")
+		kit.Equal(t, "after a rollback", kit.Must(s.InitMeta(ctx, "a", "first"))(t), "first")
+		kit.Equal(t, "after a rollback", kit.Must(s.InitMeta(ctx, "a", "second"))(t), "first")
 		kit.Equal(t, "after a rollback: committed", committed, false)
 
 		lease := func(holder string, length time.Duration) bool { return kit.Must(s.Lease(ctx, "x", holder, length))(t) }
-		kit.Equal(t, "who holds it: lease('a', time.Hour)", lease("a", time.Hour), true)
-		kit.Equal(t, "who holds it: lease('b', time.Hour)", lease("b", time.Hour), false)
-		kit.Equal(t, "who holds it: lease('b', 0)", lease("b", 0), false)
-		kit.Equal(t, "who holds it: lease('a', 0)", lease("a", 0), true)
-		kit.Equal(t, "who holds it: lease('b', time.Hour)", lease("b", time.Hour), true)
+		kit.Equal(t, "who holds it", lease("a", time.Hour), true)
+		kit.Equal(t, "who holds it", lease("b", time.Hour), false)
+		kit.Equal(t, "who holds it", lease("b", 0), false)
+		kit.Equal(t, "who holds it", lease("a", 0), true)
+		kit.Equal(t, "who holds it", lease("b", time.Hour), true)
 
 		content := make([]byte, 2<<20+5)
 		kit.Must(rand.NewChaCha8([32]byte{}).Read(content))(t)
@@ -111,9 +111,9 @@ func TestPruningKeepsResultsTheAuditLogAndUnfinishedRuns(t *testing.T) {
 			kit.OK(t, s.Store.Prune(ctx, time.Now().Add(step.after), day))
 			kit.Equal(t, "runs", kit.Must(s.Store.CountRuns(ctx, store.RunFilter{}, 9))(t), step.runs)
 		}
-		kit.Equal(t, "what is left: s.Store.HasBackup(ctx, paused.ID)", kit.Must(s.Store.HasBackup(ctx, paused.ID))(t), true)
-		kit.Equal(t, "what is left: s.Store.HasBlob(ctx, upload.Content())", kit.Must(s.Store.HasBlob(ctx, upload.Content()))(t), false)
-		kit.Equal(t, "what is left: number of s.Store.AuditLog(ctx, '', store.Page{Limit: 99})", len(kit.Must(s.Store.AuditLog(ctx, "", store.Page{Limit: 99}))(t)), 5)
+		kit.Equal(t, "what is left", kit.Must(s.Store.HasBackup(ctx, paused.ID))(t), true)
+		kit.Equal(t, "what is left", kit.Must(s.Store.HasBlob(ctx, upload.Content()))(t), false)
+		kit.Equal(t, "what is left", len(kit.Must(s.Store.AuditLog(ctx, "", store.Page{Limit: 99}))(t)), 5)
 		var record bytes.Buffer
 		kit.OK(t, s.Lotteries.WriteRecord(ctx, kit.Must(s.Store.Lottery(ctx, l.ID))(t), &record))
 		kit.Contains(t, &record, `"entrant": "a"`)

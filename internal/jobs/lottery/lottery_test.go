@@ -189,7 +189,7 @@ func TestEveryAcknowledgedJoinIsInTheDraw(t *testing.T) {
 		for id := range acknowledged.Range {
 			want = append(want, id.(string))
 		}
-		kit.Equal(t, "entrants: d.current(l)", slices.Sorted(slices.Values(d.current(l))), slices.Sorted(slices.Values(want)))
+		kit.Equal(t, "entrants", slices.Sorted(slices.Values(d.current(l))), slices.Sorted(slices.Values(want)))
 		kit.Equal(t, "entrants: drawn", drawn, int64(len(want)))
 	})
 }
@@ -205,8 +205,8 @@ func TestForfeitsGoToTheNextReserveAndEarlierWinnersCanBeExcluded(t *testing.T) 
 	kit.Says(t, err, "lottery.other_is_later")
 
 	rehearsal := kit.Must(d.Lotteries.Rehearse(ctx, l))(t)
-	kit.Equal(t, "a rehearsal: len(rehearsal.Places) == 0", len(rehearsal.Places) == 0, false)
-	kit.Equal(t, "a rehearsal: number of d.Store.Places(ctx, l.ID)", len(kit.Must(d.Store.Places(ctx, l.ID))(t)), 0)
+	kit.Equal(t, "a rehearsal", len(rehearsal.Places) == 0, false)
+	kit.Equal(t, "a rehearsal", len(kit.Must(d.Store.Places(ctx, l.ID))(t)), 0)
 	kit.Equal(t, "a rehearsal: SCARD", r.Run("SCARD", "lottery:1"), "5")
 	result := d.draw(l)
 	kit.Says(t, d.Lotteries.Forfeit(ctx, kit.Admin, l.ID, lottery.Forfeiture{Position: 1, Reason: " "}), "lottery.the_reason")
@@ -292,7 +292,8 @@ func TestADrawNamesTheFailedRunWhoseWinnersAreStillInTheSet(t *testing.T) {
 func TestErasingLeavesNoEntrantInTheDataFolder(t *testing.T) {
 	t.Parallel()
 	d, ctx := desk{kit.New(t), t}, t.Context()
-	l := d.create(lottery.Rules{Reserves: 1}, "QZXJ1 QZXJ2 QZXJ2")
+	l := d.create(lottery.Rules{Reserves: 1}, "QZXJ1 QZXJ2 QZXJ2 QZXJ5")
+	kit.OK(t, d.Lotteries.Remove(ctx, kit.Admin, l.ID, "QZXJ5", "QZXJ is a robot"))
 	kit.OK(t, d.join(l, "QZXJ3"))
 	upload := kit.Must(d.Lotteries.Upload(ctx, l.ID, "f.csv", strings.NewReader("QZXJ,other\nQZXJ4,x\n")))(t)
 	kit.Contains(t, d.Try(lottery.ImportKind, lottery.ImportParams{Lottery: l.ID, Upload: upload.ID, Columns: lottery.Columns{ID: "QZXJ", Name: "missing"}}).Error, "QZXJ")

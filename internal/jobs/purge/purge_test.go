@@ -97,6 +97,7 @@ func TestRefusals(t *testing.T) {
 		`{}`: "keyspace.no_pattern", `{"patterns": [""]}`: "keyspace.empty_name", `{"prefixes": [""]}`: "keyspace.empty_name",
 		`{"patterns": ["*"]}`: "purge.unbounded", `{"patterns": ["a", "?*"]}`: "purge.unbounded", `{"patterns": ["[a-z]*"]}`: "purge.unbounded",
 		`{"patterns": ["a"], "regex": "("}`: "keyspace.bad_regex", `{"patterns": ["a"], "max": 0}`: "purge.bad_cap", `{"patterns": ["a"], "exclude": ["b"]}`: "runner.bad_params",
+		`{"patterns": ["a*"], "excludes": ["ab* "]}`:                            "keyspace.spaced_exclude",
 		`{"patterns": ["a"], "members_of": "k", "backup": true}`:                "purge.members_backup",
 		kit.Doc(matching(slices.Repeat(names{"a"}, keyspace.MaxPatterns+1)...)): "keyspace.too_many",
 		kit.Doc(matching(keyname.Name(strings.Repeat("a", 4097)))):              "keyspace.long_name",
@@ -129,8 +130,8 @@ func TestConditionsAreCheckedAtTheMomentOfDeletion(t *testing.T) {
 	})
 	run := s.Do(purge.Name, purge.Params{Patterns: names{"k:*"}, NoTTL: true, Type: "string"})
 	kit.Equal(t, "left", kit.Keys(t, r, "*"), []string{"k:0", "k:1", "k:2", "k:set"})
-	kit.Equal(t, "the run: result(t, run)", result(t, run), all(2))
-	kit.Equal(t, "the run: report(t, s, run)", report(t, s, run), []string{"k:3", "k:4"})
+	kit.Equal(t, "the run", result(t, run), all(2))
+	kit.Equal(t, "the run", report(t, s, run), []string{"k:3", "k:4"})
 }
 
 func TestMembers(t *testing.T) {
@@ -160,13 +161,13 @@ func TestTheCapPausesAndCanBeRaised(t *testing.T) {
 	run := s.Try(purge.Name, purge.Params{Patterns: names{"k:*"}, Max: new(int64(777))})
 	kit.Equal(t, "the run: state", run.State, store.Paused)
 	kit.Equal(t, "the run: halt", run.Halt, store.ByCap)
-	kit.Equal(t, "the run: result(t, run)", result(t, run), all(777))
+	kit.Equal(t, "the run", result(t, run), all(777))
 	kit.Equal(t, "the run: DBSIZE", r.Run("DBSIZE"), "1723")
-	kit.Equal(t, "the run: number of report(t, s, run)", len(report(t, s, run)), 777)
+	kit.Equal(t, "the run", len(report(t, s, run)), 777)
 	kit.Equal(t, "resumed as it was", result(t, s.Resume(run.ID, nil)), all(777))
 	run = s.Resume(run.ID, new(int64(2500))) // exactly enough
 	kit.Equal(t, "the run: state", run.State, store.Succeeded)
-	kit.Equal(t, "the run: result(t, run)", result(t, run), all(2500))
+	kit.Equal(t, "the run", result(t, run), all(2500))
 	kit.Equal(t, "the run: DBSIZE", r.Run("DBSIZE"), "0")
 }
 
@@ -179,9 +180,9 @@ func TestCancellingASlowPurgeLeavesAnExactReport(t *testing.T) {
 	kit.Must(s.Runs.Stop(t.Context(), kit.Admin, id, runner.Cancel))(t)
 	run := s.Await(id, store.Cancelled)
 	gone := 50_000 - r.DBSize(t.Context()).Val()
-	kit.Equal(t, "the run: result(t, run)", result(t, run), all(gone))
-	kit.Equal(t, "the run: number of report(t, s, run)", int64(len(report(t, s, run))), gone)
-	kit.Equal(t, "the run: r.Exists(t.Context(), report(t, s, run)...).Val()", r.Exists(t.Context(), report(t, s, run)...).Val(), 0)
+	kit.Equal(t, "the run", result(t, run), all(gone))
+	kit.Equal(t, "the run", int64(len(report(t, s, run))), gone)
+	kit.Equal(t, "the run", r.Exists(t.Context(), report(t, s, run)...).Val(), 0)
 }
 
 func TestASlowPurgeShowsHowFarItIs(t *testing.T) {
@@ -229,15 +230,20 @@ func TestPreviewAndDryRunDeleteNothing(t *testing.T) {
 	kit.Equal(t, "the preview: cap", preview.Cap, 2000)
 	kit.Equal(t, "the preview: address", preview.Address, r.Addr+"/0")
 	kit.Equal(t, "the preview: number of samples", len(preview.Samples), 10)
-	kit.Equal(t, "the preview: preview.bytes > 20_000", preview.Bytes > 20_000, true)
+	kit.Equal(t, "the preview", preview.Bytes > 20_000, true)
 	kit.Equal(t, "the preview: groups", preview.Groups, []purge.Group{{Prefix: "deal/a:", Count: 900}, {Prefix: "deal/b:", Count: 100}})
-	for pattern, cause := range map[keyname.Name]string{"^deal/.*": "regular expression", "deal/*" + " ": "space", "deal/": "no wildcard", "DEAL/*": "letter case"} {
+	for pattern, cause := range map[keyname.Name]string{
+		"^deal/.*": "regular expression", "deal/*" + " ": "space", "deal/": "no wildcard", "DEAL/*": "letter case",
+		`\xac\xed*`: "does not stand for bytes", `*App\User:*`: `write two: *App\\User:*`,
+	} {
 		preview := kit.Must(runner.Preview(t.Context(), s.Purge, kit.Admin, matching(pattern)))(t)
 		kit.Contains(t, fmt.Sprint(preview.Summary, preview.Hint, preview.Cap), "Nothing matches", cause, "1000")
 	}
+	sparing := kit.Must(runner.Preview(t.Context(), s.Purge, kit.Admin, purge.Params{Patterns: names{"deal/*"}, Excludes: names{"deal/b*", `deal/a*\ `}}))(t)
+	kit.Equal(t, "spared", sparing.Spared, []purge.Spared{{Exclude: "deal/b*", Count: 100}, {Exclude: `deal/a*\ `}})
 	run := s.Do(purge.Name, purge.Params{Patterns: names{"deal/b*"}, DryRun: true, Max: new(int64(1))})
-	kit.Equal(t, "the dry run: result(t, run)", result(t, run), purge.Result{Matched: 100})
-	kit.Equal(t, "the dry run: report(t, s, run)", report(t, s, run), kit.Keys(t, r, "deal/b*"))
+	kit.Equal(t, "the dry run", result(t, run), purge.Result{Matched: 100})
+	kit.Equal(t, "the dry run", report(t, s, run), kit.Keys(t, r, "deal/b*"))
 	kit.Equal(t, "the dry run: DBSIZE", r.Run("DBSIZE"), "1000")
 }
 
@@ -257,8 +263,8 @@ func TestBackupAndUndo(t *testing.T) {
 
 	r.Run("SET", "k:returns", "newer")
 	undo := s.Do(purge.UndoName, purge.UndoParams{Run: run.ID})
-	kit.Equal(t, "the undo: kit.Result[purge.UndoResult](t, undo)", kit.Result[purge.UndoResult](t, undo), purge.UndoResult{Restored: 5, Existing: 1, Left: names{"k:returns"}})
-	kit.Equal(t, "the undo: report(t, s, undo)", report(t, s, undo), []string{"k:returns"})
+	kit.Equal(t, "the undo", kit.Result[purge.UndoResult](t, undo), purge.UndoResult{Restored: 5, Existing: 1, Left: names{"k:returns"}})
+	kit.Equal(t, "the undo", report(t, s, undo), []string{"k:returns"})
 	kit.Equal(t, "the values: MGET", r.Run("MGET", "k:changed", "k:returns", "k:\xff"), "[new newer bytes]")
 	kit.Equal(t, "the values: PEXPIRETIME", r.Run("PEXPIRETIME", "k:timed"), "4102444800000")
 	kit.Equal(t, "the values: PEXPIRETIME", r.Run("PEXPIRETIME", "k:hash"), "4102444800001")
@@ -329,7 +335,7 @@ func TestProtectingKeysAfterACrashKeepsTheBackupOfThoseAlreadyGone(t *testing.T)
 	})
 	run := s.Try(purge.Name, purge.Params{Patterns: names{"k:*"}, Backup: true})
 	s.Runs.Protect = names{"k:*"}
-	kit.Equal(t, "the result: result(t, s.Resume(run.ID, nil))", result(t, s.Resume(run.ID, nil)), all(2))
+	kit.Equal(t, "the result", result(t, s.Resume(run.ID, nil)), all(2))
 	kit.Equal(t, "the result: DBSIZE", r.Run("DBSIZE"), "8")
 	s.Do(purge.UndoName, purge.UndoParams{Run: run.ID})
 	kit.Equal(t, "keys", r.Run("DBSIZE"), "10")

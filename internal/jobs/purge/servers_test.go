@@ -47,8 +47,8 @@ func TestALostReplyKeepsTheDatabaseTheCursorAndTheCount(t *testing.T) {
 			return nil
 		})
 		run := s.Do(purge.Name, purge.Params{Patterns: names{"tmp:*"}, Backup: backup})
-		kit.Equal(t, "the run: result(t, run)", result(t, run), all(5000))
-		kit.Equal(t, "the run: number of report(t, s, run)", len(report(t, s, run)), 5000)
+		kit.Equal(t, "the run", result(t, run), all(5000))
+		kit.Equal(t, "the run", len(report(t, s, run)), 5000)
 		kit.Equal(t, "the run: attempt", run.Attempt, 2)
 		kit.Equal(t, "the run: DBSIZE", r.Run("DBSIZE"), "10")
 		kit.Equal(t, "it scanned again", strings.Contains(fmt.Sprint(kit.Must(s.Store.Timeline(t.Context(), run.ID))(t)), "Scanning again"), false)

@@ -75,16 +75,16 @@ func TestARebuildRepairsAndThenWritesNothing(t *testing.T) {
 	dry := from(products)
 	dry.DryRun = true
 	before := r.Stat("rdb_changes_since_last_save")
-	kit.Equal(t, "the dry run: counts(t, s.Do(tagindex.Kind, dry))", counts(t, s.Do(tagindex.Kind, dry)), [5]int64{5, 10, 12, 9, 3})
-	kit.Equal(t, "the dry run: r.Stat('rdb_changes_since_last_save')", r.Stat("rdb_changes_since_last_save"), before)
+	kit.Equal(t, "the dry run", counts(t, s.Do(tagindex.Kind, dry)), [5]int64{5, 10, 12, 9, 3})
+	kit.Equal(t, "the dry run", r.Stat("rdb_changes_since_last_save"), before)
 
 	run := s.Do(tagindex.Kind, from(products))
 	result := kit.Result[tagindex.Result](t, run)
-	kit.Equal(t, "the report: counts(t, run)", counts(t, run), [5]int64{5, 10, 12, 9, 3})
+	kit.Equal(t, "the report", counts(t, run), [5]int64{5, 10, 12, 9, 3})
 	kit.Equal(t, "the report: foreign keys", result.ForeignKeys, []keyname.Name{"tag:text"})
 	kit.Equal(t, "the report: unreadable items", result.UnreadableItems, []keyname.Name{"p4"})
 	kit.Equal(t, "the report: case twins", result.CaseTwins, [][]keyname.Name{{"sale", "SALE"}})
-	kit.Equal(t, "the report: result.Changes[1]", result.Changes[1], tagindex.Change{Tag: "dead", Removed: 2})
+	kit.Equal(t, "the report", result.Changes[1], tagindex.Change{Tag: "dead", Removed: 2})
 	before = r.Stat("rdb_changes_since_last_save")
 	s.Do(tagindex.Kind, from(products))
 	kit.Equal(t, "writes by a second run", r.Stat("rdb_changes_since_last_save"), before)
@@ -130,7 +130,7 @@ func TestTheGuard(t *testing.T) {
 	stale(150, 160)
 	run = s.Resume(run.ID, run.Needs)
 	stopped(run, "now remove 161 pairs, and 151 were approved")
-	kit.Equal(t, "approved: counts(t, s.Resume(run.ID, run.Needs))", counts(t, s.Resume(run.ID, run.Needs)), [5]int64{1, 1, 1, 1, 161})
+	kit.Equal(t, "approved", counts(t, s.Resume(run.ID, run.Needs)), [5]int64{1, 1, 1, 1, 161})
 	kit.Equal(t, "approved: sets", kit.Sets(t, r, "tag:"), sets{"a": {"p1"}})
 	kit.OK(t, s.Indexes.Delete(t.Context(), kit.Admin, x.ID))
 	stale(0, 100)
@@ -244,7 +244,7 @@ func TestAFirstBuildKeepsWhatTheShopWroteAfterTheComparison(t *testing.T) {
 			return err
 		})
 		s.Do(tagindex.Kind, from(products))
-		kit.Equal(t, "the sets: reached()", reached(), true)
+		kit.Equal(t, "the sets", reached(), true)
 		kit.Equal(t, "the sets: sets", kit.Sets(t, client, "tag:"), sets{"a": {"steady"}, "b": {"retagged", "steady"}, "c": {"retagged"}})
 	})
 }

@@ -50,8 +50,8 @@ func TestPagingGivesEveryMatchOnce(t *testing.T) {
 				rest := len(want) - len(got)
 				kit.Equal(t, "the page: number of items", len(page.Items), min(q.Limit, rest))
 				kit.Equal(t, "the page: count", page.Count, count)
-				kit.Equal(t, "the page: page.Next != ''", page.Next != "", rest > q.Limit)
-				kit.Equal(t, "the page: len(page.Next) < 1000", len(page.Next) < 1000, true)
+				kit.Equal(t, "the page", page.Next != "", rest > q.Limit)
+				kit.Equal(t, "the page", len(page.Next) < 1000, true)
 				got = append(got, keyname.Convert[string](page.Items)...)
 				q.Cursor = page.Next
 			}
