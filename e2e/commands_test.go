@@ -62,7 +62,7 @@ func TestExitStatusesAndMessages(t *testing.T) {
 		{"frobnicate", "", 2, "--help"},
 		{"draw --winners 1", "", 2, "--file"},
 		{"draw --winners 1 --file " + list("email,phone\ni@x.test,3125550107\n"), "", 2, "(--column)"},
-		{"draw --winners 1 --file " + list("phone\n312-555-0107\n3125550107\n"), "", 1, "--region"},
+		{"draw --winners 1 --file " + list("phone\n312-555-0107\n3125550107\n"), "", 2, "--region"},
 		{"draw --winners 2 --region US --file " + list("phone\n312-555-0107\n3125550107\n"), "", 0, "1 added, 1 repeated"},
 		{"draw --set lottery:none --winners 1", "", 1, "no entrants"},
 		{"reindex --hashes product:* --field tags", "", 1, "source is empty"},

@@ -99,7 +99,7 @@ func (c *Columns) Settle(t *table.Table, m Matcher) error {
 	columns, named := t.Columns(), c.ID != ""
 	switch likely := idColumns(t, m); {
 	case named:
-	case len(columns) == 0:
+	case len(columns) == 0 || len(t.Head) == 0:
 		return problem.Field("file", "lottery.no_rows")
 	case len(columns) == 1:
 		c.ID = columns[0]
