@@ -52,7 +52,7 @@ linters:
         foundations:
           files: ["!$test", "**/internal/{redisops,store,table,calendar,glob}/*.go"]
           list-mode: lax
-          allow: [steward/migrations, steward/internal/problem, steward/internal/words, steward/internal/keyname, steward/internal/access, steward/internal/loop, steward/internal/pgconfig]
+          allow: [steward/migrations, steward/internal/message, steward/internal/problem, steward/internal/words, steward/internal/keyname, steward/internal/access, steward/internal/loop, steward/internal/pgconfig]
           deny: [{ pkg: steward/, desc: the foundations know nothing of each other or of what is built on them }]
         keyspace:
           files: ["!$test", "**/internal/{keyspace,summary}/*.go"]

@@ -24,7 +24,7 @@ build: ## Build both programs into bin/
 	go build -o bin/ ./cmd/...
 
 test: ## Run every test, with the race detector
-	@scripts/need redis chromium postgres pgbouncer
+	@scripts/need redis chromium postgres pgbouncer pdftotext
 	go test -race -timeout 20m ./...
 
 test-servers: $(REDIS8) $(VALKEY) ## Run the Redis-facing tests on Redis 8 and on Valkey

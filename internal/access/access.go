@@ -56,6 +56,8 @@ type Actor struct {
 	Name   string
 	Role   Role
 	Origin Origin
+	// Saw, if set, makes the action depend on its object still having one of these revisions.
+	Saw []Revision
 }
 
 // Can reports whether the actor has the right.

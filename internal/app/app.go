@@ -15,6 +15,7 @@ import (
 	"steward/internal/jobs"
 	"steward/internal/monitor"
 	"steward/internal/notify"
+	"steward/internal/once"
 	"steward/internal/queue"
 	"steward/internal/redisops"
 	"steward/internal/runner"
@@ -47,6 +48,7 @@ type App struct {
 	Inboxes  *inbox.Service
 	Hooks    *notify.Service
 	Accounts *account.Service
+	Forms    *once.Service
 	*jobs.Features
 
 	outside outside
@@ -91,7 +93,7 @@ func assemble(settings Settings, outside outside, db *store.Store, runQueue *que
 	return &App{
 		Settings: settings, Store: db, Queue: runQueue, Monitor: metrics,
 		Runs: runs, Worker: runner.NewWorker(runs, processName()), Schedule: saved, Clock: schedule.NewClock(saved, features.Timers()...),
-		Inboxes: inboxes, Hooks: hooks, Accounts: account.NewService(db), Features: features, outside: outside,
+		Inboxes: inboxes, Hooks: hooks, Accounts: account.NewService(db), Forms: once.NewService(db), Features: features, outside: outside,
 	}
 }
 

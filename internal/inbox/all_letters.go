@@ -29,10 +29,19 @@ type LettersParams struct {
 type LettersResult struct {
 	Replayed    int `json:"replayed" public:"true" label:"inbox.replayed"`
 	FailedAgain int `json:"failed_again" public:"true" label:"inbox.failed_again"`
+	Repeated    int `json:"repeated" public:"true" label:"inbox.repeated" doc:"Dropped, since an event with the same event_id had had its effect."`
 	Dropped     int `json:"dropped" public:"true" label:"inbox.dropped"`
 }
 
-func (r LettersResult) total() int { return r.Replayed + r.FailedAgain + r.Dropped }
+func (r LettersResult) total() int { return r.Replayed + r.FailedAgain + r.Repeated + r.Dropped }
+
+// plus adds the outcome of replaying so many letters.
+func (r LettersResult) plus(letters int, o outcome) LettersResult {
+	r.Replayed += letters - o.dead - o.repeated
+	r.FailedAgain += o.dead
+	r.Repeated += o.repeated
+	return r
+}
 
 // Letters works through dead letters, oldest first. Each leaves as it is dealt with, so the run needs no checkpoint.
 type Letters struct{ Inboxes *Service }
@@ -93,7 +102,7 @@ func (k Letters) Work(ctx context.Context, a *runner.Attempt[runner.None, Letter
 
 // Facts implements runner.Describer.
 func (Letters) Facts(p LettersParams) []summary.Fact {
-	return []summary.Fact{{Label: "inbox.inbox", Text: "inbox.back", Path: "/inboxes/" + p.Inbox}}
+	return []summary.Fact{{Label: "inbox.inbox", Text: "inbox.back", Path: "/inboxes/" + p.Inbox, To: p.Inbox}}
 }
 
 type lettersWork struct {
@@ -147,11 +156,8 @@ func (w *lettersWork) replayList(ctx context.Context, in store.Inbox, letters []
 		letters = letters[:other]
 	}
 	start := time.Now()
-	err := w.replay(ctx, in, letters, func(tx store.Tx, dead int) error {
-		result := w.result
-		result.Replayed += len(letters) - dead
-		result.FailedAgain += dead
-		return w.save(tx, result)
+	err := w.replay(ctx, in, letters, func(tx store.Tx, o outcome) error {
+		return w.save(tx, w.result.plus(len(letters), o))
 	})
 	if w.size.observe(len(letters), time.Since(start), w.Hooks.PostTimeout(), err) {
 		return nil

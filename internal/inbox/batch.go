@@ -56,9 +56,15 @@ func (s *Service) inTurn(ctx context.Context, in store.Inbox, write func(store.T
 	})
 }
 
+// An outcome counts the items of a batch that had no effect.
+type outcome struct {
+	dead     int
+	repeated int // their event_ids had had their effect
+}
+
 // handle gives a batch its effect, once. Posting and planning come first, are safe to repeat, and hold no lock.
-// refusals counts the hook's failures that the items may be to blame for. also runs in the transaction, and is told how many items died.
-func (s *Service) handle(ctx context.Context, in store.Inbox, batch redisops.Batch, refusals *int, also func(tx store.Tx, dead int) error) error {
+// refusals counts the hook's failures that the items may be to blame for. also runs in the transaction, and is told the outcome.
+func (s *Service) handle(ctx context.Context, in store.Inbox, batch redisops.Batch, refusals *int, also func(store.Tx, outcome) error) error {
 	if done, err := s.handled(ctx, in, batch); err != nil || done {
 		return err
 	}
@@ -90,7 +96,13 @@ func (s *Service) handle(ctx context.Context, in store.Inbox, batch redisops.Bat
 			return err
 		}
 		tx.AfterCommit(func(context.Context) { s.Taken(len(items), dead) })
-		return also(tx, dead)
+		o := outcome{dead: dead}
+		for _, it := range items {
+			if it.repeat {
+				o.repeated++
+			}
+		}
+		return also(tx, o)
 	})
 }
 

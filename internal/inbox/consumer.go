@@ -151,7 +151,7 @@ func (c *consumer) step(ctx context.Context) error {
 		return c.letGo(ctx, client, c.inbox, batch)
 	}
 	start := time.Now()
-	err = c.handle(ctx, c.inbox, batch, &c.refusals, func(tx store.Tx, _ int) error {
+	err = c.handle(ctx, c.inbox, batch, &c.refusals, func(tx store.Tx, _ outcome) error {
 		return c.db.CountItems(tx, c.inbox.ID, batch.List, len(batch.Items))
 	})
 	if c.size.observe(len(batch.Items), time.Since(start), c.Hooks.PostTimeout(), err) {
@@ -227,7 +227,7 @@ func signal(to chan struct{}) {
 
 // report shows on the inbox's page why it is stuck, or that it no longer is.
 func (c *consumer) report(ctx context.Context, err error) {
-	trouble := message.Of(err)
+	trouble := message.Sentence(err)
 	if c.reported != nil && trouble == *c.reported {
 		return
 	}

@@ -107,7 +107,7 @@ func (s *Scalar) UnmarshalJSON(data []byte) error {
 
 func unmarshal(raw string, into any) error {
 	if err := json.Unmarshal([]byte(raw), into); err != nil {
-		return problem.New(problem.Invalid, "inbox.bad_json", strings.TrimPrefix(err.Error(), "json: "))
+		return problem.New(problem.Invalid, "inbox.bad_json", err)
 	}
 	return nil
 }

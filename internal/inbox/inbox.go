@@ -105,7 +105,7 @@ func listsOf(in store.Inbox) redisops.Lists {
 func (s *Service) Save(ctx context.Context, by access.Actor, ref string, spec Spec) (in store.Inbox, err error) {
 	var old store.Inbox
 	if ref != "" {
-		if old, err = s.db.Inbox(ctx, ref); err != nil {
+		if old, err = s.getAsSeen(ctx, by, ref); err != nil {
 			return in, err
 		}
 	}
@@ -140,7 +140,7 @@ func (s *Service) Save(ctx context.Context, by access.Actor, ref string, spec Sp
 	}
 	audit := message.New("inbox.audit_save", in.Name, strings.Join(in.Lists, ", "), in.Hook, in.Enabled)
 	return in, s.db.Audited(ctx, by, in.ID, audit, func(tx store.Tx) error {
-		if err := s.db.Lock(tx, "inboxes"); err != nil {
+		if err := s.lockUnchanged(tx, old); err != nil {
 			return err
 		}
 		if err := s.unshared(tx, in); err != nil {
@@ -148,6 +148,18 @@ func (s *Service) Save(ctx context.Context, by access.Actor, ref string, spec Sp
 		}
 		return s.db.SaveInbox(tx, in)
 	})
+}
+
+// SetEnabled turns an inbox on or off, and leaves its other settings as they are.
+func (s *Service) SetEnabled(ctx context.Context, by access.Actor, ref string, enabled bool) error {
+	in, err := s.getAsSeen(ctx, by, ref)
+	if err != nil {
+		return err
+	}
+	by.Saw = []access.Revision{RevisionOf(in)}
+	in.Enabled = enabled
+	_, err = s.Save(ctx, by, in.ID, SpecOf(in))
+	return err
 }
 
 func (s *Service) check(in *store.Inbox) error {
@@ -190,7 +202,7 @@ func (s *Service) checkLists(ctx context.Context, in store.Inbox) error {
 		return problem.Field("lists", "inbox.hash_tag", strings.Join(names, ", "))
 	}
 	if _, err = client.Lengths(ctx, in.Lists); problem.Lasting(redisops.Explain(err)) {
-		return problem.Field("lists", "inbox.not_a_list", err)
+		return problem.Field("lists", "inbox.not_a_list", redisops.Explain(err))
 	}
 	return err
 }
@@ -246,7 +258,7 @@ func (s *Service) letGo(ctx context.Context, client *redisops.Client, in store.I
 
 // Delete removes an inbox and its dead letters. What waits in its lists stays there, and a batch that it holds goes back.
 func (s *Service) Delete(ctx context.Context, by access.Actor, ref string) error {
-	in, err := s.Get(ctx, ref)
+	in, err := s.getAsSeen(ctx, by, ref)
 	if err != nil {
 		return err
 	}
@@ -258,7 +270,7 @@ func (s *Service) Delete(ctx context.Context, by access.Actor, ref string) error
 
 // Abandon is Delete for an inbox whose Redis is gone for good. If that cannot be reached, a held batch is not given back.
 func (s *Service) Abandon(ctx context.Context, by access.Actor, ref string) error {
-	in, err := s.Get(ctx, ref)
+	in, err := s.getAsSeen(ctx, by, ref)
 	if err != nil {
 		return err
 	}
@@ -282,7 +294,12 @@ func (s *Service) remove(ctx context.Context, by access.Actor, in store.Inbox, a
 	if err := s.db.ClearDeadLetters(ctx, in.ID); err != nil {
 		return err
 	}
-	return s.db.Audited(ctx, by, in.ID, audit, func(tx store.Tx) error { return s.db.DeleteInbox(tx, in.ID) })
+	return s.db.Audited(ctx, by, in.ID, audit, func(tx store.Tx) error {
+		if err := s.lockUnchanged(tx, in); err != nil {
+			return err
+		}
+		return s.db.DeleteInbox(tx, in.ID)
+	})
 }
 
 // Flow is how one list is doing.
@@ -293,6 +310,9 @@ type Flow struct {
 	LastHour int64  `json:"last_hour"`
 	LastDay  int64  `json:"last_day"`
 }
+
+// Unhandled counts the items that have yet to have their effect, in the list or in hand.
+func (f Flow) Unhandled() int64 { return f.Waiting + int64(f.Held) }
 
 // Flows returns the depth and throughput of each list.
 func (s *Service) Flows(ctx context.Context, in store.Inbox) ([]Flow, error) {

@@ -235,7 +235,7 @@ func TestAnOutageDoesNotUseUpTheTriesOfAnItem(t *testing.T) {
 	batch, refusals := redisops.Batch{ID: "b", List: "queue:normal", Items: []string{"pay-101"}}, 0
 	try := func(answer int64) error {
 		status.Store(answer)
-		return inbox.Handle(r.Inboxes, t.Context(), r.inbox, batch, &refusals, func(store.Tx, int) error { return nil })
+		return inbox.Handle(r.Inboxes, t.Context(), r.inbox, batch, &refusals, func(store.Tx, inbox.Outcome) error { return nil })
 	}
 	for range 100 {
 		kit.Contains(t, try(http.StatusServiceUnavailable), "503")

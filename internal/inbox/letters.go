@@ -21,21 +21,21 @@ func (s *Service) Letter(ctx context.Context, ref, id string) (store.Inbox, stor
 	return in, letter, err
 }
 
-// Replay handles a dead letter again, and reports whether that worked. If not, it is replaced by one with the new reason.
-func (s *Service) Replay(ctx context.Context, by access.Actor, ref, id string) (worked bool, err error) {
+// Replay handles a dead letter again. If that fails, it is replaced by one with the new reason.
+func (s *Service) Replay(ctx context.Context, by access.Actor, ref, id string) (result LettersResult, err error) {
 	in, letter, err := s.Letter(ctx, ref, id)
 	if err != nil {
-		return false, err
+		return result, err
 	}
-	err = s.replay(ctx, in, []store.DeadLetter{letter}, func(tx store.Tx, dead int) error {
-		worked = dead == 0
+	err = s.replay(ctx, in, []store.DeadLetter{letter}, func(tx store.Tx, o outcome) error {
+		result = result.plus(1, o)
 		return s.db.Audit(tx, by, in.ID, "inbox.audit_replay", id, in.Name)
 	})
-	return worked, notify.Explain(err)
+	return result, notify.Explain(err)
 }
 
 // replay handles dead letters of one list as a batch, and removes them. also runs in its transaction.
-func (s *Service) replay(ctx context.Context, in store.Inbox, letters []store.DeadLetter, also func(tx store.Tx, dead int) error) error {
+func (s *Service) replay(ctx context.Context, in store.Inbox, letters []store.DeadLetter, also func(store.Tx, outcome) error) error {
 	batch := redisops.Batch{ID: letters[0].ID, List: letters[0].List}
 	if len(letters) > 1 {
 		batch.ID += "-" + letters[len(letters)-1].ID
@@ -43,11 +43,11 @@ func (s *Service) replay(ctx context.Context, in store.Inbox, letters []store.De
 	for _, letter := range letters {
 		batch.Items = append(batch.Items, string(letter.Item))
 	}
-	return s.handle(ctx, in, batch, new(patientTries), func(tx store.Tx, dead int) error {
+	return s.handle(ctx, in, batch, new(patientTries), func(tx store.Tx, o outcome) error {
 		if err := s.discard(tx, letters); err != nil {
 			return err
 		}
-		return also(tx, dead)
+		return also(tx, o)
 	})
 }
 

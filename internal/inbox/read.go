@@ -3,6 +3,7 @@ package inbox
 import (
 	"context"
 
+	"steward/internal/access"
 	"steward/internal/store"
 )
 
@@ -45,4 +46,27 @@ func (s *Service) CountLetters(ctx context.Context, in store.Inbox, most int) (i
 // DeadLetters returns the beginnings of an inbox's dead letters, newest first.
 func (s *Service) DeadLetters(ctx context.Context, in store.Inbox, page store.Page) ([]store.DeadLetter, error) {
 	return s.db.DeadLetters(ctx, in.ID, page)
+}
+
+// RevisionOf returns an inbox's revision.
+func RevisionOf(in store.Inbox) access.Revision {
+	return access.NewRevision(in.ID, SpecOf(in), in.Binding)
+}
+
+// getAsSeen is Get that refuses an inbox which has been changed since the actor saw it.
+func (s *Service) getAsSeen(ctx context.Context, by access.Actor, ref string) (store.Inbox, error) {
+	in, err := s.Get(ctx, ref)
+	if err != nil {
+		return in, err
+	}
+	return in, by.CheckRevision(RevisionOf(in))
+}
+
+// lockUnchanged refuses an inbox that has been changed or deleted since it was read. The zero Inbox passes.
+func (s *Service) lockUnchanged(tx store.Tx, read store.Inbox) error {
+	if err := s.db.Lock(tx, "inboxes"); err != nil || read.ID == "" {
+		return err
+	}
+	_, err := s.getAsSeen(tx, access.Actor{Saw: []access.Revision{RevisionOf(read)}}, read.ID)
+	return err
 }

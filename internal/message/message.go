@@ -3,10 +3,8 @@
 package message
 
 import (
-	"database/sql"
 	"database/sql/driver"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"reflect"
 	"strconv"
@@ -92,18 +90,6 @@ func Text(text string) Message {
 	return New("common.text", text)
 }
 
-// Of returns what an error says. One that has no message of its own gives its text.
-func Of(err error) Message {
-	if err == nil {
-		return ""
-	}
-	var speaker Speaker
-	if errors.As(err, &speaker) {
-		return speaker.Says()
-	}
-	return Text(strings.ReplaceAll(err.Error(), "\n", "; "))
-}
-
 // Join puts together the parts that are not empty. The pair is a message that joins two.
 func Join(pair Message, parts ...Message) Message {
 	var joined Message
@@ -181,8 +167,10 @@ func (m Message) Value() (driver.Value, error) { return m.Stored(), nil }
 
 // Scan implements sql.Scanner.
 func (m *Message) Scan(src any) error {
-	var stored sql.NullString
-	err := stored.Scan(src)
-	*m = FromStored(stored.String)
-	return err
+	stored, isText := src.(string)
+	if !isText {
+		return fmt.Errorf("a stored message is text, not %T", src)
+	}
+	*m = FromStored(stored)
+	return nil
 }

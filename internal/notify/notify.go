@@ -44,23 +44,22 @@ func (s *Service) Announce(ctx context.Context, address string) error {
 	return s.db.SetMeta(ctx, adminURL, address)
 }
 
-// Choices returns how each hook is used. Until an admin chooses, a hook is
-// notified unless an inbox posts to it, in Slack's format if it is Slack's.
+// Choices returns how each hook is used. Until an admin chooses, a hook is notified, in Slack's format if it is Slack's.
 func (s *Service) Choices(ctx context.Context) ([]store.HookChoice, error) {
 	chosen, err := s.db.HookChoices(ctx)
-	if err != nil {
-		return nil, err
-	}
-	inboxes, err := s.db.Inboxes(ctx)
 	choices := make([]store.HookChoice, len(s.Hooks))
 	for i, hook := range s.Hooks {
-		takesBatches := slices.ContainsFunc(inboxes, func(in store.Inbox) bool { return in.Hook == hook.Name })
-		choices[i] = store.HookChoice{Name: hook.Name, Slack: hook.url.Hostname() == "hooks.slack.com", Notify: !takesBatches}
+		choices[i] = store.HookChoice{Name: hook.Name, Slack: hook.url.Hostname() == "hooks.slack.com", Notify: true}
 		if at := slices.IndexFunc(chosen, func(c store.HookChoice) bool { return c.Name == hook.Name }); at >= 0 {
 			choices[i] = chosen[at]
 		}
 	}
 	return choices, err
+}
+
+// RevisionOf returns the revision of a hook's choices.
+func RevisionOf(choice store.HookChoice) access.Revision {
+	return access.NewRevision(choice.Name, choice)
 }
 
 // Choose stores how a hook is used.
@@ -70,6 +69,16 @@ func (s *Service) Choose(ctx context.Context, by access.Actor, choice store.Hook
 	}
 	return s.db.Audited(ctx, by, "", message.New("notify.audit_choose", choice.Name, choice.Notify, choice.Slack),
 		func(tx store.Tx) error {
+			if err := s.db.Lock(tx, "hooks"); err != nil {
+				return err
+			}
+			old, err := s.choice(tx, choice.Name)
+			if err != nil {
+				return err
+			}
+			if err := by.CheckRevision(RevisionOf(old)); err != nil {
+				return err
+			}
 			if err := s.db.DeleteMeta(tx, goneMeta(choice.Name)); err != nil {
 				return err
 			}
@@ -151,15 +160,11 @@ func (s *Service) encode(ctx context.Context, m Message, path string, choice sto
 	}{Text: slackEscaper.Replace(m.Text.String() + "\n" + m.Link)})
 }
 
-// Test sends a hook one message now.
-func (s *Service) Test(ctx context.Context, by access.Actor, hook string) error {
-	choice, err := s.choice(ctx, hook)
-	if err != nil {
-		return err
-	}
+// Test sends a hook one message now, in the format of a choice that need not have been stored.
+func (s *Service) Test(ctx context.Context, by access.Actor, choice store.HookChoice) error {
 	body, err := s.encode(ctx, Message{Event: "test", Text: message.New("notify.test_text", by.Name)}, "/", choice)
 	if err != nil {
 		return err
 	}
-	return Explain(s.Post(ctx, hook, store.NewID(), body))
+	return Explain(s.Post(ctx, choice.Name, store.NewID(), body))
 }

@@ -89,14 +89,13 @@ func TestSlacksFormatAndTheTestButton(t *testing.T) {
 	settings.Hook = []string{"chat=" + url, "gone=" + gone.URL + "/secret-path"}
 	s, by := kit.Open(t, settings), kit.Admin
 	by.Name = "<!channel>"
-	kit.OK(t, s.Hooks.Choose(t.Context(), by, store.HookChoice{Name: "chat", Slack: true, Notify: true}))
-	kit.OK(t, s.Hooks.Test(t.Context(), by, "chat"))
+	kit.OK(t, s.Hooks.Test(t.Context(), by, store.HookChoice{Name: "chat", Slack: true}))
 	var slack struct{ Text string }
 	kit.OK(t, json.Unmarshal([]byte((<-posts).body), &slack))
 	kit.Contains(t, slack.Text, "sent by &lt;!channel&gt;")
 
-	err := s.Hooks.Test(t.Context(), by, "gone")
-	kit.Contains(t, err, `Cannot reach the hook "gone"`)
+	err := s.Hooks.Test(t.Context(), by, store.HookChoice{Name: "gone"})
+	kit.Says(t, err, "notify.unreachable", "fault.refused")
 	kit.Equal(t, "the address is in the error", strings.Contains(err.Error(), "secret-path"), false)
 }
 

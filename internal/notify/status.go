@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"steward/internal/access"
 	"steward/internal/store"
 )
 
@@ -56,3 +57,6 @@ func (s *Service) Gone(ctx context.Context) ([]string, error) {
 	}
 	return names, nil
 }
+
+// Revision is that of its choices.
+func (s Status) Revision() access.Revision { return RevisionOf(s.HookChoice) }

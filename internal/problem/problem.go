@@ -20,6 +20,7 @@ const (
 	Forbidden
 	NotFound
 	Conflict
+	Stale // the thing has been changed since the caller read it
 	TooLarge
 	TooOften
 	Unavailable
@@ -29,8 +30,8 @@ const (
 func (c Code) HTTPStatus() int {
 	return [...]int{
 		Invalid: http.StatusUnprocessableEntity, Unauthorized: http.StatusUnauthorized, Forbidden: http.StatusForbidden,
-		NotFound: http.StatusNotFound, Conflict: http.StatusConflict, TooLarge: http.StatusRequestEntityTooLarge,
-		TooOften: http.StatusTooManyRequests, Unavailable: http.StatusServiceUnavailable,
+		NotFound: http.StatusNotFound, Conflict: http.StatusConflict, Stale: http.StatusPreconditionFailed,
+		TooLarge: http.StatusRequestEntityTooLarge, TooOften: http.StatusTooManyRequests, Unavailable: http.StatusServiceUnavailable,
 	}[c]
 }
 

@@ -7,11 +7,39 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"steward/internal/message"
 	"steward/internal/problem"
 )
 
 // passing are the refusals of a server that is starting, failing over or resharding. After CROSSSLOT the client goes by slot.
 var passing = []string{"LOADING", "READONLY", "CLUSTERDOWN", "TRYAGAIN", "MASTERDOWN", "MOVED", "ASK", "BUSY", "NOREPLICAS", "UNBLOCKED", "CROSSSLOT"}
+
+// meanings put Redis's common refusals into plain words.
+var meanings = map[string]message.Message{
+	"LOADING":     "redis.loading",
+	"READONLY":    "redis.now_replica",
+	"CLUSTERDOWN": "redis.cluster_down",
+	"MASTERDOWN":  "redis.master_down",
+	"BUSY":        "redis.busy",
+	"NOREPLICAS":  "redis.few_replicas",
+	"MOVED":       "redis.resharding",
+	"ASK":         "redis.resharding",
+	"TRYAGAIN":    "redis.resharding",
+	"NOAUTH":      "redis.no_password",
+	"WRONGPASS":   "redis.wrong_password",
+	"WRONGTYPE":   "redis.wrong_type",
+	"OOM":         "redis.full",
+	"MISCONF":     "redis.cannot_save",
+}
+
+// meaning keeps the refusal's code, for an admin to look up. Other refusals, such as NOPERM, name what was refused, and stay whole.
+func meaning(err error) message.Message {
+	code := refusal(err)
+	if plain, known := meanings[code]; known {
+		return message.New("common.sentence", message.New("common.aside", plain, code))
+	}
+	return message.Of(err)
+}
 
 // Explain turns a refusal by Redis into a problem, lasting or not. It leaves other errors as they are.
 func Explain(err error) error {
@@ -19,9 +47,9 @@ func Explain(err error) error {
 	case code == "" || problem.As(err) != nil:
 		return err
 	case slices.Contains(passing, code) || redis.IsMaxClientsError(err):
-		return problem.Wrap(err, problem.Unavailable, "redis.not_ready", err)
+		return problem.Wrap(err, problem.Unavailable, "redis.not_ready", meaning(err))
 	default:
-		return problem.New(problem.Conflict, "redis.refused", err)
+		return problem.New(problem.Conflict, "redis.refused", meaning(err))
 	}
 }
 

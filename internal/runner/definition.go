@@ -1,8 +1,12 @@
 package runner
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -51,7 +55,7 @@ func (definition[P, C, R]) decode(doc store.Doc, target string) (params P, err e
 		decoder := json.NewDecoder(strings.NewReader(string(doc)))
 		decoder.DisallowUnknownFields()
 		if err := decoder.Decode(&params); err != nil {
-			return params, problem.Field("params", "runner.bad_params", strings.TrimPrefix(err.Error(), "json: "))
+			return params, problem.Field("params", "runner.bad_params", err)
 		}
 	}
 	if target != "" {
@@ -81,6 +85,8 @@ func (d definition[P, C, R]) planParams(ctx context.Context, by access.Actor, pa
 	}
 	setTarget(&params, "")
 	doc, err := store.NewDoc(params)
+	goal := sha256.Sum256(fmt.Append(nil, d.Traits().Name, plan.DryRun, cmp.Or(plan.Goal, string(doc))))
+	plan.Goal = base64.RawStdEncoding.EncodeToString(goal[:12])
 	return planned{plan, doc}, err
 }
 

@@ -81,6 +81,8 @@ type Traits struct {
 	Harmless bool
 	// StartsOver is set if every attempt does all the work afresh, so that more can join a run between its attempts.
 	StartsOver bool
+	// Sequel, if set, is the word that marks the run that is its subject, once it has succeeded.
+	Sequel message.Message
 	// Uses are all the commands that it sends to a target. The Status page checks them.
 	Uses []redisops.Use
 }
@@ -105,6 +107,10 @@ type Plan struct {
 	store.Binding
 	Subject store.Subject
 	Scope   string
+	DryRun  bool
+	// Goal is any text that is the same for the runs that do the same work, so that one which succeeds resolves
+	// an earlier stop. Without it, those are the runs with the same parameters.
+	Goal string
 	// Once is set when the parameters make sense a single time, and so cannot be saved as a job.
 	Once message.Message // the reason
 	// Guard, if set, checks again what the plan rests on, in the transaction that stores the run.

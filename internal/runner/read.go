@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"slices"
+	"time"
 
 	"steward/internal/access"
 	"steward/internal/store"
@@ -40,18 +41,18 @@ func (c *Client) Get(ctx context.Context, by access.Actor, id string) (store.Run
 		if err := by.Need(access.Watch); err != nil {
 			return store.Run{}, err
 		}
-		run = c.publicPart(run)
 	}
 	runs := []store.Run{run}
-	err = c.explainWaits(ctx, runs)
+	err = c.present(ctx, by, runs)
 	return runs[0], err
 }
 
-// visible narrows a filter to the kinds that the actor may see.
+// visible narrows a filter to the kinds that the actor may see, and a search to the words that they may read.
 func (c *Client) visible(by access.Actor, f store.RunFilter) store.RunFilter {
 	if kinds := c.Kinds.Visible(by); !by.Can(access.Watch) && (len(f.Kinds) != 1 || !slices.Contains(kinds, f.Kinds[0])) {
 		f.Kinds = slices.Concat(kinds, []string{""}) // never empty, which would select all
 	}
+	f.TitlesOnly = by.Can(access.Watch) && !by.Can(access.Manage)
 	return f
 }
 
@@ -61,17 +62,64 @@ func (c *Client) List(ctx context.Context, by access.Actor, f store.RunFilter, p
 	if err != nil {
 		return nil, err
 	}
-	if err := c.explainWaits(ctx, runs); err != nil {
-		return nil, err
-	}
-	for i, run := range runs {
-		if !c.Kinds.Owns(by, run) {
-			runs[i] = c.publicPart(run)
-		}
-	}
-	return runs, nil
+	return runs, c.present(ctx, by, runs)
 }
 
+// Unresolved is List for the latest paused or failed runs whose work no later run has done.
+func (c *Client) Unresolved(ctx context.Context, by access.Actor, f store.RunFilter, most int) ([]store.Run, error) {
+	runs, err := c.store.UnresolvedRuns(ctx, c.visible(by, f), most)
+	if err != nil {
+		return nil, err
+	}
+	return runs, c.present(ctx, by, runs)
+}
+
+// present says what each run waits for and what has become of it, and takes out what the actor may not see.
+func (c *Client) present(ctx context.Context, by access.Actor, runs []store.Run) error {
+	if len(runs) == 0 {
+		return nil
+	}
+	if err := c.explainWaits(ctx, runs); err != nil {
+		return err
+	}
+	sequels, err := c.store.Sequels(ctx, runs)
+	if err != nil {
+		return err
+	}
+	marks := map[store.Subject]store.Sequel{}
+	for _, sequel := range sequels {
+		if mark := c.Kinds.Traits(sequel.Kind).Sequel; mark != "" && marks[sequel.Subject].Mark == "" {
+			marks[sequel.Subject] = store.Sequel{Mark: mark, Status: sequel.Status}
+		}
+	}
+	for i, run := range runs {
+		run.Sequel = marks[run.AsSubject()]
+		if !c.Kinds.Owns(by, run) {
+			run = c.publicPart(run)
+		}
+		runs[i] = run
+	}
+	return nil
+}
+
+// Horizon returns how far back so many of the runs that List would return reach, or the zero time if there are fewer.
+func (c *Client) Horizon(ctx context.Context, by access.Actor, f store.RunFilter, page store.Page) (time.Time, error) {
+	return c.store.Horizon(ctx, c.visible(by, f), page)
+}
+
+// Choices returns the targets and the people that the history can be filtered by. Whoever sees only some kinds is told of no other person.
+func (c *Client) Choices(ctx context.Context, by access.Actor) (targets, actors []string, err error) {
+	if targets, err = c.store.RunTargets(ctx); err != nil {
+		return nil, nil, err
+	}
+	if !by.Can(access.Watch) {
+		return targets, []string{by.Name}, nil
+	}
+	actors, err = c.store.RunActors(ctx)
+	return targets, actors, err
+}
+
+// visible narrows a filter to the kinds that the actor may see.
 // Count counts the runs that List would return, as far as most.
 func (c *Client) Count(ctx context.Context, by access.Actor, f store.RunFilter, most int) (int, error) {
 	return c.store.CountRuns(ctx, c.visible(by, f), most)

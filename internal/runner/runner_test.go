@@ -321,7 +321,7 @@ func TestAKeyMakesOneRun(t *testing.T) {
 		_, err := s.Runs.Submit(t.Context(), kit.Admin, runner.Request{Kind: "quick", Key: "k", Params: `{"Scope": "other"}`})
 		kit.Says(t, err, "runner.key_reused")
 		_, err = s.Runs.Submit(t.Context(), kit.Admin, runner.Request{Kind: "quick", Params: `{"Scoop": "typo"}`})
-		kit.Contains(t, err, `unknown field "Scoop"`)
+		kit.Contains(t, err, `no field "Scoop"`)
 	})
 }
 

@@ -125,7 +125,7 @@ func (c *Client) insert(tx store.Tx, d Draft) (store.Run, error) {
 	r := d.request
 	run := store.Run{
 		ID: store.NewID(), Kind: r.Kind, State: store.Queued, Title: cmp.Or(message.Text(r.Job.Name), d.Title), Detail: d.Detail,
-		Binding: d.Binding, Protect: c.protecting(r.Job.Protect), Subject: d.Subject, Scope: d.Scope,
+		Binding: d.Binding, Protect: c.protecting(r.Job.Protect), Subject: d.Subject, Scope: d.Scope, Goal: d.Goal, DryRun: d.DryRun,
 		Origin: d.by.Origin, Actor: d.by.Name, IdempotencyKey: r.Key, RequestHash: r.hash(), JobID: r.Job.ID,
 		Heavy: d.traits.Heavy, Foreground: r.Foreground, Late: r.Late, CreatedAt: store.Now(),
 	}

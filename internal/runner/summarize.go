@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"steward/internal/access"
+	"steward/internal/message"
 	"steward/internal/store"
 	"steward/internal/summary"
 )
@@ -78,7 +80,42 @@ func (c *Client) Summarize(ctx context.Context, by access.Actor, run store.Run) 
 	if err != nil {
 		return summary.Summary{}, err
 	}
-	return kind.summarize(ctx, run, params, true)
+	s, err := kind.summarize(ctx, run, params, true)
+	if err != nil {
+		return s, err
+	}
+	if run.JobID != "" && by.Can(access.Manage) {
+		s.Facts = slices.Insert(s.Facts, 0, summary.Fact{Label: "runs.saved_job", Text: run.Title, Path: "/jobs/" + run.JobID, To: run.JobID})
+	}
+	return s, c.dropDeadLinks(ctx, &s)
+}
+
+// dropDeadLinks says so in place of each link to a thing that is gone.
+func (c *Client) dropDeadLinks(ctx context.Context, s *summary.Summary) error {
+	var failure error
+	gone := func(id string) bool {
+		if id == "" || failure != nil {
+			return false
+		}
+		exists, err := c.store.Exists(ctx, id)
+		failure = err
+		return !exists
+	}
+	for i, fact := range s.Facts {
+		if gone(fact.To) {
+			s.Facts[i] = summary.Fact{Label: fact.Label, Text: "runs.gone"}
+		}
+	}
+	var links []summary.Link
+	for _, link := range s.Links {
+		if gone(link.To) {
+			s.Notes = append(s.Notes, summary.Note{Text: message.New("runs.link_gone", link.Text)})
+			continue
+		}
+		links = append(links, link)
+	}
+	s.Links = links
+	return failure
 }
 
 // publicPart takes from a run whatever could name a key or an entrant. A new kind or field is hidden by default.

@@ -79,6 +79,7 @@ func (c *Client) join(tx store.Tx, d Draft) (run store.Run, joined bool, err err
 		return run, false, err
 	}
 	run.Detail = d.joining.merged.Detail
+	run.Goal = d.joining.merged.Goal
 	run.Protect = c.protecting(run.Protect, d.request.Job.Protect)
 	if err := c.store.SaveRun(tx, run); err != nil {
 		return run, false, err

@@ -25,6 +25,7 @@ type View struct {
 	Origin  access.Origin `json:"origin"`
 	Actor   string        `json:"started_by"`
 	Late    bool          `json:"late,omitempty"`
+	DryRun  bool          `json:"dry_run,omitempty"`
 	Attempt int           `json:"attempts"`
 
 	Progress float64 `json:"progress" doc:"From 0 to 1."`
@@ -42,7 +43,7 @@ func NewView(run store.Run) View {
 	return View{
 		ID: run.ID, Kind: run.Kind, State: run.State, Error: run.Error.String(), Halt: run.Halt, Needs: run.Needs,
 		Title: run.Title.String(), Detail: run.Detail.String(), Target: run.Target, Job: run.JobID, Origin: run.Origin, Actor: run.Actor,
-		Late: run.Late, Attempt: run.Attempt, Progress: run.Fraction, Status: run.Status.String(),
+		Late: run.Late, DryRun: run.DryRun, Attempt: run.Attempt, Progress: run.Fraction, Status: run.Status.String(),
 		CreatedAt: run.CreatedAt.Time, StartedAt: run.StartedAt.Time, FinishedAt: run.FinishedAt.Time,
 		Result: json.RawMessage(run.Result),
 	}

@@ -79,6 +79,9 @@ func (w *Worker) attempt(ctx context.Context, runID string, foreground bool) (st
 	failure := w.work(workCtx, l)
 	stopKeeping()
 	keeper.Wait()
+	if failure != nil && problem.As(failure) == nil { // people are told less than this
+		slog.Info("attempt ended", "run", run.ID, "error", failure)
+	}
 
 	run, err = w.change(ctx, runID, func(tx store.Tx, run *store.Run, now time.Time) error {
 		if run.State != store.Running || run.Attempt != l.Run.Attempt {
@@ -172,7 +175,7 @@ func (w *Worker) conclude(tx store.Tx, l *Lease, run *store.Run, now time.Time, 
 	case redisops.Loading(failure) || store.OutOfSpace(failure): // that takes as long as it takes
 		run.Failures = min(run.Failures, 3)
 	}
-	return w.retry(tx, run, now, message.Of(failure), w.Kinds.Traits(run.Kind).Retry.wait(run.Failures+1))
+	return w.retry(tx, run, now, message.Sentence(failure), w.Kinds.Traits(run.Kind).Retry.wait(run.Failures+1))
 }
 
 // halt pauses a locked run for a person to decide.

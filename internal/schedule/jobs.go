@@ -51,12 +51,12 @@ type Spec struct {
 	NotifySuccess bool
 
 	Running Running
-	// Revision, if set, is that of the job on the form. A change is refused if there has been another since.
-	Revision *int
 }
 
-// ErrChanged refuses a decision that was made on an earlier revision of a job.
-var ErrChanged = problem.New(problem.Conflict, "job.stale")
+// RevisionOf returns a job's revision.
+func RevisionOf(job store.Job) access.Revision {
+	return access.NewRevision(job.ID, job.Revision, job.Binding)
+}
 
 // namesTarget reports whether the parameters choose a target, and do not merely fall back on the default one.
 func (spec Spec) namesTarget() bool {
@@ -101,8 +101,8 @@ func (s *Service) replace(tx store.Tx, by access.Actor, ref string, job *store.J
 	if err := s.runs.Targets.CheckBinding(old.Binding); err != nil {
 		return err
 	}
-	if spec.Revision != nil && *spec.Revision != old.Revision {
-		return ErrChanged
+	if err := by.CheckRevision(RevisionOf(old)); err != nil {
+		return err
 	}
 	if job.Target != old.Target && job.Subject == "" && !spec.namesTarget() {
 		return problem.Field("target", "job.name_target", old.Target)
@@ -184,7 +184,7 @@ func reschedule(job *store.Job) error {
 
 // Enable turns a job's schedule and events on. Ticks that passed while it was off are not made up for.
 func (s *Service) Enable(ctx context.Context, by access.Actor, ref string) (store.Job, error) {
-	return s.edit(ctx, ref, func(tx store.Tx, job *store.Job) error {
+	return s.edit(ctx, by, ref, func(tx store.Tx, job *store.Job) error {
 		if job.Enabled {
 			return nil
 		}
@@ -198,7 +198,7 @@ func (s *Service) Enable(ctx context.Context, by access.Actor, ref string) (stor
 
 // Disable turns a job's schedule and events off, and cancels its waiting runs.
 func (s *Service) Disable(ctx context.Context, by access.Actor, ref string, running Running) (store.Job, error) {
-	return s.edit(ctx, ref, func(tx store.Tx, job *store.Job) error {
+	return s.edit(ctx, by, ref, func(tx store.Tx, job *store.Job) error {
 		if !job.Enabled {
 			return nil
 		}
@@ -211,9 +211,12 @@ func (s *Service) Disable(ctx context.Context, by access.Actor, ref string, runn
 }
 
 // edit lets change work, in a transaction, on the next revision of a locked job.
-func (s *Service) edit(ctx context.Context, ref string, change func(store.Tx, *store.Job) error) (job store.Job, err error) {
+func (s *Service) edit(ctx context.Context, by access.Actor, ref string, change func(store.Tx, *store.Job) error) (job store.Job, err error) {
 	err = s.db.Tx(ctx, func(tx store.Tx) error {
 		if job, err = s.db.LockJob(tx, ref); err != nil {
+			return err
+		}
+		if err := by.CheckRevision(RevisionOf(job)); err != nil {
 			return err
 		}
 		job.Revision++
@@ -232,7 +235,7 @@ func (s *Service) Unfinished(ctx context.Context, job store.Job) ([]store.Run, e
 
 // Delete removes a job, and cancels its waiting runs.
 func (s *Service) Delete(ctx context.Context, by access.Actor, ref string, running Running) error {
-	_, err := s.edit(ctx, ref, func(tx store.Tx, job *store.Job) error {
+	_, err := s.edit(ctx, by, ref, func(tx store.Tx, job *store.Job) error {
 		if err := s.withdraw(tx, by, *job, running, runner.Withdrawal{Reason: "job.was_deleted"}); err != nil {
 			return err
 		}
@@ -250,11 +253,9 @@ func (s *Service) Run(ctx context.Context, by access.Actor, ref string, args run
 	if err != nil {
 		return store.Run{}, err
 	}
-	return s.RunAsRead(ctx, by, job, args)
-}
-
-// RunAsRead is Run for a job that the caller has read. It fails if the job has been changed since.
-func (s *Service) RunAsRead(ctx context.Context, by access.Actor, job store.Job, args runner.Args) (store.Run, error) {
+	if err := by.CheckRevision(RevisionOf(job)); err != nil { // Create refuses a job that changes after this
+		return store.Run{}, err
+	}
 	s.merging.Lock()
 	defer s.merging.Unlock()
 	drafts, faults, err := s.runs.PrepareEach(ctx, by, job, []runner.Args{args})

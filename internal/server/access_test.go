@@ -162,7 +162,9 @@ func TestAccountsAreManagedInTheBrowser(t *testing.T) {
 	admin.Want("POST /people/users/role", url.Values{"user": {"helper"}, "role": {"viewer"}})
 	kit.Equal(t, "the status of an ended session", helper.Send("GET /people", nil).Status, http.StatusSeeOther)
 
-	helper.Token = regexp.MustCompile(`stw_\w+`).FindString(admin.Want("POST /people/tokens", url.Values{"token": {"ci"}, "token_role": {"viewer"}}).Body)
+	admin.Want("POST /people/tokens", url.Values{"token": {"ci"}, "token_role": {"viewer"}})
+	helper.Token = regexp.MustCompile(`stw_\w+`).FindString(admin.Want("GET /people", nil).Body)
+	lacks(t, admin.Want("GET /people", nil), helper.Token)
 	kit.Equal(t, "runs", kit.Call[[]runner.View](helper, "GET /runs", nil), nil)
 	admin.Want("POST /people/tokens/delete", url.Values{"token": {"ci"}})
 	kit.Equal(t, "the status of a revoked token", helper.Send("GET /api/v1/runs", nil).Status, http.StatusUnauthorized)

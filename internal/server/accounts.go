@@ -3,6 +3,7 @@ package server
 import (
 	"net/url"
 	"strings"
+	"time"
 
 	"steward/internal/access"
 	"steward/internal/account"
@@ -46,7 +47,7 @@ func (p accountPages) setUp(r *request) error {
 
 func (p accountPages) followLink(r *request) error {
 	if _, err := p.Accounts.Session(r.ctx, r.cookie(sessionCookie)); err == nil {
-		return r.done(nil, "/", "")
+		return r.done("/", "")
 	}
 	session, err := p.Accounts.FollowLink(r.ctx, r.ref())
 	return r.enter(session, err, p.signInForm, "/", "")
@@ -54,7 +55,8 @@ func (p accountPages) followLink(r *request) error {
 
 func (p accountPages) signOut(r *request) error {
 	r.setCookie(sessionCookie, "")
-	return r.done(p.Accounts.SignOut(r.ctx, r.cookie(sessionCookie)), "/signin", "account.signed_out")
+	r.Response().Header().Set("Clear-Site-Data", `"cache"`) // which holds the pages that answered a form
+	return r.submit(p.Accounts.SignOut(r.ctx, r.cookie(sessionCookie)), p.account, "/signin", "account.signed_out")
 }
 
 func (p accountPages) account(r *request) error { return r.show("account", nil, nil) }
@@ -70,32 +72,38 @@ type peoplePage struct {
 	NewToken string
 }
 
-func (p accountPages) people(r *request) error { return p.showPeople(r, "") }
+// tokenCookie takes a new token to the page that shows it once.
+const tokenCookie = "steward_new_token"
 
-func (p accountPages) showPeople(r *request, newToken string) error {
+func (p accountPages) people(r *request) error {
 	users, err := p.Accounts.Users(r.ctx)
 	if err != nil {
 		return err
 	}
 	tokens, err := p.Accounts.Tokens(r.ctx)
-	return r.show("people", peoplePage{users, tokens, newToken}, err)
+	page := peoplePage{users, tokens, r.cookie(tokenCookie)}
+	if page.NewToken != "" {
+		r.setCookie(tokenCookie, "")
+	}
+	return r.show("people", page, err)
 }
 
-func (p accountPages) addUser(r *request) error {
-	user, err := p.Accounts.AddUser(r.ctx, r.by, r.form.Get("name"), access.Role(r.form.Get("role")), r.form.Get("password"))
-	return r.submit(err, p.people, "/people", message.New("account.user_added", user.Name))
+// toPeople ends an action in the list of users or tokens. Its fault belongs to no field of the forms below that.
+func (p accountPages) toPeople(r *request, err error, notice message.Message) error {
+	clear(r.form.Values)
+	return r.submit(atField("", err), p.people, "/people", notice)
 }
 
 func (p accountPages) setRole(r *request) error {
-	return r.done(p.Accounts.SetRole(r.ctx, r.by, r.form.Get("user"), access.Role(r.form.Get("role"))), "/people", "account.role_changed")
+	return p.toPeople(r, p.Accounts.SetRole(r.ctx, r.by, r.form.Get("user"), access.Role(r.form.Get("role"))), "account.role_changed")
 }
 
 func (p accountPages) setPassword(r *request) error {
-	return r.done(p.Accounts.SetPassword(r.ctx, r.by, r.form.Get("user"), r.form.Get("password")), "/people", "account.password_changed")
+	return p.toPeople(r, p.Accounts.SetPassword(r.ctx, r.by, r.form.Get("user"), r.form.Get("password")), "account.password_changed")
 }
 
 func (p accountPages) deleteUser(r *request) error {
-	return r.done(p.Accounts.DeleteUser(r.ctx, r.by, r.form.Get("user")), "/people", "account.user_deleted")
+	return p.toPeople(r, p.Accounts.DeleteUser(r.ctx, r.by, r.form.Get("user")), "account.user_deleted")
 }
 
 func (p accountPages) addToken(r *request) error {
@@ -103,12 +111,17 @@ func (p accountPages) addToken(r *request) error {
 	if err != nil {
 		return r.retry(atField("token", err), p.people)
 	}
-	r.form.Del("token")
-	return p.showPeople(r, secret)
+	r.keepCookie(tokenCookie, secret, time.Minute)
+	return r.done("/people", "")
 }
 
 func (p accountPages) revokeToken(r *request) error {
-	return r.done(p.Accounts.RevokeToken(r.ctx, r.by, r.form.Get("token")), "/people", "account.token_revoked")
+	return p.toPeople(r, p.Accounts.RevokeToken(r.ctx, r.by, r.form.Get("token")), "account.token_revoked")
+}
+
+func (p accountPages) addUser(r *request) error {
+	user, err := p.Accounts.AddUser(r.ctx, r.by, r.form.Get("name"), access.Role(r.form.Get("role")), r.form.Get("password"))
+	return r.submit(err, p.people, "/people", message.New("account.user_added", user.Name))
 }
 
 func (p accountPages) audit(r *request) error {

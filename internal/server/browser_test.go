@@ -136,6 +136,28 @@ func (b *browser) tabTo(name, keys string) {
 	b.t.Fatalf("Tab does not reach %q, only %q", name, passed)
 }
 
+// leave does something that loads another page, and waits for that page.
+func (b *browser) leave(how func()) {
+	b.t.Helper()
+	b.eval(`addEventListener("pagehide", () => delete document.body.dataset.left); document.body.dataset.left = "yes"`)
+	how()
+	kit.Eventually(b.t, "another page has loaded", func() bool {
+		return b.eval(`document.readyState === "complete" && !document.body.dataset.left ? "yes" : ""`) == "yes"
+	})
+}
+
+// follow presses a control that loads another page.
+func (b *browser) follow(text string) {
+	b.t.Helper()
+	b.leave(func() { b.press(text) })
+}
+
+func (b *browser) back() { b.eval(`setTimeout(() => history.back()); ""`) }
+
+func (b *browser) value(selector string) string {
+	return b.eval(`[...document.querySelectorAll(%q)].map((control) => control.value).join("|")`, selector)
+}
+
 func (b *browser) signIn(name string) {
 	b.t.Helper()
 	b.open("/")

@@ -99,22 +99,22 @@ func TestAPageThatShowedAnotherJobActsOnNone(t *testing.T) {
 	spec := func(target string, excludes ...keyname.Name) schedule.Spec {
 		return schedule.Spec{Name: "sweep", Kind: purge.Name, Params: kit.Doc(purge.Params{Target: target, Patterns: []keyname.Name{"tmp:*"}, Excludes: excludes})}
 	}
-	kit.Must(s.Schedule.Save(ctx, kit.Admin, "", spec("staging")))(t)
-	kit.Contains(t, admin.Want("GET /jobs/sweep", nil), "/run?revision=0")
-	kit.Contains(t, admin.Want("GET /jobs/sweep/edit", nil), `name="revision" value="0"`)
+	seen := string(schedule.RevisionOf(kit.Must(s.Schedule.Save(ctx, kit.Admin, "", spec("staging")))(t)))
+	kit.Contains(t, admin.Want("GET /jobs/sweep", nil), seen)
+	kit.Contains(t, admin.Want("GET /jobs/sweep/edit", nil), seen)
 	changed := kit.Must(s.Schedule.Save(ctx, kit.Admin, "sweep", spec("staging", "tmp:keep")))(t)
 
-	form := url.Values{"revision": {"0"}, "name": {"sweep"}, "target": {"staging"}, "patterns": {"tmp:*"}, "repeat": {"never"}}
-	kit.Equal(t, "the status of Save", admin.Send("POST /jobs/sweep/edit", form).Status, http.StatusConflict)
+	form := url.Values{"revision": {seen}, "name": {"sweep"}, "target": {"staging"}, "patterns": {"tmp:*"}, "repeat": {"never"}}
+	kit.Equal(t, "the status of Save", admin.Send("POST /jobs/sweep/edit", form).Status, http.StatusPreconditionFailed)
 	for _, action := range []string{"run", "enable", "delete"} {
-		kit.Equal(t, "the status of "+action, admin.Send("POST /jobs/sweep/"+action+"?revision=0", url.Values{"enabled": {"true"}}).Status, http.StatusConflict)
+		kit.Equal(t, "the status of "+action, admin.Send("POST /jobs/sweep/"+action+"?revision="+seen, url.Values{"enabled": {"true"}}).Status, http.StatusPreconditionFailed)
 	}
 	_, err := s.Schedule.Save(ctx, kit.Admin, "sweep", spec(""))
 	kit.Equal(t, "what a change without a target is asked for", problem.As(err).Field, "target")
 	kit.Equal(t, "the revision", kit.Must(s.Schedule.Get(ctx, "sweep"))(t).Revision, changed.Revision)
 	kit.Equal(t, "runs", len(kit.Must(s.Schedule.Unfinished(ctx, changed))(t)), 0)
 
-	form.Set("revision", "1")
+	form.Set("revision", string(schedule.RevisionOf(changed)))
 	form.Set("preview", "on")
 	kit.Contains(t, admin.Want("POST /jobs/sweep/edit", form), `name="max" aria-describedby="max-help" value=""`)
 	form.Del("preview")

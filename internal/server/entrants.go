@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 
+	"steward/internal/access"
 	"steward/internal/jobs/lottery"
 	"steward/internal/message"
 	"steward/internal/problem"
@@ -47,6 +48,9 @@ func (p lotteryPages) previewUpload(r *request) error {
 		return err
 	}
 	upload, err := p.Lotteries.Uploaded(r.ctx, l, r.Param("upload"))
+	if problem.Is(err, problem.NotFound) {
+		return r.warn("/lotteries/"+l.ID, "lottery.upload_used")
+	}
 	if err != nil {
 		return err
 	}
@@ -127,7 +131,9 @@ func (p lotteryPages) importUpload(r *request) error {
 	if err := r.form.decode(&params.Columns, ""); err != nil {
 		return r.retry(err, p.previewUpload)
 	}
-	run, err := runner.Start(r.ctx, p.Runs, r.by, runner.Request{Kind: lottery.ImportKind}, params)
+	// The first import uses up the file, so a second tab is led to that run.
+	request := runner.Request{Kind: lottery.ImportKind, Key: "import " + string(access.NewRevision(params.Upload, params))}
+	run, err := runner.Start(r.ctx, p.Runs, r.by, request, params)
 	return r.submit(err, p.previewUpload, "/runs/"+run.ID, "")
 }
 

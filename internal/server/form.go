@@ -25,6 +25,7 @@ type form struct {
 
 	targets    int   // how many its picker offers
 	unreadable error // the first value that was not of its type
+	conflicts  map[string]conflict
 }
 
 // A field is one control, ready for its template.
@@ -33,6 +34,7 @@ type field struct {
 	Label, Error, Help, Example message.Message
 	Options                     []option
 	Needed                      bool
+	Conflict                    *conflict
 }
 
 type option struct {
@@ -48,6 +50,9 @@ func (f *form) Field(name string, label message.Message) field {
 	control := field{Name: name, Label: label, Value: f.Get(name), Type: "text"}
 	if f.Fault != nil && f.Fault.Field == name {
 		control.Error = f.Fault.Message
+	}
+	if both, differ := f.conflicts[name]; differ {
+		control.Conflict = &both
 	}
 	return control
 }
@@ -139,7 +144,10 @@ func (f *form) Picked(name, value string) bool { return slices.Contains(f.Values
 func (f *form) Except(names ...string) []hidden {
 	var carried []hidden
 	for _, name := range slices.Sorted(maps.Keys(f.Values)) {
-		if value := f.Get(name); value != "" && !slices.Contains(names, name) {
+		if slices.Contains(names, name) {
+			continue
+		}
+		for _, value := range f.Values[name] {
 			carried = append(carried, hidden{name, value})
 		}
 	}

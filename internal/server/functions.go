@@ -1,6 +1,7 @@
 package server
 
 import (
+	"crypto/rand"
 	"fmt"
 	"html/template"
 	"reflect"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"steward/internal/access"
 	"steward/internal/calendar"
 	"steward/internal/fair"
 	"steward/internal/jobs/lottery"
@@ -61,6 +63,9 @@ func (b button) Ask(question message.Message) button {
 	return b
 }
 
+// Seeing makes the action cover only the revision that its page showed.
+func (b button) Seeing(revision access.Revision) button { return b.With(revisionField, revision) }
+
 // With adds a hidden value.
 func (b button) With(name string, value any) button {
 	b.Hidden = append(b.Hidden, hidden{name, fmt.Sprint(value)})
@@ -70,7 +75,7 @@ func (b button) With(name string, value any) button {
 var functions = template.FuncMap{
 	"number":   func(n any) string { return words.Number(whole(n)) },
 	"say":      message.New,
-	"why":      message.Of,
+	"why":      message.Sentence,
 	"some":     message.Some,
 	"capped":   capped,
 	"bytes":    func(n int64) string { return humanize.Bytes(uint64(max(n, 0))) },
@@ -91,6 +96,8 @@ var functions = template.FuncMap{
 	"mask":     lottery.MaskPlace,
 	"summary":  lottery.Summary,
 	"first":    first,
+	"rest":     rest,
+	"secret":   rand.Text,
 }
 
 // mostCounted is as far as pages count rows, so that a long history costs no more than a short one.

@@ -28,17 +28,39 @@ type homePage struct {
 	NoTarget  bool
 	Restore   runner.Restore
 	Waiting   []store.Lottery // whose draws are waiting for entries
-	Attention []store.Run
+	Stopped   []runGroup
 	Stuck     []inbox.State
 	GoneHooks []string
 	Strays    []store.Binding
-	Active    []store.Run
+	Active    []runGroup
 	Next      []upcoming
 	Recent    []store.Run
 }
 
 // few is the length of Home's lists.
 const few = 5
+
+// A runGroup is the first of the runs in one state, and how many more there are.
+type runGroup struct {
+	State store.State
+	Runs  []store.Run
+	More  message.Message
+}
+
+// addGroup adds the first of some runs, of which at most mostCounted were read.
+func addGroup(groups []runGroup, state store.State, runs []store.Run, shown int) []runGroup {
+	if len(runs) == 0 {
+		return groups
+	}
+	group := runGroup{State: state, Runs: runs[:min(len(runs), shown)]}
+	switch more := len(runs) - shown; {
+	case len(runs) >= mostCounted:
+		group.More = message.New("home.many_more", more, state)
+	case more > 0:
+		group.More = message.New("home.more", more, state)
+	}
+	return append(groups, group)
+}
 
 func (p homePages) home(r *request) (err error) {
 	page := homePage{NoTarget: len(p.Runs.Targets) == 0}
@@ -66,18 +88,40 @@ func (p homePages) home(r *request) (err error) {
 }
 
 func (p homePages) addRuns(r *request, page *homePage) error {
-	latest := map[store.State][]store.Run{}
-	for _, state := range []store.State{store.Failed, store.Paused, store.Running, store.Queued, store.Succeeded} {
+	if err := p.addStopped(r, page); err != nil {
+		return err
+	}
+	for _, state := range []store.State{store.Running, store.Queued} {
+		runs, err := p.Runs.List(r.ctx, r.by, store.RunFilter{State: state}, store.Page{Limit: mostCounted})
+		if err != nil {
+			return err
+		}
+		page.Active = addGroup(page.Active, state, runs, few)
+		retrying := slices.DeleteFunc(slices.Clone(runs), func(run store.Run) bool { return run.Failures == 0 })
+		page.Stopped = addGroup(page.Stopped, state, retrying, 2*few)
+	}
+	for _, state := range []store.State{store.Succeeded, store.Cancelled} {
 		runs, err := p.Runs.List(r.ctx, r.by, store.RunFilter{State: state}, store.Page{Limit: few})
 		if err != nil {
 			return err
 		}
-		latest[state] = runs
+		page.Recent = append(page.Recent, runs...)
 	}
-	failedRecently := slices.DeleteFunc(latest[store.Failed], func(run store.Run) bool { return time.Since(run.FinishedAt.Time) > 48*time.Hour })
-	page.Attention = slices.Concat(latest[store.Paused], failedRecently)
-	page.Active = slices.Concat(latest[store.Running], latest[store.Queued])
-	page.Recent = latest[store.Succeeded]
+	slices.SortFunc(page.Recent, func(a, b store.Run) int { return b.FinishedAt.Compare(a.FinishedAt.Time) })
+	page.Recent = page.Recent[:min(len(page.Recent), few)]
+	return nil
+}
+
+// addStopped adds the runs that are paused or have failed lately, unless a later run has done their work.
+func (p homePages) addStopped(r *request, page *homePage) error {
+	const lately = 48 * time.Hour
+	for _, filter := range []store.RunFilter{{State: store.Paused}, {State: store.Failed, EndedSince: time.Now().Add(-lately)}} {
+		runs, err := p.Runs.Unresolved(r.ctx, r.by, filter, mostCounted)
+		if err != nil {
+			return err
+		}
+		page.Stopped = addGroup(page.Stopped, filter.State, runs, 2*few)
+	}
 	return nil
 }
 

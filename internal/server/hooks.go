@@ -1,23 +1,46 @@
 package server
 
 import (
+	"net/url"
+
 	"steward/internal/message"
 	"steward/internal/notify"
+	"steward/internal/server/api"
 	"steward/internal/store"
 )
 
 type hookPages struct{ Hooks *notify.Service }
 
+// hookCard is a hook with the choices on its form, which after a test may not have been saved.
+type hookCard struct {
+	notify.Status
+	Chosen store.HookChoice
+}
+
+func (f *form) hookChoice(name string) store.HookChoice {
+	return store.HookChoice{Name: name, Slack: f.Get("format") == "slack", Notify: f.on("notify")}
+}
+
 func (p hookPages) hooks(r *request) error {
 	statuses, err := p.Hooks.Statuses(r.ctx)
-	return r.show("hooks", statuses, err)
+	cards := make([]hookCard, len(statuses))
+	for i, status := range statuses {
+		cards[i] = hookCard{status, status.HookChoice}
+		if r.form.Get("tested") == status.Name {
+			cards[i].Chosen = r.form.hookChoice(status.Name)
+		}
+	}
+	return r.show("hooks", cards, err)
 }
 
 func (p hookPages) chooseHook(r *request) error {
-	choice := store.HookChoice{Name: r.ref(), Slack: r.form.Get("format") == "slack", Notify: r.form.on("notify")}
-	return r.done(p.Hooks.Choose(r.ctx, r.by, choice), "/hooks", "common.saved")
+	return r.submit(p.Hooks.Choose(r.ctx, r.by, r.form.hookChoice(r.ref())), p.hooks, "/hooks", "common.saved")
 }
 
 func (p hookPages) testHook(r *request) error {
-	return r.submit(p.Hooks.Test(r.ctx, r.by, r.ref()), p.hooks, "/hooks", message.New("notify.test_accepted", r.ref()))
+	back := "/hooks?" + url.Values{"tested": {r.ref()}, "format": {r.form.Get("format")}, "notify": {r.form.Get("notify")}}.Encode()
+	if err := p.Hooks.Test(r.ctx, r.by, r.form.hookChoice(r.ref())); err != nil {
+		return r.warn(back, api.Problem(err).Message)
+	}
+	return r.done(back, message.New("notify.test_accepted", r.ref()))
 }

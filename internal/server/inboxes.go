@@ -2,15 +2,14 @@ package server
 
 import (
 	"io"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
+	"steward/internal/access"
 	"steward/internal/inbox"
 	"steward/internal/message"
 	"steward/internal/notify"
-	"steward/internal/problem"
 	"steward/internal/runner"
 	"steward/internal/store"
 )
@@ -28,6 +27,8 @@ func (p inboxPages) inboxes(r *request) error {
 
 type inboxPage struct {
 	store.Inbox
+	Seen      access.Revision
+	Notified  bool // its hook gets notifications too
 	Flows     []inbox.Flow
 	Letters   listing[store.DeadLetter]
 	Dead      int
@@ -59,7 +60,7 @@ func (p inboxPages) inbox(r *request) error {
 	if err != nil {
 		return err
 	}
-	page := inboxPage{Inbox: in, Letters: paged(r, letters, func(l store.DeadLetter) string { return l.ID }), Elsewhere: p.Runs.Targets.CheckBinding(in.Binding)}
+	page := inboxPage{Inbox: in, Seen: inbox.RevisionOf(in), Letters: paged(r, letters, func(l store.DeadLetter) string { return l.ID }), Elsewhere: p.Runs.Targets.CheckBinding(in.Binding)}
 	newest, err := p.Inboxes.DeadLetters(r.ctx, in, store.Page{Limit: 1})
 	if err != nil {
 		return err
@@ -73,6 +74,11 @@ func (p inboxPages) inbox(r *request) error {
 	if page.Flows, err = p.Inboxes.Flows(r.ctx, in); err != nil {
 		return err
 	}
+	choices, err := p.Hooks.Choices(r.ctx)
+	if err != nil {
+		return err
+	}
+	page.Notified = slices.ContainsFunc(choices, func(c store.HookChoice) bool { return c.Name == in.Hook && c.Notify })
 	page.NoWorker, err = p.Runs.NoWorker(r.ctx)
 	return r.show("inbox", page, err)
 }
@@ -83,6 +89,16 @@ type inboxFormPage struct {
 	Hooks []string
 }
 
+func (p inboxPages) editor() editor {
+	return editor{page: p.inboxForm, saved: func(r *request, f *form) (access.Revision, error) {
+		in, err := p.Inboxes.Get(r.ctx, r.ref())
+		if err != nil {
+			return "", err
+		}
+		return inbox.RevisionOf(in), f.encode(inbox.SpecOf(in), "")
+	}}
+}
+
 func (p inboxPages) inboxForm(r *request) (err error) {
 	page := inboxFormPage{choices: choicesOf(p.Runs)}
 	for _, hook := range p.Hooks.Hooks {
@@ -91,8 +107,8 @@ func (p inboxPages) inboxForm(r *request) (err error) {
 	if r.ref() != "" {
 		page.Inbox, err = p.Inboxes.Get(r.ctx, r.ref())
 	}
-	if err == nil && r.ref() != "" && r.Request().Method == http.MethodGet {
-		err = r.form.encode(inbox.SpecOf(page.Inbox), "")
+	if err == nil {
+		err = p.editor().open(r)
 	}
 	if in := page.Inbox; in.Hook != "" && !slices.Contains(page.Hooks, in.Hook) { // or saving would turn it into an inbox of events
 		page.Hooks = append(page.Hooks, in.Hook)
@@ -103,13 +119,16 @@ func (p inboxPages) inboxForm(r *request) (err error) {
 func (p inboxPages) saveInbox(r *request) error {
 	var spec inbox.Spec
 	if err := r.form.decode(&spec, ""); err != nil {
-		return r.retry(err, p.inboxForm)
+		return p.editor().retry(r, err, nil)
 	}
 	for i, list := range spec.Lists {
 		spec.Lists[i] = strings.TrimSpace(list)
 	}
 	in, err := p.Inboxes.Save(r.ctx, r.by, r.ref(), spec)
-	return r.submit(err, p.inboxForm, "/inboxes/"+in.ID, "inbox.saved")
+	if err != nil {
+		return p.editor().retry(r, err, func(f *form) error { return f.encode(spec, "") })
+	}
+	return r.done("/inboxes/"+in.ID, "inbox.saved")
 }
 
 // toInbox ends an action on the inbox in the path.
@@ -118,15 +137,21 @@ func (p inboxPages) toInbox(r *request, err error, notice message.Message) error
 }
 
 func (p inboxPages) enableInbox(r *request) error {
-	in, err := p.Inboxes.Get(r.ctx, r.ref())
-	if err != nil {
-		return err
-	}
-	in.Enabled = r.form.Get("enabled") == "true"
-	_, err = p.Inboxes.Save(r.ctx, r.by, in.ID, inbox.SpecOf(in))
-	return p.toInbox(r, err, "")
+	return p.toInbox(r, p.Inboxes.SetEnabled(r.ctx, r.by, r.ref(), r.form.Get("enabled") == "true"), "")
 }
 
+func (p inboxPages) replayLetter(r *request) error {
+	result, err := p.Inboxes.Replay(r.ctx, r.by, r.ref(), r.Param("letter"))
+	switch page := "/inboxes/" + url.PathEscape(r.ref()); {
+	case err != nil:
+		return r.retry(err, p.inbox)
+	case result.FailedAgain > 0:
+		return r.warn(page, "inbox.replay_failed")
+	case result.Replayed == 0:
+		return r.warn(page, "inbox.replay_repeated")
+	}
+	return p.toInbox(r, nil, "inbox.replay_worked")
+}
 func (p inboxPages) deleteInbox(r *request) error {
 	remove := p.Inboxes.Delete
 	if r.form.on("abandon") {
@@ -140,14 +165,6 @@ func (p inboxPages) allLetters(r *request) error {
 	params := inbox.LettersParams{Inbox: r.ref(), Drop: r.form.on("drop"), UpTo: r.form.Get("up_to")}
 	run, err := runner.Start(r.ctx, p.Runs, r.by, runner.Request{Kind: inbox.LettersKind}, params)
 	return r.submit(err, p.inbox, "/runs/"+run.ID, "")
-}
-
-func (p inboxPages) replayLetter(r *request) error {
-	worked, err := p.Inboxes.Replay(r.ctx, r.by, r.ref(), r.Param("letter"))
-	if err == nil && !worked {
-		err = problem.New(problem.Conflict, "inbox.replay_failed")
-	}
-	return p.toInbox(r, err, "inbox.replay_worked")
 }
 
 func (p inboxPages) dropLetter(r *request) error {

@@ -1,14 +1,15 @@
 package server
 
 import (
-	"errors"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
+	"steward/internal/access"
 	"steward/internal/jobs/tagindex"
 	"steward/internal/message"
+	"steward/internal/problem"
 	"steward/internal/runner"
 	"steward/internal/store"
 )
@@ -29,29 +30,40 @@ type indexPage struct {
 	store.Index
 	Layout    tagindex.Layout
 	Job       store.Job
+	Seen      access.Revision
 	Runs      []store.Run
+	Last      []store.Run // the latest that is no dry run, if any
 	Latest    *tagindex.Result
 	Chart     chart
 	Elsewhere error
 }
 
-// describeIndex returns an index with its latest runs.
-func (p indexPages) describeIndex(r *request, x store.Index, runs int) (indexPage, error) {
-	page := indexPage{Index: x, Elsewhere: p.Runs.Targets.CheckBinding(x.Binding)}
-	var layoutErr, jobErr, runsErr error
-	page.Layout, layoutErr = tagindex.LayoutOf(x)
-	page.Job, jobErr = p.Indexes.Job(r.ctx, x)
-	page.Runs, runsErr = p.Runs.List(r.ctx, r.by, store.RunFilter{Subject: x.AsSubject(), Kinds: []string{tagindex.Kind}}, store.Page{Limit: runs})
-	return page, errors.Join(layoutErr, jobErr, runsErr)
+func rebuildsOf(x store.Index) store.RunFilter {
+	return store.RunFilter{Subject: x.AsSubject(), Kinds: []string{tagindex.Kind}}
+}
+
+// describeIndex returns as much of an index as its row in the list needs.
+func (p indexPages) describeIndex(r *request, x store.Index) (page indexPage, err error) {
+	page = indexPage{Index: x, Elsewhere: p.Runs.Targets.CheckBinding(x.Binding)}
+	if page.Layout, err = tagindex.LayoutOf(x); err != nil {
+		return page, err
+	}
+	if page.Job, err = p.Indexes.Job(r.ctx, x); err != nil {
+		return page, err
+	}
+	rebuilds := rebuildsOf(x)
+	rebuilds.DryRun = new(false)
+	page.Last, err = p.Runs.List(r.ctx, r.by, rebuilds, store.Page{Limit: 1})
+	return page, err
 }
 
 func (p indexPages) indexes(r *request) error {
 	saved, err := p.Indexes.All(r.ctx)
 	rows := make([]indexPage, len(saved))
 	for i, x := range saved {
-		var rowErr error
-		rows[i], rowErr = p.describeIndex(r, x, 1)
-		err = errors.Join(err, rowErr)
+		if rows[i], err = p.describeIndex(r, x); err != nil {
+			return err
+		}
 	}
 	return r.show("indexes", rows, err)
 }
@@ -61,42 +73,73 @@ func (p indexPages) index(r *request) error {
 	if err != nil {
 		return err
 	}
-	page, err := p.describeIndex(r, x, 10)
-	finished, resultsErr := p.Indexes.Rebuilt(r.ctx, x, chartBars)
+	page, err := p.describeIndex(r, x)
+	if err != nil {
+		return err
+	}
+	if page.Seen, err = p.Indexes.RevisionOf(r.ctx, x); err != nil {
+		return err
+	}
+	if page.Runs, err = p.Runs.List(r.ctx, r.by, rebuildsOf(x), store.Page{Limit: 11}); err != nil {
+		return err
+	}
+	finished, err := p.Indexes.Rebuilt(r.ctx, x, chartBars)
 	for _, run := range slices.Backward(finished) {
-		var drift struct {
-			Added, Removed int64
-			DryRun         bool `json:"dry_run"`
+		var drift struct{ Added, Removed int64 }
+		if err := run.Result.Decode(&drift); err != nil {
+			return err
 		}
-		if err = errors.Join(err, run.Result.Decode(&drift)); !drift.DryRun {
-			page.Chart.add(run, drift.Added, drift.Removed)
-		}
+		page.Chart.add(run, drift.Added, drift.Removed)
 	}
 	if len(finished) > 0 {
-		err = errors.Join(err, finished[0].Result.Decode(&page.Latest))
+		err = finished[0].Result.Decode(&page.Latest)
 	}
-	return r.show("index", page, errors.Join(err, resultsErr))
+	return r.show("index", page, err)
+}
+
+func (f *form) setDefinition(d tagindex.Definition) error {
+	err := f.encode(d, "")
+	f.setCron(d.Cron, d.Zone)
+	return err
+}
+
+func (p indexPages) editor() editor {
+	return editor{page: p.indexForm, saved: func(r *request, f *form) (access.Revision, error) {
+		x, err := p.Indexes.Get(r.ctx, r.ref())
+		if err != nil {
+			return "", err
+		}
+		revision, err := p.Indexes.RevisionOf(r.ctx, x)
+		if err != nil {
+			return "", err
+		}
+		d, err := p.Indexes.DefinitionOf(r.ctx, x)
+		if err != nil {
+			return "", err
+		}
+		return revision, f.setDefinition(d)
+	}}
+}
+
+func (p indexPages) indexForm(r *request) (err error) {
+	page := indexFormPage{choices: choicesOf(p.Runs), Databases: p.Indexes.Databases.Names()}
+	switch {
+	case r.ref() != "":
+		page.Index, err = p.Indexes.Get(r.ctx, r.ref())
+	case r.Request().Method == http.MethodGet:
+		layout := tagindex.Layout{Prefix: new(tagindex.DefaultPrefix), Source: tagindex.Source{Type: tagindex.Hashes, Separator: ","}}
+		err = r.form.setDefinition(tagindex.Definition{Cron: "0 3 * * *", Layout: layout})
+	}
+	if err != nil {
+		return err
+	}
+	return r.show("index_form", page, p.editor().open(r))
 }
 
 type indexFormPage struct {
 	choices
 	Index     store.Index
 	Databases []string
-}
-
-func (p indexPages) indexForm(r *request) (err error) {
-	page := indexFormPage{choices: choicesOf(p.Runs), Databases: p.Indexes.Databases.Names()}
-	d := tagindex.Definition{Cron: "0 3 * * *", Layout: tagindex.Layout{Prefix: new(tagindex.DefaultPrefix), Source: tagindex.Source{Type: tagindex.Hashes, Separator: ","}}}
-	if r.ref() != "" {
-		if page.Index, err = p.Indexes.Get(r.ctx, r.ref()); err == nil {
-			d, err = p.Indexes.DefinitionOf(r.ctx, page.Index)
-		}
-	}
-	if err == nil && r.Request().Method == http.MethodGet {
-		err = r.form.encode(d, "")
-		r.form.setCron(d.Cron, d.Zone)
-	}
-	return r.show("index_form", page, err)
 }
 
 func (p indexPages) saveIndex(r *request) error {
@@ -110,15 +153,18 @@ func (p indexPages) saveIndex(r *request) error {
 	}
 	var d tagindex.Definition
 	if err := f.decode(&d, ""); err != nil {
-		return r.retry(err, p.indexForm)
+		return p.editor().retry(r, err, nil)
 	}
 	d.Cron = cron
 	x, err := p.Indexes.Save(r.ctx, r.by, r.ref(), d)
-	return r.submit(err, p.indexForm, "/indexes/"+x.ID, "tagindex.saved")
+	if err != nil {
+		return p.editor().retry(r, err, func(f *form) error { return f.setDefinition(d) })
+	}
+	return r.done("/indexes/"+x.ID, "tagindex.saved")
 }
 
 func (p indexPages) deleteIndex(r *request) error {
-	return r.done(p.Indexes.Delete(r.ctx, r.by, r.ref()), "/indexes", "tagindex.deleted")
+	return r.submit(p.Indexes.Delete(r.ctx, r.by, r.ref()), p.index, "/indexes", "tagindex.deleted")
 }
 
 func (p indexPages) rebuild(r *request) error {
@@ -139,16 +185,25 @@ func (p indexPages) applyRebuild(r *request) error {
 }
 
 func (p indexPages) refreshItem(r *request) error {
-	changes, err := p.Indexes.Refresh(r.ctx, r.ref(), strings.TrimSpace(r.form.Get("item")))
-	total := changes.Total()
-	return r.submit(err, p.index, "/indexes/"+url.PathEscape(r.ref()),
-		message.New("tagindex.item_refreshed", message.New("count.sets", total.Added), total.Removed))
+	done, err := p.Indexes.Refresh(r.ctx, r.ref(), strings.TrimSpace(r.form.Get("item")))
+	page := "/indexes/" + url.PathEscape(r.ref())
+	switch {
+	case err != nil:
+		return r.retry(err, p.index)
+	case done.Unreadable > 0:
+		return r.retry(problem.Field("item", "tagindex.item_unreadable"), p.index)
+	case done.Added+done.Removed > 0:
+		return r.done(page, message.New("tagindex.item_refreshed", message.New("count.sets", done.Added), done.Removed))
+	case done.Untagged > 0:
+		return r.retry(problem.Field("item", "tagindex.item_unknown"), p.index)
+	}
+	return r.done(page, "tagindex.item_right")
 }
 
 type searchPage struct {
 	Index store.Index
 	Found *tagindex.Found
-	Next  string
+	Pages pager
 }
 
 func (p indexPages) search(r *request) (err error) {
@@ -169,9 +224,6 @@ func (p indexPages) search(r *request) (err error) {
 		return r.retry(err, p.search)
 	}
 	page.Found = &found
-	if found.Next != "" {
-		r.form.Set("cursor", found.Next)
-		page.Next = "?" + r.form.Encode()
-	}
+	page.Pages = r.pager("cursor", found.Next)
 	return r.show("search", page, nil)
 }

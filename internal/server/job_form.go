@@ -3,8 +3,8 @@ package server
 import (
 	"cmp"
 	"net/http"
-	"strconv"
 
+	"steward/internal/access"
 	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/schedule"
@@ -68,41 +68,51 @@ func (p jobPages) edited(r *request) (store.Job, error) {
 	return store.Job{Kind: cmp.Or(r.form.Get("kind"), p.firstKind), Enabled: true}, nil
 }
 
+func (p jobPages) editor() editor {
+	return editor{page: p.jobForm, saved: func(r *request, f *form) (access.Revision, error) {
+		job, err := p.edited(r)
+		if err != nil {
+			return "", err
+		}
+		spec, err := p.Schedule.SpecOf(job)
+		if err != nil {
+			return "", err
+		}
+		return schedule.RevisionOf(job), p.fill(f, spec)
+	}}
+}
+
 func (p jobPages) jobForm(r *request) error {
 	job, err := p.edited(r)
 	if err != nil {
 		return err
 	}
-	if r.Request().Method == http.MethodGet {
-		if err := p.fill(r.form, job); err != nil {
-			return err
-		}
+	if r.Request().Method == http.MethodGet && job.ID == "" {
+		r.form.setCron("", "")
+	}
+	if err := p.editor().open(r); err != nil {
+		return err
 	}
 	return p.showJobForm(r, job, nil)
+}
+
+func (p jobPages) fill(f *form, spec schedule.Spec) error {
+	fields, _, err := p.formOf(spec.Kind)
+	if err != nil {
+		return err
+	}
+	f.Set("name", spec.Name)
+	f.setCron(spec.Cron, spec.Zone)
+	f.setOn("events", spec.Events)
+	f.setOn("skip_missed", spec.SkipMissed)
+	f.setOn("notify_success", spec.NotifySuccess)
+	return fields.fill(f, spec.Params)
 }
 
 // draftJob starts a job from the fields of another form.
 func (p jobPages) draftJob(r *request) error {
 	r.form.setCron("", "")
 	return p.jobForm(r)
-}
-
-func (p jobPages) fill(f *form, job store.Job) error {
-	fields, _, err := p.formOf(job.Kind)
-	if err != nil {
-		return err
-	}
-	spec, err := p.Schedule.SpecOf(job)
-	if err != nil {
-		return err
-	}
-	f.Set("name", job.Name)
-	f.Set("revision", strconv.Itoa(job.Revision))
-	f.setCron(job.Cron, job.Zone)
-	f.setOn("events", job.Events)
-	f.setOn("skip_missed", job.SkipMissed)
-	f.setOn("notify_success", job.NotifySuccess)
-	return fields.fill(f, spec.Params)
 }
 
 // read returns a job with the form's changes.
@@ -116,16 +126,13 @@ func (p jobPages) read(f *form, fields paramsForm, job store.Job) (schedule.Spec
 	}
 	spec.Name, spec.Cron, spec.Zone = f.Get("name"), f.cron(), f.Get("zone")
 	spec.Events, spec.SkipMissed, spec.NotifySuccess = f.on("events"), f.on("skip_missed"), f.on("notify_success")
-	if f.on("revision") {
-		spec.Revision = new(f.number("revision"))
-	}
 	return spec, f.unreadable
 }
 
 func (p jobPages) saveJob(r *request) error {
 	job, err := p.edited(r)
 	if err != nil {
-		return err
+		return p.editor().retry(r, err, nil)
 	}
 	fields, _, err := p.formOf(job.Kind)
 	if err != nil {
@@ -141,8 +148,10 @@ func (p jobPages) saveJob(r *request) error {
 	if spec.Running, err = p.runningChoice(r); err != nil {
 		return r.retry(err, p.jobForm)
 	}
-	job, err = p.Schedule.Save(r.ctx, r.by, r.ref(), spec)
-	return r.submit(err, p.jobForm, "/jobs/"+job.ID, "job.saved")
+	if job, err = p.Schedule.Save(r.ctx, r.by, r.ref(), spec); err != nil {
+		return p.editor().retry(r, err, func(f *form) error { return p.fill(f, spec) })
+	}
+	return r.done("/jobs/"+job.ID, "job.saved")
 }
 
 func (p jobPages) previewJob(r *request, fields previewingForm, job store.Job, spec schedule.Spec) error {

@@ -1,8 +1,9 @@
 package server
 
 import (
-	"strconv"
+	"strings"
 
+	"steward/internal/access"
 	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/runner"
@@ -45,6 +46,7 @@ func (p jobPages) jobs(r *request) error {
 
 type jobPage struct {
 	store.Job
+	Seen         access.Revision
 	Noun         message.Message
 	Runs         listing[store.Run]
 	Skipped      []store.Tick
@@ -101,7 +103,7 @@ func (p jobPages) job(r *request) error {
 		return err
 	}
 	page := jobPage{
-		Job: job, Noun: p.Runs.Kinds.Noun(job.Kind), Runs: paged(r, runs, runID),
+		Job: job, Seen: schedule.RevisionOf(job), Noun: p.Runs.Kinds.Noun(job.Kind), Runs: paged(r, runs, runID),
 		Harmless: p.Runs.Kinds.Traits(job.Kind).Harmless, Elsewhere: p.Runs.Targets.CheckBinding(job.Binding),
 	}
 	if page.Pending, err = p.pendingRuns(r, job); err != nil {
@@ -119,9 +121,6 @@ func (p jobPages) job(r *request) error {
 
 func (p jobPages) enableJob(r *request) error {
 	if r.form.Get("enabled") == "true" {
-		if _, err := p.shown(r); err != nil {
-			return r.retry(err, p.job)
-		}
 		job, err := p.Schedule.Enable(r.ctx, r.by, r.ref())
 		return r.submit(err, p.job, "/jobs/"+job.ID, "")
 	}
@@ -134,9 +133,6 @@ func (p jobPages) enableJob(r *request) error {
 }
 
 func (p jobPages) deleteJob(r *request) error {
-	if _, err := p.shown(r); err != nil {
-		return r.retry(err, p.job)
-	}
 	running, err := p.runningChoice(r)
 	if err == nil {
 		err = p.Schedule.Delete(r.ctx, r.by, r.ref(), running)
@@ -144,27 +140,13 @@ func (p jobPages) deleteJob(r *request) error {
 	return r.submit(err, p.job, "/jobs", "job.deleted")
 }
 
-// shown returns the job in the path, unless it has been changed since its page was shown.
-func (p jobPages) shown(r *request) (store.Job, error) {
-	job, err := p.Schedule.Get(r.ctx, r.ref())
-	if err != nil {
-		return job, err
-	}
-	if revision := r.QueryParam("revision"); revision != "" && revision != strconv.Itoa(job.Revision) {
-		return job, schedule.ErrChanged
-	}
-	return job, nil
-}
-
 func (p jobPages) runJob(r *request) error {
-	job, err := p.shown(r)
-	if err != nil {
-		return r.retry(err, p.job)
-	}
 	args := runner.Args{}
-	for name := range r.Request().PostForm {
-		args[name] = r.form.Get(name)
+	for field := range r.form.Values {
+		if name, isArg := strings.CutPrefix(field, "arg_"); isArg {
+			args[name] = r.form.Get(field)
+		}
 	}
-	run, err := p.Schedule.RunAsRead(r.ctx, r.by, job, args)
+	run, err := p.Schedule.Run(r.ctx, r.by, r.ref(), args)
 	return r.submit(err, p.job, "/runs/"+run.ID, "")
 }

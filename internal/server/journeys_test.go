@@ -143,8 +143,8 @@ func TestMarketingGoesFromASpreadsheetToPublishedWinners(t *testing.T) {
 	kit.OK(t, err)
 	b.press("Reveal on a big screen")
 	b.see("12 entrants")
-	for _, shown := range []string{"The 2 winners are", verified.Places[1].Name, "The winner is", verified.Places[3].Name} {
-		b.press("Next")
+	for _, shown := range []string{"The 2 winners are", "Stop", verified.Places[1].Name, "The winner is", "Stop", verified.Places[3].Name} {
+		b.do(chromedp.KeyEvent(kb.PageDown))
 		b.see(shown)
 	}
 

@@ -49,8 +49,7 @@ var notWords = regexp.MustCompile(`(?s)<head>.*?</head>|<(code|pre|textarea)\b.*
 var notTranslated = regexp.MustCompile(`(?i)\S*(secret|://|@|\$\{|example)\S*|[0-9a-z]{16}|\S+:\d+\S*|\b(tag|product):\*|\w+/\w+|\bredis \d\S*|` +
 	`\b(Steward|Redis|Webhooks?|Standard|Slack|Excel|xlsx|CSV|JSON|SQL|SQLite|SELECT|SHA|UTC|UTF|API|App|[LR]PUSH|cron|GBK|Big5|Unicode|English|` +
 	`Shopify|WooCommerce|Magento|Handle|SKU|sale|source|NAME|URL|string|hash|list|z?set|stream|abc|bad|xff|none|development|` +
-	`shop|ops|tester|admin|tags|email|entries|Gift card|Again|Nobody|Did not answer|clean-up|giveaway|second round|weekend|products|events|forget-user|Rebuild)\b|` +
-	`invalid character.*`)
+	`shop|ops|tester|admin|tags|email|entries|Gift card|Again|Nobody|Did not answer|clean-up|giveaway|second round|weekend|products|events|forget-user|Rebuild)\b`)
 
 func TestEveryPageComesInChinese(t *testing.T) {
 	t.Parallel()
@@ -61,7 +60,7 @@ func TestEveryPageComesInChinese(t *testing.T) {
 		"an error":       admin.Send("GET /lotteries/none", nil),
 		"a form's fault": admin.Send("POST /purge", url.Values{"patterns": {"*"}}),
 		"a preview":      admin.Want("POST /purge", url.Values{"patterns": {"secret:*"}}),
-		"a rehearsal":    admin.Want("POST "+s.pages["lottery-open"]+"/rehearse", url.Values{}),
+		"a rehearsal":    admin.Want("GET "+s.pages["lottery-open"]+"/rehearsal", nil),
 	}
 	for name, path := range s.pages {
 		pages[name] = admin.Want("GET "+path, nil)

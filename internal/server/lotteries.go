@@ -1,11 +1,13 @@
 package server
 
 import (
+	"encoding/json"
 	"io"
 	"net/url"
 	"path"
 	"slices"
 
+	"steward/internal/access"
 	"steward/internal/fair"
 	"steward/internal/jobs/lottery"
 	"steward/internal/message"
@@ -42,13 +44,6 @@ func (p resultPage) PhoneRegion() string { return lottery.MatcherFor(p.Lottery).
 // Waiting is the reserves who have no prize. Lottery and Standing both have a Reserves.
 func (p resultPage) Waiting() []store.Place { return p.Standing.Reserves }
 
-// BestLast is the tiers in the order of a reveal.
-func (p resultPage) BestLast() []lottery.Tier {
-	tiers := slices.Clone(p.Tiers)
-	slices.Reverse(tiers)
-	return tiers
-}
-
 func (p lotteryPages) result(r *request, l store.Lottery, err error) (resultPage, error) {
 	if err != nil {
 		return resultPage{}, err
@@ -70,6 +65,17 @@ type lotteryPage struct {
 	Erasing    bool
 	History    []store.AuditEntry
 	Succession lottery.Succession
+	Seen       access.Revision
+	Awaited    []store.Lottery // undrawn, and their winners are excluded
+}
+
+// DrawButton asks first, and says so if the draw would have to wait for another.
+func (p lotteryPage) DrawButton() button {
+	b := button{Text: "lottery.draw_now", Action: "/lotteries/" + p.ID + "/draw", Class: "primary", Question: "lottery.draw_question"}
+	for _, other := range p.Awaited[:min(len(p.Awaited), 1)] {
+		b.Question = message.Sentences(message.New("lottery.waits_for_other", other.Name), "lottery.draw_would_wait")
+	}
+	return b.Seeing(p.Seen)
 }
 
 // Short reports whether some prizes would find no winner.
@@ -90,7 +96,7 @@ func (p lotteryPages) lottery(r *request) error {
 	if page.Lists, err = p.Lotteries.Lists(r.ctx, l); err != nil {
 		return err
 	}
-	if page.History, err = p.Lotteries.History(r.ctx, l, store.Page{Limit: pageSize}); err != nil {
+	if page.History, err = p.Lotteries.History(r.ctx, l, store.Page{Limit: mostCounted + 1}); err != nil {
 		return err
 	}
 	if page.Draw, err = p.Lotteries.LatestDraw(r.ctx, l); err != nil {
@@ -105,6 +111,14 @@ func (p lotteryPages) lottery(r *request) error {
 	if page.Imports, err = p.Lotteries.MissingImports(r.ctx, l, page.Draw); err != nil {
 		return err
 	}
+	if page.Awaited, err = p.Lotteries.AwaitedLotteries(r.ctx, l); err != nil {
+		return err
+	}
+	rules, err := p.Lotteries.Rules(r.ctx, l)
+	if err != nil {
+		return err
+	}
+	page.Seen = lottery.RevisionOf(l, rules)
 	page.NoWorker, err = p.Runs.NoWorker(r.ctx)
 	return r.show("lottery", page, err)
 }
@@ -154,7 +168,7 @@ func (p lotteryPages) toLottery(r *request, err error, notice message.Message) e
 }
 
 func (p lotteryPages) deleteLottery(r *request) error {
-	return r.done(p.Lotteries.Delete(r.ctx, r.by, r.ref()), "/lotteries", "lottery.deleted")
+	return r.submit(p.Lotteries.Delete(r.ctx, r.by, r.ref()), p.lottery, "/lotteries", "lottery.deleted")
 }
 
 func (p lotteryPages) publishLottery(r *request) error {
@@ -186,6 +200,10 @@ func (p lotteryPages) stopWaiting(r *request) error {
 	return p.toLottery(r, err, "")
 }
 
+func (p lotteryPages) callOffDraw(r *request) error {
+	return p.toLottery(r, p.Lotteries.CallOff(r.ctx, r.by, r.ref()), "")
+}
+
 func (p lotteryPages) eraseLottery(r *request) error {
 	_, err := p.Lotteries.Erase(r.ctx, r.by, r.ref())
 	return p.toLottery(r, err, "") // the page says whether it is complete
@@ -208,17 +226,42 @@ func (p lotteryPages) rehearse(r *request) error {
 	return r.show("rehearsal", rehearsalPage{l, rehearsal}, nil)
 }
 
-func (p lotteryPages) showResult(page string) func(*request) error {
-	return func(r *request) error {
-		l, err := p.Lotteries.Recorded(r.ctx, r.ref())
-		result, err := p.result(r, l, err)
-		if err != nil {
-			return err
-		}
+// recorded returns a drawn lottery for a page that is in the lottery's language.
+func (p lotteryPages) recorded(r *request) (resultPage, error) {
+	l, err := p.Lotteries.Recorded(r.ctx, r.ref())
+	if err == nil {
 		r.speak(l)
-		_, result.LeftOut, err = p.Lotteries.Reviewed(r.ctx, l)
-		return r.show(page, result, err)
 	}
+	return p.result(r, l, err)
+}
+
+func (p lotteryPages) certificate(r *request) error {
+	result, err := p.recorded(r)
+	if err != nil {
+		return err
+	}
+	_, result.LeftOut, err = p.Lotteries.Reviewed(r.ctx, result.Lottery)
+	return r.show("certificate", result, err)
+}
+
+type revealPage struct {
+	store.Lottery
+	lottery.Stage
+}
+
+// ReelJSON is the reel as the page's script reads it.
+func (p revealPage) ReelJSON() (string, error) {
+	encoded, err := json.Marshal(p.Reel)
+	return string(encoded), err
+}
+
+func (p lotteryPages) reveal(r *request) error {
+	result, err := p.recorded(r)
+	if err != nil {
+		return err
+	}
+	stage, err := p.Lotteries.Stage(r.ctx, result.Lottery, result.Standing)
+	return r.show("reveal", revealPage{result.Lottery, stage}, err)
 }
 
 func (p lotteryPages) publicLottery(r *request) error {

@@ -2,12 +2,13 @@ package server
 
 import (
 	"cmp"
-	"net/http"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"steward/internal/access"
 	"steward/internal/calendar"
 	"steward/internal/jobs/lottery"
 	"steward/internal/keyname"
@@ -46,6 +47,7 @@ func (f *form) prizes() []store.Prize {
 
 func (f *form) setPrizes(prizes []store.Prize, reserves int) {
 	for _, prize := range prizes {
+		f.Add("prizes", fmt.Sprintf("%d × %s", prize.Quantity, prize.Name))
 		f.Add("prize", prize.Name)
 		f.Add("quantity", strconv.Itoa(prize.Quantity))
 	}
@@ -128,7 +130,25 @@ type lotteryFormPage struct {
 	choices
 	Lottery   store.Lottery
 	Earlier   []store.Lottery
+	Older     bool // there are more than Earlier has
 	SetPrefix string
+}
+
+func (p lotteryPages) editor() editor {
+	return editor{page: p.lotteryForm, saved: func(r *request, f *form) (access.Revision, error) {
+		l, err := p.Lotteries.Get(r.ctx, r.ref())
+		if err != nil {
+			return "", err
+		}
+		if err := lottery.CheckUndrawn(l); err != nil {
+			return "", err
+		}
+		rules, err := p.Lotteries.Rules(r.ctx, l)
+		if err != nil {
+			return "", err
+		}
+		return lottery.RevisionOf(l, rules), f.setRules(rules)
+	}}
 }
 
 func (p lotteryPages) lotteryForm(r *request) (err error) {
@@ -137,43 +157,55 @@ func (p lotteryPages) lotteryForm(r *request) (err error) {
 		if page.Lottery, err = p.Lotteries.Get(r.ctx, r.ref()); err != nil {
 			return err
 		}
-		if err := p.fill(r, page.Lottery); err != nil {
-			return err
-		}
 	}
-	page.Earlier, err = p.Lotteries.All(r.ctx, store.Page{Limit: 50})
-	for _, id := range page.Lottery.ExcludeWinnersOf { // however old, or saving would drop it
-		if err == nil && !slices.ContainsFunc(page.Earlier, func(l store.Lottery) bool { return l.ID == id }) {
-			var old store.Lottery
-			old, err = p.Lotteries.Get(r.ctx, id)
-			page.Earlier = append(page.Earlier, old)
-		}
+	if err := p.editor().open(r); err != nil {
+		return err
 	}
-	page.Earlier = slices.DeleteFunc(page.Earlier, func(l store.Lottery) bool { return l.ID == page.Lottery.ID || !l.ErasedAt.IsZero() })
+	err = p.offerEarlier(r, &page)
 	return r.show("lottery_form", page, err)
 }
 
-func (p lotteryPages) saveLottery(r *request) error {
-	var l store.Lottery
-	rules, err := r.form.rules()
-	if err == nil && r.ref() == "" {
-		l, err = p.Lotteries.Create(r.ctx, r.by, rules)
-	} else if err == nil {
-		l, err = p.Lotteries.Update(r.ctx, r.by, r.ref(), rules)
-	}
-	return r.submit(err, p.lotteryForm, "/lotteries/"+l.ID, "lottery.saved")
-}
-
-// fill puts a lottery that can still be edited into a form that has not been sent.
-func (p lotteryPages) fill(r *request, l store.Lottery) error {
-	if err := lottery.CheckUndrawn(l); err != nil || r.Request().Method != http.MethodGet {
-		return err
-	}
-	rules, err := p.Lotteries.Rules(r.ctx, l)
+// offerEarlier lists the lotteries whose winners can be excluded: the latest, and however old those that are ticked.
+func (p lotteryPages) offerEarlier(r *request, page *lotteryFormPage) error {
+	const offered = 200
+	latest, err := p.Lotteries.All(r.ctx, store.Page{Limit: offered + 1})
 	if err != nil {
 		return err
 	}
-	return r.form.setRules(rules)
+	page.Earlier, page.Older = latest[:min(len(latest), offered)], len(latest) > offered
+	ticked := r.form.Values["exclude_winners_of"]
+	for _, id := range ticked[:min(len(ticked), lottery.MaxTiers)] {
+		if slices.ContainsFunc(page.Earlier, func(l store.Lottery) bool { return l.ID == id }) {
+			continue
+		}
+		old, err := p.Lotteries.Get(r.ctx, id)
+		if problem.Is(err, problem.NotFound) {
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		page.Earlier = append(page.Earlier, old)
+	}
+	page.Earlier = slices.DeleteFunc(page.Earlier, func(l store.Lottery) bool { return l.ID == page.Lottery.ID || !l.ErasedAt.IsZero() })
+	return nil
+}
+
+func (p lotteryPages) saveLottery(r *request) error {
+	rules, err := r.form.rules()
+	if err != nil {
+		return p.editor().retry(r, err, nil)
+	}
+	var l store.Lottery
+	if r.ref() == "" {
+		l, err = p.Lotteries.Create(r.ctx, r.by, rules)
+	} else {
+		l, err = p.Lotteries.Update(r.ctx, r.by, r.ref(), rules)
+	}
+	if err != nil {
+		return p.editor().retry(r, err, func(f *form) error { return f.setRules(rules) })
+	}
+	return r.done("/lotteries/"+l.ID, "lottery.saved")
 }
 
 // drawJobForm is the fields of a recurring draw.

@@ -14,6 +14,7 @@ type pages struct {
 	account accountPages
 	home    homePages
 	run     runPages
+	history historyPages
 	purge   purgePages
 	lottery lotteryPages
 	index   indexPages
@@ -32,6 +33,7 @@ func newPages(a *app.App, publicURL string) pages {
 		account: accountPages{Accounts: a.Accounts},
 		home:    homePages{Runs: a.Runs, Schedule: a.Schedule, Lotteries: a.Lotteries, Inboxes: a.Inboxes, Hooks: a.Hooks},
 		run:     runs,
+		history: historyPages{Runs: a.Runs, Schedule: a.Schedule},
 		purge:   purges,
 		lottery: lotteryPages{Lotteries: a.Lotteries, Runs: a.Runs, URL: publicURL},
 		index:   indexPages{Indexes: a.Indexes, Runs: a.Runs, runs: runs},

@@ -19,9 +19,18 @@ func (f *form) cron() string {
 
 func (f *form) setCron(expression, zone string) {
 	c := calendar.Choose(expression)
-	for name, value := range map[string]string{"repeat": c.Repeat, "at": c.At, "weekday": c.Weekday, "day": c.Day, "cron": c.Cron, "zone": zone} {
+	for name, value := range map[string]string{"repeat": c.Repeat, "at": c.At, "weekday": c.Weekday, "day": c.Day, "cron": c.Cron, "zone": zone, "schedule": expression} {
 		f.Set(name, value)
 	}
+}
+
+// Schedules has a conflict between two cron expressions shown in words.
+func (f field) Schedules(zone string) field {
+	if f.Conflict == nil {
+		return f
+	}
+	saved, typed := f.Conflict.Saved, f.Conflict.Typed
+	return f.Choice(saved, calendar.Describe(saved, zone)).Choice(typed, calendar.Describe(typed, zone))
 }
 
 // NextTimes returns the next five times of the form's schedule, or what is wrong with it.

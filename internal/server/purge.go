@@ -74,7 +74,6 @@ type purgePage struct {
 	Cap     string
 	// Suggested is set when nobody typed the cap.
 	Suggested bool
-	Key       string // makes a second click start nothing more
 }
 
 func (p purgePages) purgeForm(r *request) error {
@@ -108,7 +107,7 @@ func (p purgePages) preview(r *request) (*purge.Preview, string, error) {
 }
 
 func (p purgePages) previewPurge(r *request) error {
-	emptied := r.form.on("key") && !r.form.on("max") // on the preview, which means no cap
+	emptied := r.form.on("address") && !r.form.on("max") // on the preview, which means no cap
 	r.form.dropSuggestedCap()
 	preview, limit, err := p.preview(r)
 	if err != nil {
@@ -118,7 +117,7 @@ func (p purgePages) previewPurge(r *request) error {
 		limit = ""
 	}
 	params, err := r.form.purge()
-	return r.show("purge", purgePage{choices: choicesOf(p.Runs), Params: params, Preview: preview, Cap: limit, Suggested: params.Max == nil, Key: store.NewID()}, err)
+	return r.show("purge", purgePage{choices: choicesOf(p.Runs), Params: params, Preview: preview, Cap: limit, Suggested: params.Max == nil}, err)
 }
 
 func (p purgePages) startPurge(r *request) error {
@@ -129,10 +128,6 @@ func (p purgePages) startPurge(r *request) error {
 	if address := r.form.Get("address"); address != "" && p.Runs.Targets.CheckBinding(store.Binding{Target: params.Target, Address: address}) != nil {
 		return r.retry(problem.New(problem.Conflict, "purge.stale_preview", address, params.Target), p.purgeForm)
 	}
-	request := runner.Request{Kind: purge.Name}
-	if key := r.form.Get("key"); key != "" && !params.DryRun {
-		request.Key = r.by.Name + " " + strconv.QuoteToASCII(key)
-	}
-	run, err := runner.Start(r.ctx, p.Runs, r.by, request, params)
+	run, err := runner.Start(r.ctx, p.Runs, r.by, runner.Request{Kind: purge.Name}, params)
 	return r.submit(err, p.purgeForm, "/runs/"+run.ID, "")
 }

@@ -25,7 +25,10 @@ func (p purgePages) applyDryRun(r *request) error {
 }
 
 func (p purgePages) undoRun(r *request) error {
-	return r.toRun(runner.Start(r.ctx, p.Runs, r.by, runner.Request{Kind: purge.UndoName}, purge.UndoParams{Run: r.ref()}))
+	// Everyone whose page showed the same earlier undo, or none, gets the same run.
+	request := runner.Request{Kind: purge.UndoName, Key: fmt.Sprintf("undo %+q after %+q", r.ref(), r.form.Get("after"))}
+	run, err := runner.Start(r.ctx, p.Runs, r.by, request, purge.UndoParams{Run: r.ref()})
+	return p.runs.toRun(r, run, err)
 }
 
 func (p purgePages) dropBackup(r *request) error {

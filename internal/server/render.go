@@ -10,7 +10,6 @@ import (
 	"steward/internal/access"
 	"steward/internal/message"
 	"steward/internal/server/api"
-	"steward/internal/store"
 )
 
 // A view is what a template gets: the page's own data, and what every page has.
@@ -19,17 +18,28 @@ type view struct {
 	By       access.Actor
 	Form     *form
 	Notice   message.Message
+	Warning  bool // the notice is one
 	Path     string
 	Here     string // the address that shows this page again
 	Language *message.Language
 	// Outage is why nothing can be saved, if that is so.
 	Outage message.Message
+
+	posted bool
 }
 
 // Watches, RunsLotteries and Manages decide which links and buttons a page shows.
 func (v view) Watches() bool       { return v.By.Can(access.Watch) }
 func (v view) RunsLotteries() bool { return v.By.Can(access.Lotteries) }
 func (v view) Manages() bool       { return v.By.Can(access.Manage) }
+
+// Live returns the address from which a page is kept current: its own, or if it answered a form, the path in these parts.
+func (v view) Live(path ...string) string {
+	if v.posted {
+		return strings.Join(path, "")
+	}
+	return v.Here
+}
 
 // A link is an entry in the navigation.
 type link struct {
@@ -63,14 +73,21 @@ func (v view) Navigation() []link {
 	return links
 }
 
+// liveHeader marks the requests with which an open page keeps itself current. They leave a notice for the tab that it is meant for.
+const liveHeader = "Steward-Live"
+
 func (r *request) render(status int, page string, data any) error {
-	v := view{
-		Data: data, By: r.by, Form: r.form, Notice: message.Message(r.cookie(noticeCookie)), Path: r.Request().URL.Path, Here: "/", Language: r.language,
-	}
-	if r.Request().Method == http.MethodGet && status == http.StatusOK {
+	v := view{Data: data, By: r.by, Form: r.form, Path: r.Request().URL.Path, Here: "/", Language: r.language}
+	if r.Request().Method == http.MethodPost {
+		// With this the browser keeps the page for Back, where it would otherwise ask to send the form again.
+		r.Response().Header().Set("Cache-Control", "private, no-cache")
+		v.Here, v.posted = v.Path, true
+	} else if status != http.StatusForbidden {
 		v.Here = r.Request().URL.RequestURI()
 	}
-	if v.Notice != "" {
+	if notice := r.cookie(noticeCookie); notice != "" && r.Request().Header.Get(liveHeader) == "" {
+		notice, v.Warning = strings.CutPrefix(notice, warningMark)
+		v.Notice = message.Message(notice)
 		r.setCookie(noticeCookie, "")
 	}
 	if r.by.Name != "" {
@@ -108,7 +125,7 @@ func (r *request) submit(err error, page func(*request) error, path string, noti
 	if err != nil {
 		return r.retry(err, page)
 	}
-	return r.done(nil, path, notice)
+	return r.done(path, notice)
 }
 
 // download streams a file, unless finding it failed.
@@ -124,27 +141,4 @@ func (r *request) download(name message.Message, extension string, err error, wr
 	header.Set("Content-Type", types[extension])
 	header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": r.language.Say(name) + extension}))
 	return write(r.Response())
-}
-
-// pageSize is the length of the lists on pages.
-const pageSize = 25
-
-// page asks for one row more than is shown, to learn whether there is a next page.
-func (r *request) page() store.Page {
-	return store.Page{After: r.form.Get("after"), Limit: pageSize + 1}
-}
-
-// A listing is a page of rows.
-type listing[T any] struct {
-	Rows []T
-	Next string // the address of the next page, if there is one
-}
-
-func paged[T any](r *request, rows []T, cursor func(T) string) listing[T] {
-	if len(rows) <= pageSize {
-		return listing[T]{Rows: rows}
-	}
-	query := r.Request().URL.Query()
-	query.Set("after", cursor(rows[pageSize-1]))
-	return listing[T]{Rows: rows[:pageSize], Next: "?" + query.Encode()}
 }

@@ -1,12 +1,23 @@
 package server
 
-import "steward/internal/access"
+import (
+	"steward/internal/access"
+	"steward/internal/runner"
+)
 
 // A route is "METHOD /path", who may use it, and its handler. With no right it needs no sign-in.
 type route struct {
 	route  string
 	right  access.Right
 	handle func(*request) error
+}
+
+// serve calls the handler, for an actor whose decision covers only the revision that their form showed.
+func (route route) serve(r *request) error {
+	if revision := r.form.Get(revisionField); revision != "" {
+		r.by.Saw = []access.Revision{access.Revision(revision)}
+	}
+	return route.handle(r)
 }
 
 func (p pages) routes() []route {
@@ -26,11 +37,11 @@ func (p pages) routes() []route {
 		{"GET /", anyone, p.home.home},
 
 		// The runs service narrows these further, by the kind of run.
-		{"GET /runs", anyone, p.run.runs},
+		{"GET /runs", anyone, p.history.history},
 		{"GET /runs/:ref", anyone, p.run.run},
-		{"POST /runs/:ref/pause", lotteries, p.run.pauseRun},
+		{"POST /runs/:ref/pause", lotteries, p.run.stopRun(runner.Pause)},
 		{"POST /runs/:ref/resume", lotteries, p.run.resumeRun},
-		{"POST /runs/:ref/cancel", lotteries, p.run.cancelRun},
+		{"POST /runs/:ref/cancel", lotteries, p.run.stopRun(runner.Cancel)},
 		{"POST /runs/:ref/undo", manage, p.purge.undoRun},
 		{"POST /runs/:ref/purge", manage, p.purge.applyDryRun},
 		{"POST /runs/:ref/rebuild", manage, p.index.applyRebuild},
@@ -51,13 +62,14 @@ func (p pages) routes() []route {
 		{"POST /lotteries/:ref/delete", lotteries, p.lottery.deleteLottery},
 		{"POST /lotteries/:ref/publish", lotteries, p.lottery.publishLottery},
 		{"POST /lotteries/:ref/language", lotteries, p.lottery.setLanguage},
-		{"POST /lotteries/:ref/rehearse", lotteries, p.lottery.rehearse},
+		{"GET /lotteries/:ref/rehearsal", lotteries, p.lottery.rehearse},
 		{"POST /lotteries/:ref/draw", lotteries, p.lottery.drawNow},
 		{"POST /lotteries/:ref/stop-waiting", lotteries, p.lottery.stopWaiting},
+		{"POST /lotteries/:ref/call-off", lotteries, p.lottery.callOffDraw},
 		{"POST /lotteries/:ref/forfeit", lotteries, p.lottery.forfeit},
 		{"POST /lotteries/:ref/erase", manage, p.lottery.eraseLottery},
-		{"GET /lotteries/:ref/reveal", lotteries, p.lottery.showResult("reveal")},
-		{"GET /lotteries/:ref/certificate", lotteries, p.lottery.showResult("certificate")},
+		{"GET /lotteries/:ref/reveal", lotteries, p.lottery.reveal},
+		{"GET /lotteries/:ref/certificate", lotteries, p.lottery.certificate},
 		{"GET /lotteries/:ref/winners.csv", lotteries, p.lottery.exportWinners},
 		{"GET /lotteries/:ref/winners.xlsx", lotteries, p.lottery.exportWinners},
 		{"GET /lotteries/:ref/record.json", lotteries, p.lottery.exportRecord},

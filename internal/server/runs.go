@@ -1,8 +1,6 @@
 package server
 
 import (
-	"errors"
-
 	"steward/internal/message"
 	"steward/internal/runner"
 	"steward/internal/store"
@@ -10,35 +8,6 @@ import (
 )
 
 type runPages struct{ Runs *runner.Client }
-
-type runsPage struct {
-	listing[store.Run]
-	States []stateCount
-	Kinds  []string
-	Noun   func(kind string) message.Message
-}
-
-type stateCount struct {
-	State store.State
-	Count int
-}
-
-func runID(run store.Run) string { return run.ID }
-
-func (p runPages) runs(r *request) error {
-	filter := store.RunFilter{State: store.State(r.form.Get("state"))}
-	if kind := r.form.Get("kind"); kind != "" {
-		filter.Kinds = []string{store.Text(kind)}
-	}
-	runs, err := p.Runs.List(r.ctx, r.by, filter, r.page())
-	page := runsPage{listing: paged(r, runs, runID), Kinds: p.Runs.Kinds.Visible(r.by), Noun: p.Runs.Kinds.Noun}
-	for _, filter.State = range store.States {
-		count, countErr := p.Runs.Count(r.ctx, r.by, filter, mostCounted)
-		page.States = append(page.States, stateCount{filter.State, count})
-		err = errors.Join(err, countErr)
-	}
-	return r.show("runs", page, err)
-}
 
 type runPage struct {
 	store.Run
@@ -92,15 +61,16 @@ func (p runPages) run(r *request) error {
 	return r.show("run", page, err)
 }
 
-// toRun ends an action that yields a run.
-func (r *request) toRun(run store.Run, err error) error { return r.done(err, "/runs/"+run.ID, "") }
-
-func (p runPages) pauseRun(r *request) error {
-	return r.toRun(p.Runs.Stop(r.ctx, r.by, r.ref(), runner.Pause))
+// toRun ends an action on the run in the path, and goes to the run that it yields.
+func (p runPages) toRun(r *request, run store.Run, err error) error {
+	return r.submit(err, p.run, "/runs/"+run.ID, "")
 }
 
-func (p runPages) cancelRun(r *request) error {
-	return r.toRun(p.Runs.Stop(r.ctx, r.by, r.ref(), runner.Cancel))
+func (p runPages) stopRun(action runner.Action) func(*request) error {
+	return func(r *request) error {
+		run, err := p.Runs.Stop(r.ctx, r.by, r.ref(), action)
+		return p.toRun(r, run, err)
+	}
 }
 
 func (p runPages) resumeRun(r *request) error {
@@ -109,5 +79,5 @@ func (p runPages) resumeRun(r *request) error {
 		return r.retry(r.form.unreadable, p.run)
 	}
 	run, err := p.Runs.Resume(r.ctx, r.by, r.ref(), runner.Resumption{Allow: allow})
-	return r.submit(err, p.run, "/runs/"+run.ID, "")
+	return p.toRun(r, run, err)
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -20,6 +19,7 @@ import (
 	"steward/internal/app"
 	"steward/internal/message"
 	"steward/internal/monitor"
+	"steward/internal/once"
 	"steward/internal/problem"
 	"steward/internal/server/api"
 	"steward/internal/table"
@@ -38,7 +38,9 @@ type Server struct {
 	*echo.Echo
 	accounts  *account.Service
 	targets   int // how many there are
+	forms     *once.Service
 	checkDisk func(context.Context) error
+	exists    func(ctx context.Context, id string) (bool, error)
 
 	url       string
 	templates map[*message.Language]templates
@@ -53,11 +55,13 @@ const (
 
 	// maxStrangerBody is the largest body from someone who has not signed in.
 	maxStrangerBody = 16 << 10
+	// maxCarriedBody is the largest form that is held while someone whose session has ended signs in again.
+	maxCarriedBody = 2 << 20
 )
 
 // New builds the server.
 func New(a *app.App, options Options) (*Server, error) {
-	s := &Server{Echo: echo.New(), accounts: a.Accounts, targets: len(a.Runs.Targets), checkDisk: a.Store.CheckDisk, url: options.URL}
+	s := &Server{Echo: echo.New(), accounts: a.Accounts, targets: len(a.Runs.Targets), forms: a.Forms, checkDisk: a.Store.CheckDisk, exists: a.Store.Exists, url: options.URL}
 	s.templates = map[*message.Language]templates{}
 	for _, language := range message.Languages {
 		pages, err := parseTemplates(language)
@@ -118,26 +122,53 @@ func (s *Server) secureHeaders(next echo.HandlerFunc) echo.HandlerFunc {
 
 // serve checks who is asking and how much they send, before the handler sees anything.
 func (s *Server) serve(r *request, route route) error {
-	limit := int64(maxStrangerBody)
-	if route.right != nil {
-		by, err := s.accounts.Session(r.ctx, r.cookie(sessionCookie))
-		if problem.Is(err, problem.Unauthorized) {
-			return r.toSignIn()
-		} else if err != nil {
-			return err
-		}
-		r.by, limit = by, api.MaxBody
-		if err := by.Need(route.right); err != nil {
-			return err
-		}
+	err := s.identify(r, r.cookie(sessionCookie), route)
+	ended := problem.Is(err, problem.Unauthorized)
+	if ended && r.Request().Method == http.MethodGet {
+		return r.toSignIn()
 	}
-	incoming := r.Request()
-	if route.right != nil && strings.HasPrefix(incoming.Header.Get("Content-Type"), "multipart/") {
+	if err != nil && !ended {
+		return err
+	}
+	limit := int64(api.MaxBody)
+	switch {
+	case ended:
+		limit = maxCarriedBody
+	case route.right == nil:
+		limit = maxStrangerBody
+	case strings.HasPrefix(r.Request().Header.Get("Content-Type"), "multipart/"):
 		limit = table.MaxBytes + 1<<20
-		if incoming.ContentLength > limit {
+		if r.Request().ContentLength > limit {
 			return table.ErrTooLarge
 		}
 	}
+	if err := s.readForm(r, limit); err != nil {
+		if ended {
+			return r.toSignIn()
+		}
+		return err
+	}
+	if ended {
+		return s.actOnce(r, func() error { return s.signInAndSend(r, route) })
+	}
+	return s.actOnce(r, func() error { return route.serve(r) })
+}
+
+// identify finds whose session it is, and refuses them a route that is not for their role.
+func (s *Server) identify(r *request, session string, route route) error {
+	if route.right == nil {
+		return nil
+	}
+	by, err := s.accounts.Session(r.ctx, session)
+	if err != nil {
+		return err
+	}
+	r.by = by
+	return by.Need(route.right)
+}
+
+func (s *Server) readForm(r *request, limit int64) error {
+	incoming := r.Request()
 	incoming.Body = http.MaxBytesReader(r.Response(), incoming.Body, limit)
 	if err := incoming.ParseForm(); err != nil {
 		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); !tooLarge {
@@ -146,28 +177,10 @@ func (s *Server) serve(r *request, route route) error {
 		return err
 	}
 	r.form = &form{Values: incoming.Form, targets: s.targets}
-	return route.handle(r)
+	return nil
 }
 
 // fail answers with the error page.
-func (s *Server) fail(r *request, err error) {
-	if r.Response().Committed {
-		slog.Warn("a download broke off", "error", err)
-		panic(http.ErrAbortHandler) // so that a part cannot pass for the whole
-	}
-	if refusal, ok := errors.AsType[*echo.HTTPError](err); ok && refusal.Code < http.StatusInternalServerError {
-		err = problem.New(problem.NotFound, "page.not_found")
-	}
-	p, status := api.Problem(err), http.StatusInternalServerError
-	if p.Code != 0 {
-		status = p.Code.HTTPStatus()
-	}
-	r.Response().Header().Del("Content-Disposition")
-	if err := r.render(status, "error", p.Message); err != nil && !errors.Is(err, context.Canceled) {
-		slog.Error("cannot show an error page", "error", err)
-	}
-}
-
 // A request is one call of a page, by someone who may make it.
 type request struct {
 	echo.Context
@@ -176,6 +189,7 @@ type request struct {
 	by       access.Actor
 	form     *form
 	language *message.Language
+	acted    bool // its form has had its effect
 }
 
 func (s *Server) newRequest(c echo.Context) *request {
@@ -208,21 +222,21 @@ func (r *request) keepCookie(name, value string, life time.Duration) {
 	})
 }
 
-func (r *request) toSignIn() error {
-	to := "/signin"
-	if next := r.Request().URL.RequestURI(); r.Request().Method == http.MethodGet && next != "/" {
-		to += "?next=" + url.QueryEscape(next)
-	}
-	return r.Redirect(http.StatusSeeOther, to)
-}
-
-// done ends an action: unless it failed, it goes to a page that shows the notice once.
-func (r *request) done(err error, path string, notice message.Message) error {
-	if err != nil {
-		return err
-	}
+// done ends an action that has had its effect. It goes to a page, which shows the notice once.
+func (r *request) done(path string, notice message.Message) error {
+	r.acted = true
 	if notice != "" {
 		r.setCookie(noticeCookie, string(notice))
 	}
 	return r.Redirect(http.StatusSeeOther, path)
 }
+
+// warningMark begins a notice that is no good news.
+const warningMark = "!"
+
+// warn is done for an action that did not do what was hoped.
+func (r *request) warn(path string, notice message.Message) error {
+	return r.done(path, warningMark+notice)
+}
+
+// done ends an action: unless it failed, it goes to a page that shows the notice once.

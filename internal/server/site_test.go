@@ -1,11 +1,14 @@
 package server_test
 
 import (
+	"net/http"
 	"net/http/httptest"
+	"sync/atomic"
 	"testing"
 
 	"steward/internal/access"
 	"steward/internal/server"
+	"steward/internal/store"
 	kit "steward/internal/testkit"
 )
 
@@ -20,6 +23,31 @@ type site struct {
 	redis  *kit.Redis
 	server *server.Server
 	url    string
+	// front, once set, stands between the browser and the server.
+	front atomic.Pointer[http.HandlerFunc]
+}
+
+func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if front := s.front.Load(); front != nil {
+		(*front)(w, r)
+		return
+	}
+	s.server.ServeHTTP(w, r)
+}
+
+func (s *site) putInFront(front http.HandlerFunc) { s.front.Store(&front) }
+
+// freeze leaves the open pages as they are, as if Steward could not be reached.
+func (s *site) freeze() {
+	s.putInFront(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Steward-Live") == "" {
+			s.server.ServeHTTP(w, r)
+		}
+	})
+}
+
+func (s *site) endSessions(user string) {
+	kit.Must(s.Store.DeleteCredentials(s.t.Context(), store.Session, user))(s.t)
 }
 
 func startSite(t *testing.T) *site {
@@ -34,7 +62,7 @@ func serve(t *testing.T, steward *kit.Steward, redis *kit.Redis, options server.
 		options.URL = s.url
 	}
 	s.server = kit.Must(server.New(s.App, options))(t)
-	web.Config.Handler = s.server
+	web.Config.Handler = s
 	web.Start()
 	t.Cleanup(web.Close)
 	return s

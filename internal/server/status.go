@@ -71,9 +71,9 @@ func (p statusPages) probe(ctx context.Context, binding store.Binding) targetSta
 
 func (p statusPages) repoint(r *request) error {
 	from := store.Binding{Target: r.form.Get("target"), Address: r.form.Get("address")}
-	return r.done(p.Runs.Repoint(r.ctx, r.by, from, r.form.Get("to")), "/status", message.New("status.repointed", r.form.Get("to")))
+	return r.submit(p.Runs.Repoint(r.ctx, r.by, from, r.form.Get("to")), p.status, "/status", message.New("status.repointed", r.form.Get("to")))
 }
 
 func (p statusPages) reviewRestore(r *request) error {
-	return r.done(p.Runs.ReviewRestore(r.ctx, r.by), "/", "")
+	return r.submit(p.Runs.ReviewRestore(r.ctx, r.by), p.status, "/", "")
 }

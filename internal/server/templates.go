@@ -62,7 +62,8 @@ func (pages templates) add(base *template.Template, pattern, prefix string) erro
 // assetStamp ends the addresses of the static files, and changes with their content.
 func assetStamp() (string, error) {
 	sum := sha256.New()
-	for _, name := range []string{"static/app.css", "static/app.js", "static/icon.svg"} {
+	names, _ := fs.Glob(web.Static, "static/*") // the pattern is well formed
+	for _, name := range names {
 		content, err := fs.ReadFile(web.Static, name)
 		if err != nil {
 			return "", err

@@ -31,7 +31,7 @@ func (s *Store) DeleteIndex(ctx context.Context, id string) error {
 	return s.exec(ctx, "DELETE FROM tag_indexes WHERE id = $1", id)
 }
 
-// Results returns a subject's latest successful runs of a kind with their results, newest first.
+// Results returns a subject's latest successful runs of a kind, other than dry runs, with their results, newest first.
 func (s *Store) Results(ctx context.Context, subject Subject, kind string, limit int) ([]Run, error) {
-	return all[Run](ctx, s, "SELECT id, created_at, result FROM runs WHERE subject = $1 AND subject <> '' AND state || '' = 'succeeded' AND kind = $2 ORDER BY id DESC LIMIT $3", subject, kind, limit)
+	return all[Run](ctx, s, "SELECT id, created_at, result FROM runs WHERE subject = $1 AND subject <> '' AND state || '' = 'succeeded' AND kind = $2 AND NOT dry_run ORDER BY id DESC LIMIT $3", subject, kind, limit)
 }

@@ -68,11 +68,13 @@ type Run struct {
 	RequestHash    string // of the request that came with the key
 	JobID          string
 	Subject        Subject
+	Goal           string // the same for the runs that do the same work
 	Scope          string // two runs never run together if one's scope begins with the other's
 
 	Heavy      bool // counts against its target's limit
 	Foreground bool // belongs to a terminal; no worker takes it
 	Late       bool
+	DryRun     bool
 	Committed  bool // has done something that pausing or cancelling cannot take back
 
 	Attempt    int // the fence: only the latest attempt may write
@@ -92,7 +94,13 @@ type Run struct {
 	CreatedAt, StartedAt, FinishedAt Time
 
 	Checkpoint, Result Doc // not loaded in lists
+
+	// Sequel is what a later run has made of it, such as an undo. The runner fills it in.
+	Sequel Sequel `db:"-"`
 }
+
+// A Sequel is a word for what a later run has done to an earlier one, and that run's status.
+type Sequel struct{ Mark, Status message.Message }
 
 // Progress is how far a run has come. It names no key or entrant.
 type Progress struct {
@@ -164,35 +172,6 @@ func (s *Store) Renew(ctx context.Context, runID string, attempt int, r Renewal)
 		return "", false, err
 	}
 	return requests[0], true, err
-}
-
-// RunFilter selects runs; an empty field selects all.
-type RunFilter struct {
-	State   State
-	Kinds   []string
-	JobID   string
-	Subject Subject
-}
-
-func (f RunFilter) rows(a *arguments) string {
-	rows := "runs WHERE TRUE"
-	for _, equal := range [][2]string{{"state", string(f.State)}, {"job_id", f.JobID}, {"subject", f.Subject.ID()}} {
-		if equal[1] != "" {
-			rows += " AND " + equal[0] + " = " + a.add(Text(equal[1]))
-		}
-	}
-	if f.Subject != "" && len(f.Kinds) == 1 {
-		return rows + " AND subject <> '' AND kind = " + a.add(f.Kinds[0]) // the condition of the index on both
-	}
-	if len(f.Kinds) > 0 {
-		// Joining an empty string keeps the planner on the narrower index, where there is one.
-		column := "kind"
-		if f.JobID != "" || f.Subject != "" {
-			column = "kind || ''"
-		}
-		rows += " AND " + column + " IN " + list(a, f.Kinds)
-	}
-	return rows
 }
 
 var runSummary = columnsExcept[Run]("checkpoint", "result")

@@ -140,12 +140,23 @@ func NewID() string {
 }
 
 // firstID is less than every id made from t on, and more than every earlier one.
-func firstID(t time.Time) string { return base32(t.UnixMicro(), 11) }
+func firstID(t time.Time) string { return base32(min(max(t.UnixMicro(), 0), 1<<55-1), 11) }
+
+// timeOf returns when an id was made.
+func timeOf(id string) time.Time {
+	var micros int64
+	for _, digit := range id[:min(len(id), 11)] {
+		micros = micros<<5 | int64(strings.IndexRune(idDigits, digit))
+	}
+	return time.UnixMicro(micros).UTC()
+}
+
+const idDigits = "0123456789abcdefghjkmnpqrstvwxyz"
 
 func base32(n int64, width int) string {
 	text := make([]byte, width)
 	for i := width - 1; i >= 0; i, n = i-1, n>>5 {
-		text[i] = "0123456789abcdefghjkmnpqrstvwxyz"[n&31]
+		text[i] = idDigits[n&31]
 	}
 	return string(text)
 }

@@ -54,12 +54,14 @@ type Fact struct {
 	Label, Text message.Message
 	Names       []keyname.Name
 	Path        string // where the text links to
+	To          string // the id of what is there, if that can be deleted
 }
 
 // A Link leads to a page or a download.
 type Link struct {
 	Text    message.Message
 	Path    string
+	To      string // the id of what is there, if that can be deleted
 	Primary bool
 	// Command, if set, tells someone in a terminal how to get the same.
 	Command string

@@ -32,16 +32,11 @@ func (s *Service) Drawable(ctx context.Context, id string, revision int) (store.
 	if l.Revision != revision {
 		return l, problem.New(problem.Conflict, "lottery.changed_since_start")
 	}
-	for _, earlier := range l.ExcludeWinnersOf {
-		other, err := s.db.Lottery(ctx, earlier)
-		if err != nil {
-			return l, err
-		}
-		if other.State != store.Drawn {
-			return l, problem.New(problem.Unavailable, "lottery.waits_for_other", other.Name)
-		}
+	awaited, err := s.AwaitedLotteries(ctx, l)
+	if len(awaited) > 0 {
+		return l, problem.New(problem.Unavailable, "lottery.waits_for_other", awaited[0].Name)
 	}
-	return l, nil
+	return l, err
 }
 
 // giveUp opens a lottery without entrants again, with no time.
@@ -243,6 +238,9 @@ func (s *Service) writeResult(ctx context.Context, l store.Lottery, roll Roll, r
 		return "", err
 	}
 	if err := stored.Flush(); err != nil {
+		return "", err
+	}
+	if err := s.writeReel(ctx, l, roll.Entrants); err != nil {
 		return "", err
 	}
 	return hash, s.writeAftermath(ctx, l, roll, record.Places)

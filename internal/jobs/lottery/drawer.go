@@ -42,7 +42,7 @@ func (k Drawer) Plan(ctx context.Context, by access.Actor, p *DrawParams) (runne
 		p.Lottery, p.Revision = l.ID, l.Revision
 		return runner.Plan{
 			Title: message.New("lottery.draw_title", l.Name), Binding: l.Binding, Subject: l.AsSubject(), Scope: "lottery " + l.ID,
-			Once: "lottery.drawn_once",
+			Once: "lottery.drawn_once", Goal: l.ID,
 		}, CheckUndrawn(l)
 	}
 	if p.Set == "" {

@@ -21,7 +21,7 @@ type bar struct {
 	removed bool
 }
 
-// covers reports whether a bar is for an entrant with the same print. Who types an exclusion may not know the letter case of an id.
+// covers reports whether a bar is for an entrant with the same digest. Who types an exclusion may not know the letter case of an id.
 func (b bar) covers(m Matcher, id keyname.Name) bool {
 	return m.same(b.id, id) || !b.removed && strings.EqualFold(string(canonical(b.id)), string(canonical(id)))
 }
@@ -125,10 +125,10 @@ func (m Matcher) exclude(entrants []fair.Entrant, bars []bar) (excluded []Exclus
 	if len(bars) == 0 {
 		return nil, nil
 	}
-	byPrint := map[uint64][]bar{}
+	byDigest := map[uint64][]bar{}
 	for _, b := range bars {
-		print := m.print(b.id)
-		byPrint[print] = append(byPrint[print], b)
+		digest := m.digest(b.id)
+		byDigest[digest] = append(byDigest[digest], b)
 	}
 	type hit struct {
 		entrant fair.Entrant
@@ -138,7 +138,7 @@ func (m Matcher) exclude(entrants []fair.Entrant, bars []bar) (excluded []Exclus
 	matched := map[bar]bool{}
 	wholeMatched := map[string]bool{}
 	for _, e := range entrants {
-		for _, b := range byPrint[m.print(e.ID)] {
+		for _, b := range byDigest[m.digest(e.ID)] {
 			if b.covers(m, e.ID) {
 				hits = append(hits, hit{e, b})
 				matched[b] = true

@@ -59,6 +59,7 @@ func (k Importer) Plan(ctx context.Context, _ access.Actor, p *ImportParams) (ru
 	}
 	return runner.Plan{
 		Title: message.New("lottery.import_title", l.Name), Detail: NameOf(upload), Subject: l.AsSubject(), Scope: "import " + l.ID, Once: "lottery.imported_once", Guard: stillOpen,
+		Goal: l.ID + upload.Filename,
 	}, err
 }
 

@@ -71,6 +71,9 @@ func (s *Service) Update(ctx context.Context, by access.Actor, ref string, rules
 		if err := s.idle(tx, *l); err != nil {
 			return err
 		}
+		if err := s.checkRevision(tx, by, *l); err != nil {
+			return err
+		}
 		old, err := s.Rules(tx, *l)
 		if err != nil {
 			return err
@@ -149,7 +152,7 @@ func (s *Service) displace(ctx context.Context, by access.Actor, oneOff store.Lo
 	case err != nil || run.Committed:
 		return err
 	case run.ID == "" || runner.Finished(run.State):
-		_, err := s.remove(ctx, by, oneOff.ID)
+		_, err := s.remove(ctx, by.Unconditional(), oneOff.ID)
 		return err
 	}
 	taken := setTaken(oneOff)
@@ -227,6 +230,9 @@ func (s *Service) Delete(ctx context.Context, by access.Actor, ref string) error
 func (s *Service) remove(ctx context.Context, by access.Actor, ref string) (store.Lottery, error) {
 	return s.edit(ctx, ref, func(tx store.Tx, l *store.Lottery) error {
 		if err := s.idle(tx, *l); err != nil {
+			return err
+		}
+		if err := s.checkRevision(tx, by, *l); err != nil {
 			return err
 		}
 		if err := s.db.Lock(tx, "lotteries"); err != nil {
@@ -307,6 +313,9 @@ func (p *DrawParams) TargetName() *string { return &p.Target }
 // StartDraw starts the lottery's draw, or returns the one that is under way. One that is paused goes on.
 func (s *Service) StartDraw(ctx context.Context, by access.Actor, ref string, r runner.Request) (run store.Run, err error) {
 	_, err = s.edit(ctx, ref, func(tx store.Tx, l *store.Lottery) error {
+		if err := s.checkRevision(tx, by, *l); err != nil {
+			return err
+		}
 		if run, err = s.LatestDraw(tx, *l); err != nil {
 			return err
 		}

@@ -127,25 +127,25 @@ func (m Matcher) phone(id keyname.Name) keyname.Name {
 	return keyname.Name(phonenumbers.Format(number, phonenumbers.E164))
 }
 
-// key is the same for just those ids that are one person. For a phone number it takes 15 µs, so it is asked only where prints agree.
+// key is the same for just those ids that are one person. For a phone number it takes 15 µs, so it is asked only where digests agree.
 func (m Matcher) key(id keyname.Name) keyname.Name {
 	id = canonical(id)
 	return cmp.Or(m.phone(id), id)
 }
 
-var printSeed = maphash.MakeSeed()
+var digestSeed = maphash.MakeSeed()
 
-// print is a quick hash that is the same for the ids of one person, for ids that differ only by letter case, and for few others.
-func (m Matcher) print(id keyname.Name) uint64 {
+// digest is a quick hash that is the same for the ids of one person, for ids that differ only by letter case, and for few others.
+func (m Matcher) digest(id keyname.Name) uint64 {
 	id = canonical(id)
 	var room [longestPhone]byte
 	if digits := appendDigits(room[:0], id); digits != nil {
-		return maphash.Bytes(printSeed, digits[max(len(digits)-m.tail, 0):])
+		return maphash.Bytes(digestSeed, digits[max(len(digits)-m.tail, 0):])
 	}
-	return maphash.String(printSeed, strings.ToLower(string(id)))
+	return maphash.String(digestSeed, strings.ToLower(string(id)))
 }
 
-// couldBeOne is a quick test that two ids with one print pass if they are one person: two numbers must differ only in how they begin.
+// couldBeOne is a quick test that two ids with one digest pass if they are one person: two numbers must differ only in how they begin.
 func couldBeOne(a, b keyname.Name) bool {
 	short := strings.TrimLeft(string(appendDigits(nil, canonical(a))), "0")
 	long := strings.TrimLeft(string(appendDigits(nil, canonical(b))), "0")
@@ -163,7 +163,7 @@ func (m Matcher) same(a, b keyname.Name) bool {
 // A roster finds what is filed under a person, whichever way their id is spelt.
 type roster[T any] struct {
 	Matcher
-	byPrint map[uint64][]filed[T]
+	byDigest map[uint64][]filed[T]
 }
 
 type filed[T any] struct {
@@ -174,13 +174,13 @@ type filed[T any] struct {
 func newRoster[T any](m Matcher) roster[T] { return roster[T]{m, map[uint64][]filed[T]{}} }
 
 func (r roster[T]) add(id keyname.Name, value T) {
-	print := r.print(id)
-	r.byPrint[print] = append(r.byPrint[print], filed[T]{id, value})
+	digest := r.digest(id)
+	r.byDigest[digest] = append(r.byDigest[digest], filed[T]{id, value})
 }
 
 // find returns what is filed under that person.
 func (r roster[T]) find(id keyname.Name) (found []T) {
-	for _, f := range r.byPrint[r.print(id)] {
+	for _, f := range r.byDigest[r.digest(id)] {
 		if r.same(f.id, id) {
 			found = append(found, f.value)
 		}

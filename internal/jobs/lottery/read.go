@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 
+	"steward/internal/access"
 	"steward/internal/store"
 )
 
@@ -64,4 +65,34 @@ func (s *Service) Uploaded(ctx context.Context, l store.Lottery, id string) (sto
 // ReadUpload streams an uploaded file.
 func (s *Service) ReadUpload(ctx context.Context, upload store.Upload) io.ReadCloser {
 	return s.db.ReadBlob(ctx, upload.Content())
+}
+
+// RevisionOf returns the revision of a lottery that has these rules.
+func RevisionOf(l store.Lottery, rules Rules) access.Revision {
+	return access.NewRevision(l.ID, rules, l.Binding)
+}
+
+// checkRevision refuses a locked lottery whose rules have been changed since the actor saw them.
+func (s *Service) checkRevision(tx store.Tx, by access.Actor, l store.Lottery) error {
+	rules, err := s.Rules(tx, l)
+	if err != nil {
+		return err
+	}
+	return by.CheckRevision(RevisionOf(l, rules))
+}
+
+// checkRevision refuses a locked lottery whose rules have been changed since the actor saw them.
+// AwaitedLotteries returns the undrawn lotteries whose winners this one excludes. Its draw waits for theirs.
+func (s *Service) AwaitedLotteries(ctx context.Context, l store.Lottery) ([]store.Lottery, error) {
+	var awaited []store.Lottery
+	for _, id := range l.ExcludeWinnersOf {
+		other, err := s.db.Lottery(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		if other.State != store.Drawn {
+			awaited = append(awaited, other)
+		}
+	}
+	return awaited, nil
 }

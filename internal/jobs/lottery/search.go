@@ -47,7 +47,7 @@ func (s *Service) Search(ctx context.Context, l store.Lottery, text string) (Fou
 		return Found{}, err
 	}
 	m, id := MatcherFor(l), canonical(keyname.Name(strings.TrimSpace(text)))
-	part, print := strings.ToLower(string(id)), m.print(id)
+	part, digest := strings.ToLower(string(id)), m.digest(id)
 	var first []fair.Entrant
 	found := Found{Entrants: []FoundEntrant{}}
 	for some, err := range entered.people(m) {
@@ -56,7 +56,7 @@ func (s *Service) Search(ctx context.Context, l store.Lottery, text string) (Fou
 		}
 		for _, e := range some {
 			named := strings.Contains(strings.ToLower(string(e.ID)), part) || strings.Contains(strings.ToLower(e.Name), part)
-			if !named && (m.print(e.ID) != print || !m.same(e.ID, id)) {
+			if !named && (m.digest(e.ID) != digest || !m.same(e.ID, id)) {
 				continue
 			}
 			found.Count++
@@ -106,9 +106,9 @@ func (s *Service) entrantWithID(ctx context.Context, l store.Lottery, id keyname
 		return "", err
 	}
 	m := MatcherFor(l)
-	print := m.print(id)
+	digest := m.digest(id)
 	for _, e := range entrants {
-		if m.print(e.ID) == print && m.same(e.ID, id) {
+		if m.digest(e.ID) == digest && m.same(e.ID, id) {
 			return e.ID, nil
 		}
 	}

@@ -17,7 +17,7 @@ import (
 
 // Summarize implements runner.Summarizer.
 func (Drawer) Summarize(_ context.Context, o runner.Outcome[DrawParams, Result]) (s summary.Summary, _ error) {
-	page := summary.Link{Text: "lottery.open", Path: "/lotteries/" + o.Subject.ID(), Primary: true}
+	page := summary.Link{Text: "lottery.open", Path: "/lotteries/" + o.Subject.ID(), To: o.Subject.ID(), Primary: true}
 	if r := o.Result; r != nil {
 		page.Text = "lottery.see_winners"
 		s.Count("lottery.entrants", r.Entrants)
@@ -58,10 +58,10 @@ func (k Drawer) Announce(ctx context.Context, run store.Run, notice *runner.Noti
 
 // Summarize implements runner.Summarizer.
 func (Importer) Summarize(_ context.Context, o runner.Outcome[ImportParams, ImportResult]) (s summary.Summary, _ error) {
-	s.Links = []summary.Link{{Text: "lottery.back", Path: "/lotteries/" + o.Subject.ID(), Primary: true}}
+	s.Links = []summary.Link{{Text: "lottery.back", Path: "/lotteries/" + o.Subject.ID(), To: o.Subject.ID(), Primary: true}}
 	if r := o.Result; r != nil {
 		s.Figures = Figures(store.EntrantList{Added: r.Added, Repeated: r.Repeated, Rejected: r.Rejected})
-		s.Links = append(s.Links, summary.Link{Text: "lottery.see_receipt", Path: "/lotteries/" + o.Subject.ID() + "/lists/" + r.List})
+		s.Links = append(s.Links, summary.Link{Text: "lottery.see_receipt", Path: "/lotteries/" + o.Subject.ID() + "/lists/" + r.List, To: r.List})
 	}
 	return s, nil
 }

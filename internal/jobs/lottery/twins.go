@@ -27,17 +27,17 @@ type LookAlikes struct {
 
 const mostLookAlikes = 20
 
-// findTwins reads about so many entrants twice: to see which prints come more than once, and to compare the ids that have them.
+// findTwins reads about so many entrants twice: to see which digests come more than once, and to compare the ids that have them.
 func (m Matcher) findTwins(entrants entrantBatches, about int64) (twins, error) {
 	words := 1 << bits.Len64(uint64(about/2)) // 32 to 64 bits an entrant
 	once, again := make([]uint64, words), make([]uint64, words)
-	place := func(print uint64) (word int, bit uint64) { return int(print>>6) & (words - 1), 1 << (print & 63) }
+	place := func(digest uint64) (word int, bit uint64) { return int(digest>>6) & (words - 1), 1 << (digest & 63) }
 	for some, err := range entrants {
 		if err != nil {
 			return twins{}, err
 		}
 		for _, e := range some {
-			word, bit := place(m.print(e.ID))
+			word, bit := place(m.digest(e.ID))
 			again[word] |= once[word] & bit
 			once[word] |= bit
 		}
@@ -48,9 +48,9 @@ func (m Matcher) findTwins(entrants entrantBatches, about int64) (twins, error) 
 			return twins{}, err
 		}
 		for _, e := range some {
-			print := m.print(e.ID)
-			if word, bit := place(print); again[word]&bit != 0 {
-				suspects[print] = append(suspects[print], e)
+			digest := m.digest(e.ID)
+			if word, bit := place(digest); again[word]&bit != 0 {
+				suspects[digest] = append(suspects[digest], e)
 			}
 		}
 	}
@@ -63,7 +63,7 @@ func (m Matcher) findTwins(entrants entrantBatches, about int64) (twins, error) 
 	return found, nil
 }
 
-// compare sorts entrants who share a print into people.
+// compare sorts entrants who share a digest into people.
 func (t *twins) compare(m Matcher, group []fair.Entrant) {
 	const few = 16
 	if len(group) <= few {

@@ -79,3 +79,22 @@ func (s *Service) StopWaiting(ctx context.Context, by access.Actor, ref string) 
 	})
 	return run, err
 }
+
+// CallOff cancels a draw that is waiting and has not closed the entries, which leaves the lottery as it was.
+func (s *Service) CallOff(ctx context.Context, by access.Actor, ref string) error {
+	_, err := s.edit(ctx, ref, func(tx store.Tx, l *store.Lottery) error {
+		run, err := s.LatestDraw(tx, *l)
+		if err != nil {
+			return err
+		}
+		if err := CheckUndrawn(*l); err != nil {
+			return err
+		}
+		if l.State != store.Open {
+			return problem.New(problem.Conflict, "lottery.entries_closed", l.Name)
+		}
+		_, err = s.runs.Stop(tx, by, run.ID, runner.Cancel)
+		return err
+	})
+	return err
+}

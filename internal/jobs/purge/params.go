@@ -3,6 +3,7 @@ package purge
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"steward/internal/access"
@@ -92,6 +93,7 @@ func (k Kind) Plan(ctx context.Context, _ access.Actor, p *Params) (plan runner.
 		return plan, err
 	}
 	plan.Title, plan.Detail = p.title(), p.detail()
+	plan.DryRun, plan.Goal = p.DryRun, fmt.Sprintf("%#v", p.choice())
 	plan.Binding, err = k.Runs.Targets.Bind(p.Target)
 	p.Target = plan.Target
 	return plan, err

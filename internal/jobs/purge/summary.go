@@ -3,6 +3,7 @@ package purge
 import (
 	"context"
 	"io"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -25,7 +26,7 @@ func (Kind) Facts(p Params) []summary.Fact {
 	}
 	backup := summary.Fact{Label: "purge.backup", Text: "common.none"}
 	if p.Backup {
-		backup.Text = "purge.backup_kept"
+		backup.Text = "purge.backup_made"
 	}
 	return append(facts, limit, backup)
 }
@@ -38,7 +39,7 @@ func (p Params) ChoiceFacts() []summary.Fact {
 			facts = append(facts, fact)
 		}
 	}
-	add(p.FromRun != "", summary.Fact{Label: "purge.only", Text: "purge.only_listed", Path: "/runs/" + p.FromRun})
+	add(p.FromRun != "", summary.Fact{Label: "purge.only", Text: "purge.only_listed", Path: "/runs/" + p.FromRun, To: p.FromRun})
 	add(len(p.Patterns) > 0, summary.Fact{Label: message.New("count.patterns", len(p.Patterns)), Names: p.Patterns})
 	add(len(p.Prefixes) > 0, summary.Fact{Label: message.New("count.prefixes", len(p.Prefixes)), Names: p.Prefixes})
 	add(len(p.Excludes) > 0, summary.Fact{Label: "keyspace.except", Names: p.Excludes})
@@ -97,10 +98,13 @@ func (k Kind) summarizeBackup(ctx context.Context, run store.Run, s *summary.Sum
 		Link:     summary.Link{Text: "purge.undo", Path: "/runs/" + run.ID + "/undo", Command: "To undo it within 7 days: scheduler undo " + run.ID},
 		Question: "purge.undo_question",
 	}
+	if run.State == store.Paused {
+		undo.Question = message.Sentences(undo.Question, "purge.undo_cancels")
+	}
 	undoing := false
 	for _, latest := range undos {
 		undoing = runner.Active(latest.State)
-		undo.Text = "purge.undo_again"
+		undo.Text, undo.Path = "purge.undo_again", undo.Path+"?after="+latest.ID
 		s.Notes = append(s.Notes, noteOfUndo(latest))
 	}
 	expired, err := k.Store.BackupExpired(ctx, run.ID)
@@ -116,7 +120,11 @@ func (k Kind) summarizeBackup(ctx context.Context, run store.Run, s *summary.Sum
 		return err
 	}
 	bytes := humanize.Bytes(uint64(size))
-	s.Facts = append(s.Facts, summary.Fact{Label: "purge.backup_now", Text: message.Text(bytes)})
+	kept := message.New("purge.backup_size", bytes)
+	if runner.Finished(run.State) {
+		kept = message.New("purge.backup_until", bytes, message.Time(run.FinishedAt.Add(store.BackupLife).Truncate(time.Minute)))
+	}
+	s.Facts = append(s.Facts, summary.Fact{Label: "purge.backup_now", Text: kept})
 	if undoing {
 		return nil
 	}
@@ -145,7 +153,7 @@ func noteOfUndo(undo store.Run) summary.Note {
 
 // Summarize implements runner.Summarizer.
 func (Undo) Summarize(_ context.Context, o runner.Outcome[UndoParams, UndoResult]) (s summary.Summary, _ error) {
-	s.Links = []summary.Link{{Text: "purge.undone_purge", Path: "/runs/" + o.Subject.ID()}}
+	s.Links = []summary.Link{{Text: "purge.undone_purge", Path: "/runs/" + o.Subject.ID(), To: o.Subject.ID()}}
 	r := o.Result
 	if r == nil {
 		return s, nil

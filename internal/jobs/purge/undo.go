@@ -43,7 +43,7 @@ type (
 
 // Traits implements runner.Kind.
 func (Undo) Traits() runner.Traits {
-	return runner.Traits{Name: UndoName, Noun: "purge.undo_kind", Right: access.Manage, Heavy: true, Uses: []redisops.Use{
+	return runner.Traits{Name: UndoName, Noun: "purge.undo_kind", Right: access.Manage, Heavy: true, Sequel: "purge.undone", Uses: []redisops.Use{
 		undoUse,
 		{For: "purge.use_undo_room", Commands: []string{"INFO"}},
 	}}

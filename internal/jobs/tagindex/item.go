@@ -11,14 +11,22 @@ import (
 // ErrNoLiveSource is why an index that comes from a file cannot have single items refreshed.
 var ErrNoLiveSource = problem.New(problem.Conflict, "tagindex.no_live_source")
 
+// Refreshed is what a refresh did.
+type Refreshed struct {
+	Added      int64 `json:"added" public:"true" label:"common.added" doc:"Pairs of a tag and an item."`
+	Removed    int64 `json:"removed" public:"true" label:"tagindex.removed"`
+	Unreadable int64 `json:"unreadable,omitempty" public:"true" label:"tagindex.left_alone" doc:"Items left alone because their tags cannot be read."`
+	Untagged   int64 `json:"untagged,omitempty" public:"true" label:"tagindex.untagged" doc:"Items that are in no set, since the source lacks them or gives them no tag."`
+}
+
 // Refresh repairs some items without a rebuild. No set says which others hold
 // an item, so it scans for the tag sets once and asks each of them.
-func (x *Index) Refresh(ctx context.Context, ids []string) (Changes, error) {
+func (x *Index) Refresh(ctx context.Context, ids []string) (r Refreshed, _ error) {
 	if x.live == nil {
-		return nil, ErrNoLiveSource
+		return r, ErrNoLiveSource
 	}
 	if slices.Contains(ids, "") {
-		return nil, problem.Field("item", "tagindex.no_id")
+		return r, problem.Field("item", "tagindex.no_id")
 	}
 	var keys []string
 	var sizes []int64
@@ -27,7 +35,7 @@ func (x *Index) Refresh(ctx context.Context, ids []string) (Changes, error) {
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return r, err
 	}
 	var sets []string
 	foreign := map[string]bool{}
@@ -41,11 +49,11 @@ func (x *Index) Refresh(ctx context.Context, ids []string) (Changes, error) {
 	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
 	holds, err := x.client.Contain(ctx, sets, ids)
 	if err != nil {
-		return nil, err
+		return r, err
 	}
 	readings, err := x.live.read(ctx, ids)
 	if err != nil {
-		return nil, err
+		return r, err
 	}
 	items := make([]*item, len(ids))
 	for i, id := range ids {
@@ -55,7 +63,13 @@ func (x *Index) Refresh(ctx context.Context, ids []string) (Changes, error) {
 				it.pairs = append(it.pairs, pair{tag: key[len(x.prefix):], found: true, present: true})
 			}
 		}
-		tags, _ := x.source.tags(nil, readings[i])
+		tags, hasSay := x.source.tags(nil, readings[i])
+		switch {
+		case hasSay && len(tags) == 0:
+			r.Untagged++
+		case !hasSay && !readings[i].keep:
+			r.Unreadable++
+		}
 		for _, tag := range tags {
 			if !foreign[tag] && !slices.ContainsFunc(it.pairs, func(p pair) bool { return p.tag == tag }) {
 				it.pairs = append(it.pairs, pair{tag: tag})
@@ -64,7 +78,10 @@ func (x *Index) Refresh(ctx context.Context, ids []string) (Changes, error) {
 		items[i] = it
 	}
 	changes := Changes{}
-	return changes, x.settle(ctx, items, changes, redisops.Always)
+	err = x.settle(ctx, items, changes, redisops.Always)
+	total := changes.Total()
+	r.Added, r.Removed = total.Added, total.Removed
+	return r, err
 }
 
 // Retag adds and removes an item's tags, in its hash and in the sets, and returns the tags that it has then.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 
+	"steward/internal/access"
 	"steward/internal/store"
 )
 
@@ -15,7 +16,7 @@ func (s *Service) Get(ctx context.Context, ref string) (store.Index, error) {
 // All returns the saved indexes, by name.
 func (s *Service) All(ctx context.Context) ([]store.Index, error) { return s.db.Indexes(ctx) }
 
-// Rebuilt returns an index's latest successful rebuilds and dry runs with their results, newest first.
+// Rebuilt returns an index's latest successful rebuilds with their results, newest first.
 func (s *Service) Rebuilt(ctx context.Context, x store.Index, most int) ([]store.Run, error) {
 	return s.db.Results(ctx, x.AsSubject(), Kind, most)
 }
@@ -34,4 +35,23 @@ func (s *Service) SaveUpload(ctx context.Context, ref, filename string, content 
 // DeleteUpload removes a file that no run needs.
 func (s *Service) DeleteUpload(ctx context.Context, upload store.Upload) error {
 	return s.db.DeleteUpload(ctx, upload)
+}
+
+// RevisionOf returns the revision of an index and its schedule.
+func (s *Service) RevisionOf(ctx context.Context, x store.Index) (access.Revision, error) {
+	definition, err := s.DefinitionOf(ctx, x)
+	return access.NewRevision(x.ID, definition, x.Binding), err
+}
+
+// getAsSeen is Get that refuses an index which has been changed since the actor saw it.
+func (s *Service) getAsSeen(ctx context.Context, by access.Actor, ref string) (store.Index, error) {
+	x, err := s.Get(ctx, ref)
+	if err != nil {
+		return x, err
+	}
+	revision, err := s.RevisionOf(ctx, x)
+	if err != nil {
+		return x, err
+	}
+	return x, by.CheckRevision(revision)
 }

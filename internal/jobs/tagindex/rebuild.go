@@ -80,6 +80,7 @@ func (k Rebuilder) Plan(ctx context.Context, _ access.Actor, p *Params) (plan ru
 		return plan, err
 	}
 	plan.Detail, plan.Scope = message.New("tagindex.layout", *p.Prefix, p.Describe()), "tags "+*p.Prefix
+	plan.Goal, plan.DryRun = plan.Scope, p.DryRun
 	if p.DryRun {
 		plan.Title = message.New("tagindex.dry_run_title", plan.Title)
 	}

@@ -55,12 +55,11 @@ func (Refresher) Merge(into *RefreshParams, more RefreshParams) bool {
 }
 
 // Work implements runner.Kind.
-func (k Refresher) Work(ctx context.Context, a *runner.Attempt[runner.None, Change], p RefreshParams) error {
-	changes, err := k.Indexes.Refresh(ctx, p.Index, p.Items...)
+func (k Refresher) Work(ctx context.Context, a *runner.Attempt[runner.None, Refreshed], p RefreshParams) error {
+	r, err := k.Indexes.Refresh(ctx, p.Index, p.Items...)
 	if err != nil {
 		return err
 	}
-	total := changes.Total()
-	a.Report(1, "tagindex.refreshed", message.New("count.items", len(p.Items)), message.New("count.pairs", total.Added), total.Removed)
-	return a.SaveResult(ctx, total)
+	a.Report(1, "tagindex.refreshed", message.New("count.items", int64(len(p.Items))-r.Unreadable), message.New("count.pairs", r.Added), r.Removed)
+	return a.SaveResult(ctx, r)
 }

@@ -76,7 +76,7 @@ func TestTaggingAndRefreshingOneItem(t *testing.T) {
 		kit.Contains(t, fmt.Sprint(missing, comma), "no hash", "separator")
 
 		client.SAdd(ctx, "tag:stale", "text", "json")
-		kit.Equal(t, "the refresh", kit.Must(index.Refresh(ctx, []string{"text"}))(t).Total(), tagindex.Change{Added: 1, Removed: 1})
+		kit.Equal(t, "the refresh", kit.Must(index.Refresh(ctx, []string{"text"}))(t), tagindex.Refreshed{Added: 1, Removed: 1})
 		kit.Equal(t, "the sets", kit.Sets(t, client, "tag:"), sets{"2": {"text"}, "3": {"json", "numbers", "text"}, "stale": {"json"}})
 	})
 }

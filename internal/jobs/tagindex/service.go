@@ -132,7 +132,7 @@ func (s *Service) Save(ctx context.Context, by access.Actor, ref string, d Defin
 			return err
 		}
 		if ref != "" {
-			if x, err = s.db.Index(tx, ref); err != nil {
+			if x, err = s.getAsSeen(tx, by, ref); err != nil {
 				return err
 			}
 			if err := s.runs.Targets.CheckBinding(x.Binding); err != nil {
@@ -149,7 +149,7 @@ func (s *Service) Save(ctx context.Context, by access.Actor, ref string, d Defin
 		if err := s.db.SaveIndex(tx, x); err != nil {
 			return err
 		}
-		if err := s.saveJob(tx, by, x, d); err != nil {
+		if err := s.saveJob(tx, by.Unconditional(), x, d); err != nil {
 			return err
 		}
 		return s.db.Audit(tx, by, x.ID, "tagindex.audit_save", x.Name, x.Prefix, d.Describe())
@@ -274,7 +274,7 @@ func (s *Service) DefinitionOf(ctx context.Context, x store.Index) (Definition, 
 
 // Rebuild starts a run for a saved index. The file is read only if the source is one.
 func (s *Service) Rebuild(ctx context.Context, by access.Actor, ref string, p Params, filename string, file io.Reader) (store.Run, error) {
-	x, err := s.db.Index(ctx, ref)
+	x, err := s.getAsSeen(ctx, by, ref)
 	if err != nil {
 		return store.Run{}, err
 	}
@@ -296,10 +296,10 @@ func (s *Service) Rebuild(ctx context.Context, by access.Actor, ref string, p Pa
 }
 
 // Refresh repairs some items of a saved index.
-func (s *Service) Refresh(ctx context.Context, ref string, ids ...string) (Changes, error) {
+func (s *Service) Refresh(ctx context.Context, ref string, ids ...string) (Refreshed, error) {
 	x, err := s.Connect(ctx, ref)
 	if err != nil {
-		return nil, err
+		return Refreshed{}, err
 	}
 	return x.Refresh(ctx, ids)
 }
@@ -311,7 +311,13 @@ func (s *Service) Delete(ctx context.Context, by access.Actor, ref string) error
 		return err
 	}
 	return s.db.Audited(ctx, by, x.ID, message.New("tagindex.audit_delete", x.Name), func(tx store.Tx) error {
-		if err := s.deleteJobs(tx, by, x); err != nil {
+		if err := s.db.Lock(tx, "tag_indexes"); err != nil {
+			return err
+		}
+		if _, err := s.getAsSeen(tx, by, x.ID); err != nil {
+			return err
+		}
+		if err := s.deleteJobs(tx, by.Unconditional(), x); err != nil {
 			return err
 		}
 		if err := s.runs.Withdraw(tx, by, store.RunFilter{Subject: x.AsSubject()}, runner.Withdrawal{Reason: "tagindex.was_deleted"}); err != nil {

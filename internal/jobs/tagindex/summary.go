@@ -14,20 +14,20 @@ func (Rebuilder) Facts(p Params) []summary.Fact {
 	if p.Index == "" {
 		return nil
 	}
-	return []summary.Fact{{Label: "tagindex.index", Text: "tagindex.open_index", Path: "/indexes/" + p.Index}}
+	return []summary.Fact{{Label: "tagindex.index", Text: "tagindex.open_index", Path: "/indexes/" + p.Index, To: p.Index}}
 }
 
 // Summarize implements runner.Summarizer.
 func (Rebuilder) Summarize(_ context.Context, o runner.Outcome[Params, Result]) (s summary.Summary, _ error) {
 	if o.Params.Type == File && o.Halt == store.ByGuard && o.Needs == nil && o.Subject != "" { // its file cannot be read
 		s.Futile = true
-		s.Links = append(s.Links, summary.Link{Text: "tagindex.send_again", Path: "/indexes/" + o.Subject.ID(), Primary: true})
+		s.Links = append(s.Links, summary.Link{Text: "tagindex.send_again", Path: "/indexes/" + o.Subject.ID(), To: o.Subject.ID(), Primary: true})
 	}
 	r := o.Result
 	if r == nil {
 		return s, nil
 	}
-	if r.DryRun || r.Guard != "" {
+	if r.DryRun || r.Guard != "" || o.Halt == store.ByGuard { // a viewer's result has no Guard
 		s.Count("tagindex.would_add", r.ToAdd)
 		s.Count("tagindex.would_remove", r.ToRemove)
 		s.Table.Headings = []message.Message{"tagindex.tag", "tagindex.to_add", "tagindex.to_remove"}

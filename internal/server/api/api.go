@@ -137,7 +137,11 @@ func raw[I, O any](x api, op operation, handle func(context.Context, access.Acto
 		Description: "Roles: " + strings.Join(keyname.Convert[string](op.right), ", ") + ".", Tags: []string{strings.Split(route, "/")[1]},
 		RejectUnknownQueryParameters: true, RequestBody: file, DefaultStatus: op.status, SkipValidateBody: x.hot, MaxBodyBytes: MaxBody, BodyReadTimeout: time.Minute, Middlewares: huma.Middlewares{authorize},
 	}, func(ctx context.Context, in *I) (*O, error) {
-		out, err := handle(ctx, ctx.Value(actorKey{}).(access.Actor), in)
+		by := ctx.Value(actorKey{}).(access.Actor)
+		if conditional, ok := any(in).(interface{ saw() []access.Revision }); ok {
+			by.Saw = conditional.saw()
+		}
+		out, err := handle(ctx, by, in)
 		if err != nil {
 			return nil, describe(err)
 		}
@@ -146,6 +150,12 @@ func raw[I, O any](x api, op operation, handle func(context.Context, access.Acto
 }
 
 type body[T any] struct{ Body T }
+
+// posting is the input of a call with a name in its path and a JSON body.
+type posting[T any] struct {
+	Named
+	Body T
+}
 
 // call registers a call that answers with JSON.
 func call[I, T any](x api, op operation, handle func(context.Context, access.Actor, *I) (T, error)) {

@@ -59,7 +59,7 @@ func (x api) exclusions() {
 		Reason  string `json:"reason"`
 	}
 	act(x, operation{"POST /lotteries/{ref}/removals", "Take an entrant out, before entries close", access.Lotteries, 0},
-		func(ctx context.Context, by access.Actor, in *replacing[removal]) error {
+		func(ctx context.Context, by access.Actor, in *posting[removal]) error {
 			return x.Lotteries.Remove(ctx, by, in.Ref, keyname.Name(in.Body.Entrant), in.Body.Reason)
 		})
 

@@ -14,6 +14,7 @@ import (
 
 // Inbox is a saved inbox.
 type Inbox struct {
+	revised
 	ID string `json:"id"`
 	inbox.Spec
 	Trouble string       `json:"trouble,omitempty" doc:"Why it is stuck."`
@@ -30,7 +31,7 @@ type DeadLetter struct {
 }
 
 func inboxView(in store.Inbox) Inbox {
-	return Inbox{ID: in.ID, Spec: inbox.SpecOf(in), Trouble: in.Trouble.String()}
+	return Inbox{revised: revised{inbox.RevisionOf(in)}, ID: in.ID, Spec: inbox.SpecOf(in), Trouble: in.Trouble.String()}
 }
 
 func letterView(l store.DeadLetter) DeadLetter {
@@ -38,13 +39,13 @@ func letterView(l store.DeadLetter) DeadLetter {
 }
 
 func (x api) inboxes() {
-	call(x, operation{"POST /inboxes", "Make an inbox", access.Manage, http.StatusCreated},
+	callRevised(x, operation{"POST /inboxes", "Make an inbox", access.Manage, http.StatusCreated},
 		func(ctx context.Context, by access.Actor, in *body[inbox.Spec]) (Inbox, error) {
 			saved, err := x.Inboxes.Save(ctx, by, "", in.Body)
 			return inboxView(saved), err
 		})
 
-	call(x, operation{"PUT /inboxes/{ref}", "Replace an inbox", access.Manage, 0},
+	callRevised(x, operation{"PUT /inboxes/{ref}", "Replace an inbox", access.Manage, 0},
 		func(ctx context.Context, by access.Actor, in *replacing[inbox.Spec]) (Inbox, error) {
 			saved, err := x.Inboxes.Save(ctx, by, in.Ref, in.Body)
 			return inboxView(saved), err
@@ -56,7 +57,7 @@ func (x api) inboxes() {
 			return views(saved, err, inboxView)
 		})
 
-	call(x, operation{"GET /inboxes/{ref}", "Get an inbox, with the depth and throughput of each list", access.Manage, 0},
+	callRevised(x, operation{"GET /inboxes/{ref}", "Get an inbox, with the depth and throughput of each list", access.Manage, 0},
 		func(ctx context.Context, _ access.Actor, in *Named) (Inbox, error) {
 			saved, err := x.Inboxes.Get(ctx, in.Ref)
 			view := inboxView(saved)
@@ -68,7 +69,7 @@ func (x api) inboxes() {
 
 	act(x, operation{"DELETE /inboxes/{ref}", "Delete a disabled inbox", access.Manage, 0},
 		func(ctx context.Context, by access.Actor, in *struct {
-			Named
+			Changing
 			Abandon bool `query:"abandon" doc:"Delete it even if its Redis cannot be reached. A batch that it holds there is then not given back."`
 		},
 		) error {

@@ -13,6 +13,7 @@ import (
 
 // Index is a saved tag index.
 type Index struct {
+	revised
 	ID string `json:"id"`
 	tagindex.Definition
 }
@@ -22,17 +23,21 @@ func (x api) indexView(ctx context.Context, index store.Index, failure error) (I
 		return Index{}, failure
 	}
 	definition, err := x.Indexes.DefinitionOf(ctx, index)
-	return Index{index.ID, definition}, err
+	if err != nil {
+		return Index{}, err
+	}
+	revision, err := x.Indexes.RevisionOf(ctx, index)
+	return Index{revised{revision}, index.ID, definition}, err
 }
 
 func (x api) indexes() {
-	call(x, operation{"POST /indexes", "Save a tag index", access.Manage, http.StatusCreated},
+	callRevised(x, operation{"POST /indexes", "Save a tag index", access.Manage, http.StatusCreated},
 		func(ctx context.Context, by access.Actor, in *body[tagindex.Definition]) (Index, error) {
 			index, err := x.Indexes.Save(ctx, by, "", in.Body)
 			return x.indexView(ctx, index, err)
 		})
 
-	call(x, operation{"PUT /indexes/{ref}", "Replace a tag index", access.Manage, 0},
+	callRevised(x, operation{"PUT /indexes/{ref}", "Replace a tag index", access.Manage, 0},
 		func(ctx context.Context, by access.Actor, in *replacing[tagindex.Definition]) (Index, error) {
 			index, err := x.Indexes.Save(ctx, by, in.Ref, in.Body)
 			return x.indexView(ctx, index, err)
@@ -48,18 +53,20 @@ func (x api) indexes() {
 			return list, err
 		})
 
-	call(x, operation{"GET /indexes/{ref}", "Get a tag index", access.Manage, 0},
+	callRevised(x, operation{"GET /indexes/{ref}", "Get a tag index", access.Manage, 0},
 		func(ctx context.Context, _ access.Actor, in *Named) (Index, error) {
 			index, err := x.Indexes.Get(ctx, in.Ref)
 			return x.indexView(ctx, index, err)
 		})
 
 	act(x, operation{"DELETE /indexes/{ref}", "Forget a tag index. Its sets stay.", access.Manage, 0},
-		func(ctx context.Context, by access.Actor, in *Named) error { return x.Indexes.Delete(ctx, by, in.Ref) })
+		func(ctx context.Context, by access.Actor, in *Changing) error {
+			return x.Indexes.Delete(ctx, by, in.Ref)
+		})
 
 	call(x, operation{"POST /indexes/{ref}/rebuild", "Rebuild now. For a file source, the body is the file.", access.Manage, http.StatusCreated},
 		func(ctx context.Context, by access.Actor, in *struct {
-			Named
+			Changing
 			File
 			DryRun bool `query:"dry_run"`
 		},
@@ -115,8 +122,7 @@ func (x api) items() {
 			Named
 			Item string `path:"item"`
 		},
-		) (tagindex.Change, error) {
-			changes, err := x.Indexes.Refresh(ctx, in.Ref, in.Item)
-			return changes.Total(), err
+		) (tagindex.Refreshed, error) {
+			return x.Indexes.Refresh(ctx, in.Ref, in.Item)
 		})
 }

@@ -34,6 +34,7 @@ type JobSpec struct {
 
 // Job is a saved job.
 type Job struct {
+	revised
 	ID string `json:"id"`
 	JobOptions
 	Kind   string          `json:"kind"`
@@ -47,7 +48,8 @@ func (x api) jobView(j store.Job, failure error) (Job, error) {
 	}
 	spec, err := x.Schedule.SpecOf(j)
 	return Job{
-		ID: j.ID, Kind: j.Kind, Params: json.RawMessage(spec.Params), NextAt: j.NextAt.Time,
+		revised: revised{schedule.RevisionOf(j)},
+		ID:      j.ID, Kind: j.Kind, Params: json.RawMessage(spec.Params), NextAt: j.NextAt.Time,
 		JobOptions: JobOptions{Name: j.Name, Cron: j.Cron, Zone: j.Zone, Disabled: !j.Enabled, Events: j.Events, SkipMissed: j.SkipMissed, NotifySuccess: j.NotifySuccess},
 	}, err
 }
@@ -61,23 +63,17 @@ func (x api) saveJob(ctx context.Context, by access.Actor, ref string, s JobSpec
 
 // ChangingJob is in the path and query of a call that may stop a job's runs.
 type ChangingJob struct {
-	Named
+	Changing
 	Running schedule.Running `query:"running" enum:"stop,finish" default:"stop" doc:"What becomes of a run in progress if the job is deleted, disabled or given other work."`
 }
 
-// replacing is the input of a PUT.
-type replacing[T any] struct {
-	Named
-	Body T
-}
-
 func (x api) jobs() {
-	call(x, operation{"POST /jobs", "Save a job", access.Manage, http.StatusCreated},
+	callRevised(x, operation{"POST /jobs", "Save a job", access.Manage, http.StatusCreated},
 		func(ctx context.Context, by access.Actor, in *body[JobSpec]) (Job, error) {
 			return x.saveJob(ctx, by, "", in.Body, schedule.StopRunning)
 		})
 
-	call(x, operation{"PUT /jobs/{ref}", "Replace a job, keeping its history", access.Manage, 0},
+	callRevised(x, operation{"PUT /jobs/{ref}", "Replace a job, keeping its history", access.Manage, 0},
 		func(ctx context.Context, by access.Actor, in *struct {
 			ChangingJob
 			Body JobSpec
@@ -96,7 +92,7 @@ func (x api) jobs() {
 			return list, err
 		})
 
-	call(x, operation{"GET /jobs/{ref}", "Get a job", access.Manage, 0},
+	callRevised(x, operation{"GET /jobs/{ref}", "Get a job", access.Manage, 0},
 		func(ctx context.Context, _ access.Actor, in *Named) (Job, error) {
 			return x.jobView(x.Schedule.Get(ctx, in.Ref))
 		})
@@ -111,7 +107,7 @@ func (x api) jobs() {
 	}
 	call(x, operation{"POST /jobs/{ref}/run", "Run a job now. The call merges into a run that has not started.", access.Manage, http.StatusCreated},
 		func(ctx context.Context, by access.Actor, in *struct {
-			Named
+			Changing
 			Body *arguments
 		},
 		) (runner.View, error) {

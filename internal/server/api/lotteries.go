@@ -30,6 +30,7 @@ type LotterySummary struct {
 
 // Lottery is a lottery in full. Its seed is only in its record.
 type Lottery struct {
+	revised
 	LotterySummary
 	Rules       lottery.Rules  `json:"rules"`
 	Tally       *lottery.Tally `json:"tally,omitempty" doc:"Before the draw, if the linked set can be reached."`
@@ -95,7 +96,9 @@ func (x api) lotteryAfter(ctx context.Context, ref string, failure error) (Lotte
 		}
 		v.Places = append(v.Places, place)
 	}
-	if v.Rules, err = x.Lotteries.Rules(ctx, l); err != nil || l.State != store.Drawn {
+	v.Rules, err = x.Lotteries.Rules(ctx, l)
+	v.revision = lottery.RevisionOf(l, v.Rules)
+	if err != nil || l.State != store.Drawn {
 		return v, err
 	}
 	_, excluded, err := x.Lotteries.Reviewed(ctx, l)
@@ -122,13 +125,13 @@ func (x api) erasure(ctx context.Context, l store.Lottery) (string, error) {
 }
 
 func (x api) lotteries() {
-	call(x, operation{"POST /lotteries", "Make a lottery", access.Lotteries, http.StatusCreated},
+	callRevised(x, operation{"POST /lotteries", "Make a lottery", access.Lotteries, http.StatusCreated},
 		func(ctx context.Context, by access.Actor, in *body[lottery.Rules]) (Lottery, error) {
 			l, err := x.Lotteries.Create(ctx, by, in.Body)
 			return x.lotteryAfter(ctx, l.ID, err)
 		})
 
-	call(x, operation{"PUT /lotteries/{ref}", "Replace the rules of an undrawn lottery", access.Lotteries, 0},
+	callRevised(x, operation{"PUT /lotteries/{ref}", "Replace the rules of an undrawn lottery", access.Lotteries, 0},
 		func(ctx context.Context, by access.Actor, in *replacing[lottery.Rules]) (Lottery, error) {
 			l, err := x.Lotteries.Update(ctx, by, in.Ref, in.Body)
 			return x.lotteryAfter(ctx, l.ID, err)
@@ -140,18 +143,18 @@ func (x api) lotteries() {
 			return views(list, err, lotterySummary)
 		})
 
-	call(x, operation{"GET /lotteries/{ref}", "Get a lottery", access.Lotteries, 0},
+	callRevised(x, operation{"GET /lotteries/{ref}", "Get a lottery", access.Lotteries, 0},
 		func(ctx context.Context, _ access.Actor, in *Named) (Lottery, error) {
 			return x.lotteryAfter(ctx, in.Ref, nil)
 		})
 
 	act(x, operation{"DELETE /lotteries/{ref}", "Delete an undrawn lottery", access.Lotteries, 0},
-		func(ctx context.Context, by access.Actor, in *Named) error {
+		func(ctx context.Context, by access.Actor, in *Changing) error {
 			return x.Lotteries.Delete(ctx, by, in.Ref)
 		})
 
 	call(x, operation{"POST /lotteries/{ref}/draw", "Draw now, or get the draw that is under way", access.Lotteries, http.StatusCreated},
-		func(ctx context.Context, by access.Actor, in *Named) (runner.View, error) {
+		func(ctx context.Context, by access.Actor, in *Changing) (runner.View, error) {
 			return runView(x.Lotteries.StartDraw(ctx, by, in.Ref, runner.Request{}))
 		})
 
@@ -163,7 +166,7 @@ func (x api) lotteries() {
 		Public bool `json:"public"`
 	}
 	call(x, operation{"POST /lotteries/{ref}/publish", "Turn the public page on or off", access.Lotteries, 0},
-		func(ctx context.Context, by access.Actor, in *replacing[publication]) (Lottery, error) {
+		func(ctx context.Context, by access.Actor, in *posting[publication]) (Lottery, error) {
 			l, err := x.Lotteries.Publish(ctx, by, in.Ref, in.Body.Public)
 			return x.lotteryAfter(ctx, l.ID, err)
 		})
@@ -172,13 +175,13 @@ func (x api) lotteries() {
 		Language string `json:"language" doc:"en or zh-Hans; empty for the visitor's."`
 	}
 	call(x, operation{"POST /lotteries/{ref}/language", "Choose the language of the public page, the reveal and the certificate", access.Lotteries, 0},
-		func(ctx context.Context, by access.Actor, in *replacing[languageChoice]) (Lottery, error) {
+		func(ctx context.Context, by access.Actor, in *posting[languageChoice]) (Lottery, error) {
 			l, err := x.Lotteries.SetLanguage(ctx, by, in.Ref, in.Body.Language)
 			return x.lotteryAfter(ctx, l.ID, err)
 		})
 
 	call(x, operation{"POST /lotteries/{ref}/forfeits", "Pass a winner's prize to the next reserve", access.Lotteries, 0},
-		func(ctx context.Context, by access.Actor, in *replacing[lottery.Forfeiture]) (Lottery, error) {
+		func(ctx context.Context, by access.Actor, in *posting[lottery.Forfeiture]) (Lottery, error) {
 			return x.lotteryAfter(ctx, in.Ref, x.Lotteries.Forfeit(ctx, by, in.Ref, in.Body))
 		})
 
@@ -204,7 +207,7 @@ func (x api) lotteries() {
 func (x api) entrants() {
 	x.exclusions()
 	act(x.unvalidated(), operation{"POST /lotteries/{ref}/entrants", "Join. The entry is on disk before the answer; joining twice is one entry.", access.Lotteries, 0},
-		func(ctx context.Context, _ access.Actor, in *replacing[entry]) error {
+		func(ctx context.Context, _ access.Actor, in *posting[entry]) error {
 			if in.Body.fault != nil {
 				return in.Body.fault
 			}

@@ -5,9 +5,9 @@ import (
 	"encoding/json"
 	"net/http"
 	"strconv"
+	"time"
 
 	"steward/internal/access"
-	"steward/internal/problem"
 	"steward/internal/runner"
 	"steward/internal/store"
 )
@@ -36,18 +36,27 @@ func (x api) runs() {
 
 	call(x, operation{"GET /runs", "List runs, newest first", access.Anyone, 0},
 		func(ctx context.Context, by access.Actor, in *struct {
-			State store.State `query:"state" enum:"queued,running,paused,succeeded,failed,cancelled"`
-			Kinds []string    `query:"kind"`
-			Job   string      `query:"job" doc:"The id or name of a saved job."`
+			State  store.State `query:"state" enum:"queued,running,paused,succeeded,failed,cancelled"`
+			Kinds  []string    `query:"kind"`
+			Job    string      `query:"job" doc:"The id or name of a saved job."`
+			Target string      `query:"target"`
+			Actor  string      `query:"started_by"`
+			DryRun string      `query:"dry_run" enum:"true,false"`
+			From   time.Time   `query:"from" doc:"Runs made at this time or later."`
+			Until  time.Time   `query:"until" doc:"Runs made before this time."`
+			Text   string      `query:"q" doc:"Text in the title or the detail."`
 			Paging
 		},
 		) ([]runner.View, error) {
-			if job, err := x.Schedule.Get(ctx, in.Job); err == nil { // otherwise it may be the id of a deleted one
-				in.Job = job.ID
-			} else if !problem.Is(err, problem.NotFound) {
+			job, err := x.Schedule.IDOf(ctx, in.Job)
+			if err != nil {
 				return nil, err
 			}
-			return x.Runs.Views(ctx, by, store.RunFilter{State: in.State, Kinds: in.Kinds, JobID: in.Job}, in.page())
+			filter := store.RunFilter{State: in.State, Kinds: in.Kinds, JobID: job, Target: in.Target, Actor: in.Actor, From: in.From, Until: in.Until, Text: in.Text}
+			if in.DryRun != "" {
+				filter.DryRun = new(in.DryRun == "true")
+			}
+			return x.Runs.Views(ctx, by, filter, in.page())
 		})
 
 	call(x, operation{"GET /runs/{ref}", "Get a run. A viewer gets only its state and counts.", access.Anyone, 0},
