@@ -3,6 +3,7 @@ package migrations
 import (
 	"context"
 	"database/sql"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -53,6 +54,9 @@ func asFollowed(expression string) (string, error) {
 			}
 		}
 		fields[i] = strings.Join(items, ",")
+		if slices.ContainsFunc(items[1:], func(item string) bool { return item == "*" || item == "?" || item == "*/1" }) { // a star counted wherever it stood
+			fields[i] = "*"
+		}
 	}
 	if _, err := calendar.Parse(strings.Join(fields, " "), ""); err != nil { // its day never comes, and it ran on its weekdays alone
 		fields[2] = "*"

@@ -20,3 +20,6 @@ CREATE INDEX stopped_runs ON runs (state, finished_at, id) WHERE state = 'failed
 -- In schema 5 an inbox that posted to a hook turned its notifications off, unless an admin had chosen.
 INSERT INTO hooks (name, slack, notify)
 SELECT DISTINCT hook, FALSE, FALSE FROM inboxes WHERE hook <> '' AND hook NOT IN (SELECT name FROM hooks);
+
+-- The region that a list's phone numbers were compared in for its receipt. Schema 5 compared them as written.
+ALTER TABLE lists ADD COLUMN region TEXT NOT NULL DEFAULT 'none';

@@ -132,7 +132,7 @@ func (c drawCommand) enter(ctx context.Context, a *app.App, prizes []store.Prize
 	}
 	defer file.Close()
 	by, name := command.Operator(), store.Text(filepath.Base(c.File))
-	l, err := a.Lotteries.Create(ctx, by, lottery.Rules{Name: lottery.OneOffName(name), Prizes: prizes, Reserves: c.Reserves, Region: c.Region})
+	l, err := a.Lotteries.Create(ctx, by, lottery.Rules{Name: lottery.OneOffName(name, "UTC"), Prizes: prizes, Reserves: c.Reserves, Region: c.Region})
 	if err != nil {
 		return l, err
 	}
@@ -181,12 +181,12 @@ func checkLookAlikes(ctx context.Context, a *app.App, l store.Lottery) error {
 	review, err := a.Lotteries.ReviewOf(ctx, l)
 	for _, alike := range review.LookAlikes {
 		ids := strings.Join(keyname.Texts(alike.IDs), ", ")
-		if alike.Numbers {
-			return problem.Flag("region", "Nothing was drawn, because these may be one phone number: %s. Give their country, as in --region US, or --region none.", ids)
-		}
-		fmt.Fprintln(os.Stderr, "These differ only by letter case, and count as different entrants:", ids)
+		fmt.Fprintln(os.Stderr, "These look alike, and count as different entrants:", ids)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return review.CheckNumbers(l)
 }
 
 type verifyCommand struct {

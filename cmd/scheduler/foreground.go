@@ -99,7 +99,7 @@ func verdict(run store.Run) error {
 	case run.State == store.Paused && run.Halt != store.ByGuard || run.State == store.Failed && run.Fraction > 0 && run.Checkpoint != "" && runner.Allows(run, runner.Resume):
 		next = "\nTo go on: scheduler resume " + run.ID
 	}
-	return fmt.Errorf("run %s: %s. %s%s", run.ID, run.State, run.Error, next)
+	return fmt.Errorf("run %s: %s. %s%s", run.ID, run.State, command.Say(run.Error), next)
 }
 
 // showProgress keeps a bar on a terminal, and elsewhere prints a line now and then.

@@ -105,7 +105,7 @@ func confirm(ctx context.Context, a *app.App, p *purge.Params) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(os.Stderr, "On %s (%s): %s %s\n", preview.Target, preview.Address, preview.Summary, preview.Hint)
+	fmt.Fprintf(os.Stderr, "On %s (%s): %s %s\n", preview.Target, preview.Address, preview.Summary, command.Say(preview.Hint))
 	mention(preview.TooLarge, "Too large to back up, and so left in place: %s.")
 	for _, spared := range preview.Spared {
 		fmt.Fprintf(os.Stderr, "The exclude %s spares %s.\n", spared.Exclude, words.Number(spared.Count))

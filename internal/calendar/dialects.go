@@ -17,6 +17,9 @@ func otherDialect(fields []string) error {
 		return nil
 	}
 	equivalent := strings.ToUpper(strings.ReplaceAll(strings.Join(five, " "), "?", "*"))
+	if step, stepped := strings.CutPrefix(fields[0], "*/"); stepped && dialect != "Jenkins" && dialect != "Amazon EventBridge" {
+		return problem.Field("cron", "calendar.seconds_step", dialect, step)
+	}
 	return problem.Field("cron", "calendar.other_dialect", dialect, equivalent)
 }
 

@@ -49,7 +49,7 @@ func (c Choice) Expression() (string, error) {
 
 func within(text string, least, most int) bool {
 	n, err := strconv.Atoi(text)
-	return err == nil && least <= n && n <= most
+	return err == nil && text[0] != '+' && least <= n && n <= most
 }
 
 // Choose is the inverse of Expression.

@@ -2,6 +2,7 @@ package command
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -20,6 +21,24 @@ var flagsFor = map[message.Message]string{
 	"tagindex.no_database":  "--source NAME=URL",
 	"notify.no_hook":        "--hook NAME=URL",
 	"calendar.zone_inside":  "--zone",
+
+	// These reach the terminal as the reason why a run stopped, which has no field.
+	"lottery.needs_region":      "--region",
+	"tagindex.choose_id_column": "--id-column",
+	"table.bad_encoding":        "--encoding",
+	"table.which_sheet":         "--sheet",
+	"table.ask_hidden":          "--hidden-rows",
+	"purge.hint_byte_escapes":   "--patterns-from",
+}
+
+// Say puts a message into words, with the flag that could put it right if there is one.
+func Say(m message.Message) string {
+	for _, id := range slices.Sorted(maps.Keys(flagsFor)) {
+		if m.Has(id) {
+			return fmt.Sprintf("%s (%s)", m, flagsFor[id])
+		}
+	}
+	return m.String()
 }
 
 // withFlag adds to a refusal the flag that could put it right. Messages name none, since pages and the API show them too.

@@ -1,7 +1,12 @@
 // Package glob matches names as Redis's SCAN MATCH does, byte for byte.
 package glob
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
 
 // Pattern is a compiled glob. Every string is a valid glob.
 type Pattern struct {
@@ -152,3 +157,19 @@ var escaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]
 
 // Escape returns the glob that matches s and nothing else.
 func Escape(s string) string { return escaper.Replace(s) }
+
+var escapedPair = regexp.MustCompile(`(?s)\\.`)
+
+// WithLiteralBackslashes doubles each backslash that stands before a letter or a digit. There it does
+// nothing, and was most likely meant as itself, as in App\Models.
+func WithLiteralBackslashes(pattern string) string {
+	if !strings.Contains(pattern, `\`) {
+		return pattern
+	}
+	return escapedPair.ReplaceAllStringFunc(pattern, func(pair string) string {
+		if next := rune(pair[1]); next < utf8.RuneSelf && (unicode.IsLetter(next) || unicode.IsDigit(next)) {
+			return `\` + pair
+		}
+		return pair
+	})
+}

@@ -98,3 +98,11 @@ func FuzzMatch(f *testing.F) {
 		kit.Equal(t, "matches", matching(glob.Compile(pattern).Match, []string{name}), redis(t, pattern, name))
 	})
 }
+
+func TestOnlyABackslashThatDoesNothingIsDoubled(t *testing.T) {
+	for pattern, want := range map[string]string{`App\Models\*`: `App\\Models\*`, `App\\Models`: `App\\Models`, `a\\\b\`: `a\\\\b\`} {
+		if got := glob.WithLiteralBackslashes(pattern); got != want {
+			t.Errorf("%s became %s, not %s", pattern, got, want)
+		}
+	}
+}

@@ -85,6 +85,11 @@ func (c Choice) checkNames() error {
 	if at := slices.IndexFunc(c.Excludes, hasLooseSpace); at >= 0 {
 		return problem.Field("excludes", "keyspace.spaced_exclude", c.Excludes[at])
 	}
+	for _, exclude := range c.Excludes {
+		if meant := glob.WithLiteralBackslashes(string(exclude)); meant != string(exclude) {
+			return problem.Field("excludes", "keyspace.backslash_exclude", string(exclude), meant)
+		}
+	}
 	return nil
 }
 

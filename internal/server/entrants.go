@@ -35,7 +35,7 @@ type uploadPage struct {
 	Lottery store.Lottery
 	Name    message.Message
 	Table   *table.Table
-	Unsure  bool // of the header
+	Remarks []message.Message
 	// Question is what has to be answered before anyone can be added.
 	Question *problem.Error
 	Entries  []lottery.Entry
@@ -86,7 +86,10 @@ func (page *uploadPage) read(f *form, content io.Reader) error {
 		return err
 	}
 	defer t.Close()
-	page.Table, page.Unsure = t, t.Doubt != nil && api.Problem(t.Doubt).Field == "header_row"
+	page.Table = t
+	if t.Doubt != nil && api.Problem(t.Doubt).Field == "header_row" {
+		page.Remarks = []message.Message{message.New("lottery.header_unsure", t.Header.Number)}
+	}
 	t.Doubt = nil // the page shows it
 	columns.Sheet, columns.Header = t.Sheet, cmp.Or(t.Header.Number, table.NoHeader)
 	if !slices.Contains(t.Columns(), columns.ID) { // the first look, or another sheet
@@ -102,6 +105,7 @@ func (page *uploadPage) read(f *form, content io.Reader) error {
 	if err := f.encode(columns, ""); err != nil {
 		return err
 	}
+	page.Remarks = slices.Compact(append(page.Remarks, columns.Remarks(t, m)...))
 	if question != nil {
 		return question
 	}
@@ -143,6 +147,9 @@ type receiptPage struct {
 	Remarks []lottery.Remark
 	More    bool
 }
+
+// OtherRegion reports whether its repeats were found by other rules than hold now.
+func (p receiptPage) OtherRegion() bool { return p.List.Region != lottery.MatcherFor(p.Lottery).Region }
 
 func (p lotteryPages) receipt(r *request) error {
 	l, list, err := p.Lotteries.List(r.ctx, r.ref(), r.Param("list"))

@@ -149,7 +149,7 @@ func lotteryForms() []formCase {
 		{route: "/lotteries/:ref/draw", reach: on("lottery-open", "Draw now…"), button: "Draw now", shows: "Reveal on a big screen", stale: "Reveal on a big screen"},
 		{route: "/lotteries/:ref/stop-waiting", reach: after(waiting, on("waiting", "Draw without them…")), button: "Draw without them", shows: "from 1 entrant", stale: "from 1 entrant"},
 		{route: "/lotteries/:ref/forfeit", reach: on("lottery-drawn", "Forfeit…", "[name=reason]", "Moved away"), button: "Record the forfeit", shows: "Moved away", stale: "Moved away"},
-		{route: "/lotteries/:ref/erase", reach: on("lottery-drawn", "Erase the entrant data…"), button: "Erase the entrant data", shows: "was erased on", stale: "was erased on"},
+		{route: "/lotteries/:ref/erase", reach: on("lottery-drawn", "Erase the entrant data…"), button: "Erase the entrant data", shows: "was erased on"},
 	}
 }
 

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -225,6 +224,6 @@ func (drawJobForm) fill(f *form, params store.Doc) error {
 
 func (drawJobForm) read(f *form, _ store.Doc) (store.Doc, error) {
 	return store.NewDoc(lottery.DrawParams{Set: keyname.Name(f.Get("set")), Target: f.target(), Prizes: f.prizes(), Reserves: f.number("reserves"),
-		Region: cmp.Or(strings.TrimSpace(f.Get("region")), lottery.RegionOf(f.Get("zone"))),
+		Region: strings.TrimSpace(f.Get("region")),
 	})
 }

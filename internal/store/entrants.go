@@ -13,6 +13,7 @@ type EntrantList struct {
 	ID, LotteryID string
 	Name          message.Message
 	FromSet       bool
+	Region        string // that its phone numbers were compared in for its receipt
 
 	Entrants, Tickets         int64 // of the list by itself
 	Added, Repeated, Rejected int64 // rows, given the entrants that the lottery had before

@@ -196,6 +196,9 @@ func (s *Service) Decide(ctx context.Context, l store.Lottery, giveUp, commit Co
 	if len(list.Entrants) == 0 {
 		return s.giveUp(ctx, l.ID, giveUp)
 	}
+	if err := list.Review.CheckNumbers(l); err != nil && l.OneOff {
+		return err
+	}
 	record, err := s.draw(ctx, l.Seed, list.List)
 	if err != nil {
 		return err

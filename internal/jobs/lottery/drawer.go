@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"steward/internal/access"
+	"steward/internal/calendar"
 	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/redisops"
@@ -53,7 +54,7 @@ func (k Drawer) Plan(ctx context.Context, by access.Actor, p *DrawParams) (runne
 	} else if p.Winners != 0 {
 		return runner.Plan{}, problem.Field("winners", "lottery.winners_or_prizes")
 	}
-	rules := rulesFor(*p, "Draw")
+	rules := rulesFor(*p, "Draw", "UTC")
 	binding, err := k.Lotteries.Check(ctx, by, store.Lottery{}, &rules)
 	p.Target, p.Revision = binding.Target, 0
 	return runner.Plan{Title: "lottery.draw", Detail: message.New("lottery.from_set", p.Set), Binding: binding, Scope: fmt.Sprintf("set %q", p.Set)}, err
@@ -62,14 +63,18 @@ func (k Drawer) Plan(ctx context.Context, by access.Actor, p *DrawParams) (runne
 // Prizes is one tier for that many winners.
 func Prizes(winners int) []store.Prize { return []store.Prize{{Name: "Winner", Quantity: winners}} }
 
-// OneOffName names a lottery that nobody has named.
-func OneOffName(title string) string {
+// OneOffName names a lottery that nobody has named, with the time in a zone.
+func OneOffName(title, zoneName string) string {
+	zone, err := calendar.Zone(zoneName)
+	if err != nil { // the lottery is refused for that
+		zone = time.UTC
+	}
 	id := store.NewID()
-	return fmt.Sprintf("%.150s, %s UTC (%s)", title, time.Now().UTC().Format("2 Jan 2006 15:04"), id[len(id)-5:])
+	return fmt.Sprintf("%.150s, %s (%s)", title, time.Now().In(zone).Format("2006-01-02 15:04 MST"), id[len(id)-5:])
 }
 
-func rulesFor(p DrawParams, title string) Rules {
-	return Rules{Name: OneOffName(title), Prizes: p.Prizes, Reserves: p.Reserves, Set: p.Set, Target: p.Target, Region: p.Region, OneOff: true}
+func rulesFor(p DrawParams, title, zone string) Rules {
+	return Rules{Name: OneOffName(title, zone), Prizes: p.Prizes, Reserves: p.Reserves, Set: p.Set, Target: p.Target, Zone: zone, Region: p.Region, OneOff: true}
 }
 
 // Work implements runner.Kind. Each stage leaves its mark on the lottery, from which the next attempt goes on.
@@ -135,8 +140,12 @@ func (k Drawer) create(ctx context.Context, a *drawAttempt, p DrawParams) (id st
 	if size == 0 {
 		return "", problem.New(problem.Conflict, "lottery.empty_set", p.Set)
 	}
+	job, err := k.Lotteries.db.Job(ctx, a.Run.JobID) // whose zone, and with it the region, is the lottery's
+	if err != nil && !problem.Is(err, problem.NotFound) {
+		return "", err
+	}
 	err = a.Save(ctx, drawStep{Write: func(tx store.Tx) error {
-		l, err := k.Lotteries.Create(tx, a.Starter(), rulesFor(p, a.Run.Title.String()))
+		l, err := k.Lotteries.Create(tx, a.Starter(), rulesFor(p, a.Run.Title.String(), job.Zone))
 		id = l.ID
 		if err != nil {
 			return err

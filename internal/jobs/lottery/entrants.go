@@ -3,6 +3,7 @@ package lottery
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"steward/internal/fair"
 	"steward/internal/glob"
@@ -66,7 +67,7 @@ func (s *Service) KeptKeys(ctx context.Context) ([]string, error) {
 	return globs, nil
 }
 
-// readSet returns the members of the linked set, as exact bytes.
+// readSet returns the members of the linked set, as exact bytes. A blank one is nobody.
 func (s *Service) readSet(ctx context.Context, l store.Lottery) ([]fair.Entrant, error) {
 	if l.SetKey == "" {
 		return nil, nil
@@ -86,6 +87,7 @@ func (s *Service) readSet(ctx context.Context, l store.Lottery) ([]fair.Entrant,
 	err = client.Steadily(ctx, func(redisops.Nodes) error {
 		return client.ReadSets(ctx, []string{string(l.SetKey)}, []int64{size}, func(_ int, page []string) { members = append(members, page...) })
 	})
+	members = slices.DeleteFunc(members, func(id string) bool { return strings.TrimFunc(id, invisible) == "" })
 	return sortedEntrants(members), err
 }
 

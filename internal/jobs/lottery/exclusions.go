@@ -21,9 +21,16 @@ type bar struct {
 	removed bool
 }
 
-// covers reports whether a bar is for an entrant with the same digest. Who types an exclusion may not know the letter case of an id.
+// covers reports whether a bar is for an entrant with the same digest. Who types an exclusion may not know the letter
+// case of an id, nor whether its number is a valid one in the lottery's region.
 func (b bar) covers(m Matcher, id keyname.Name) bool {
-	return m.same(b.id, id) || !b.removed && strings.EqualFold(string(canonical(b.id)), string(canonical(id)))
+	if same := m.same(b.id, id); same || b.removed {
+		return same
+	}
+	if digits := longDigits(id); digits != "" && m.Region != NoRegion {
+		return digits == longDigits(b.id)
+	}
+	return strings.EqualFold(string(canonical(b.id)), string(canonical(id)))
 }
 
 func cells(line string) []string {
@@ -99,14 +106,13 @@ func (s *Service) earlierWinners(ctx context.Context, l store.Lottery) (bars []b
 	return bars, nil
 }
 
-// barsForWinners gives phone numbers in their international form, since the lottery that bars them may have another region.
+// barsForWinners gives phone numbers with their country's code and without, since the lottery that bars them may have another region.
 func (s *Service) barsForWinners(ctx context.Context, won store.Lottery) (bars []bar, _ error) {
 	places, err := s.db.Places(ctx, won.ID)
 	reason, m := message.New("lottery.won_other", won.Name), MatcherFor(won)
 	for _, p := range Winners(places) {
-		bars = append(bars, bar{id: p.Entrant, reason: reason})
-		if key := m.key(p.Entrant); key != p.Entrant {
-			bars = append(bars, bar{id: key, reason: reason})
+		for _, id := range slices.Compact([]keyname.Name{p.Entrant, m.key(p.Entrant), m.national(p.Entrant)}) {
+			bars = append(bars, bar{id: id, reason: reason})
 		}
 	}
 	return bars, err

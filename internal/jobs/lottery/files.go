@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"steward/internal/keyname"
 	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/store"
@@ -77,21 +78,34 @@ func (r Remark) Outcome() message.Message {
 	return "lottery.repeated"
 }
 
-// WriteEntrants writes those whom Entered returns, as CSV and as they are read.
+// WriteEntrants writes those whom Entered returns, as CSV and as they are read. If some may not win, a last column says why.
 func (s *Service) WriteEntrants(ctx context.Context, l store.Lottery, language *message.Language, w io.Writer) error {
+	review, err := s.ReviewOf(ctx, l)
+	if err != nil {
+		return err
+	}
+	reasons := map[keyname.Name]message.Message{}
+	for _, exclusion := range review.Excluded {
+		reasons[exclusion.Entrant] = exclusion.Reason
+	}
+	header := language.SayEach("lottery.entrant", "lottery.person_name", "lottery.weight", "lottery.excluded")
+	if len(reasons) == 0 {
+		header = header[:3]
+	}
 	lists, failure := s.db.Lists(ctx, l.ID)
 	if failure != nil {
 		return failure
 	}
 	entrants := s.stored(ctx, l, lists).people(MatcherFor(l))
-	err := table.WriteCSV(w, func(yield func([]string) bool) {
-		if !yield(language.SayEach("lottery.entrant", "common.name", "lottery.weight")) {
+	err = table.WriteCSV(w, func(yield func([]string) bool) {
+		if !yield(header) {
 			return
 		}
 		for some, err := range entrants {
 			failure = err
 			for _, e := range some {
-				if !yield([]string{e.ID.String(), e.Name, strconv.FormatInt(e.Weight, 10)}) {
+				row := []string{e.ID.String(), e.Name, strconv.FormatInt(e.Weight, 10), language.Say(reasons[e.ID])}
+				if !yield(row[:len(header)]) {
 					return
 				}
 			}

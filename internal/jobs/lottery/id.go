@@ -46,9 +46,9 @@ func CleanID(text string) (id keyname.Name, fault message.Message) {
 	return keyname.Name(text), ""
 }
 
-// bareAddress drops what a link or a mail program puts around an address, lest one person count as two.
+// bareAddress drops what a link, a mail program or a sentence puts around an address, lest one person count as two.
 func bareAddress(text string) string {
-	for _, marks := range [][2]string{{"'", "'"}, {"<", ">"}, {"mailto:", ""}} {
+	for _, marks := range [...][2]string{{"", "."}, {"'", "'"}, {`"`, `"`}, {"<", ">"}, {"mailto:", ""}} {
 		if strings.HasPrefix(text, marks[0]) && strings.HasSuffix(text, marks[1]) {
 			text = text[len(marks[0]) : len(text)-len(marks[1])]
 		}

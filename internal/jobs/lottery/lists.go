@@ -18,7 +18,7 @@ import (
 func (s *Service) Import(ctx context.Context, by access.Actor, l store.Lottery, name message.Message, entries iter.Seq2[Entry, error],
 	commit func(context.Context, store.EntrantList, func(store.Tx) error) error,
 ) (store.EntrantList, error) {
-	list := store.EntrantList{ID: store.NewID(), LotteryID: l.ID, Name: name, CreatedAt: store.Now()}
+	list := store.EntrantList{ID: store.NewID(), LotteryID: l.ID, Name: name, Region: MatcherFor(l).Region, CreatedAt: store.Now()}
 	count, err := s.writeList(ctx, l, &list, entries)
 	if err != nil {
 		return list, errors.Join(err, s.dropBlobs(context.WithoutCancel(ctx), list))

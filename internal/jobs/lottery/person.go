@@ -5,6 +5,7 @@ import (
 	"hash/maphash"
 	"strings"
 	"sync"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/nyaruka/phonenumbers"
@@ -67,12 +68,17 @@ const (
 	longestTail = 9
 )
 
-// canonical is the form in which a list would hold an id. A member of a set is exact bytes, but Ana@example.com there is still Ana.
+// canonical is the form in which a list would hold an id. A member of a set is exact bytes, but Ana@example.com
+// there is still Ana, and so is Ana <ana@example.com>.
 func canonical(id keyname.Name) keyname.Name {
 	if isPlain(string(id)) {
 		return id
 	}
-	clean, _ := CleanID(string(id))
+	text := strings.TrimSpace(string(id))
+	if at := strings.LastIndexByte(text, '<'); at > 0 && strings.HasSuffix(text, ">") && strings.Contains(text[at:], "@") {
+		text = text[at:]
+	}
+	clean, _ := CleanID(text)
 	return cmp.Or(clean, id)
 }
 
@@ -87,24 +93,41 @@ func isPlain(id string) bool {
 		capitals = capitals || 'A' <= c && c <= 'Z'
 		address = address || c == '@'
 	}
-	return id != "" && id[0] != '=' && (!address || !capitals && id[0] != '\'' && id[0] != '<' && !strings.HasPrefix(id, "mailto:"))
+	return id != "" && id[0] != '=' && (!address || !capitals && bareAddress(id) == id && id[len(id)-1] != '>')
 }
 
 // appendDigits appends the digits of an id that is written as a phone number could be. For any other it returns nil.
 func appendDigits(digits []byte, id keyname.Name) []byte {
-	for i := 0; i < len(id); i++ {
-		switch c := id[i]; {
+	text := strings.TrimPrefix(string(id), "tel:")
+	if whole, fraction, found := strings.Cut(text, "."); found && (fraction == "0" || fraction == "00") { // as a spreadsheet shows a number
+		text = whole
+	}
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
 		case '0' <= c && c <= '9' && len(digits) < longestPhone:
 			digits = append(digits, c)
-		case i > 0 && strings.HasPrefix(string(id[i:]), "(0)"): // +44 (0)20…
+		case i > 0 && strings.HasPrefix(text[i:], "(0)"): // +44 (0)20…
 			i += 2
-		case c == ' ' || c == '-' || c == '.' || c == '(' || c == ')' || c == '+' && len(digits) == 0:
+		case strings.IndexByte(" -.,/()", c) >= 0 || c == '+' && len(digits) == 0:
 		default:
-			return nil
+			r, size := utf8.DecodeRuneInString(text[i:])
+			if c < utf8.RuneSelf || !unicode.Is(unicode.Dash, r) {
+				return nil
+			}
+			i += size - 1
 		}
 	}
 	if len(digits) < shortestPhone {
 		return nil
+	}
+	return digits
+}
+
+// longDigits returns the digits of an id that is a long number, without its leading zeros, and otherwise "".
+func longDigits(id keyname.Name) string {
+	digits := strings.TrimLeft(string(appendDigits(nil, canonical(id))), "0")
+	if len(digits) < longestTail {
+		return ""
 	}
 	return digits
 }
@@ -115,16 +138,29 @@ func (m Matcher) phone(id keyname.Name) keyname.Name {
 	if digits == nil || m.Region == NoRegion {
 		return ""
 	}
-	number, err := phonenumbers.Parse(string(id), m.Region)
+	plus := ""
+	if strings.Contains(string(id), "+") {
+		plus = "+"
+	}
+	number, err := phonenumbers.Parse(plus+string(digits), m.Region)
 	if err != nil || !phonenumbers.IsValidNumber(number) {
 		return ""
 	}
 	// A short run of digits is as likely a staff number. It is a phone's only if it is written as one is dialled.
 	dialled := phonenumbers.NormalizeDigitsOnly(phonenumbers.Format(number, phonenumbers.NATIONAL))
-	if len(strings.TrimLeft(string(digits), "0")) < longestTail && !strings.Contains(string(id), "+") && string(digits) != dialled {
+	if len(strings.TrimLeft(string(digits), "0")) < longestTail && plus == "" && string(digits) != dialled {
 		return ""
 	}
 	return keyname.Name(phonenumbers.Format(number, phonenumbers.E164))
+}
+
+// national returns a phone number without its country's code, and any other id as it is.
+func (m Matcher) national(id keyname.Name) keyname.Name {
+	number, err := phonenumbers.Parse(string(m.phone(canonical(id))), "")
+	if err != nil {
+		return id
+	}
+	return keyname.Name(phonenumbers.GetNationalSignificantNumber(number))
 }
 
 // key is the same for just those ids that are one person. For a phone number it takes 15 µs, so it is asked only where digests agree.

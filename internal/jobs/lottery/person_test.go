@@ -10,7 +10,9 @@ import (
 	"steward/internal/app"
 	"steward/internal/jobs/lottery"
 	"steward/internal/keyname"
+	"steward/internal/message"
 	"steward/internal/problem"
+	"steward/internal/schedule"
 	"steward/internal/store"
 	kit "steward/internal/testkit"
 )
@@ -23,13 +25,15 @@ func TestWhoIsOnePerson(t *testing.T) {
 		ids          string
 		want         []string
 	}{
-		"a number in four spellings": {"America/Chicago", "", "312-555-0107|(312) 555-0107|+1 312 555 0107|3125550107|3125550108", []string{"312-555-0107×1", "3125550108×1"}},
-		"the region of the zone":     {"Asia/Shanghai", "", "139 0000 0001|13900000001|+8613900000001|008613900000001", []string{"139 0000 0001×1"}},
-		"a region of its own":        {"UTC", "gb", "07400 123456|7400123456|+44 (0)7400 123456", []string{"07400 123456×1"}},
-		"two countries":              {"Asia/Shanghai", "", "13125550107|+13125550107", []string{"+13125550107×1", "13125550107×1"}},
-		"staff numbers":              {"Europe/Berlin", "", "0030123|30123|3012345|003012345", []string{"0030123×1", "003012345×1", "30123×1", "3012345×1"}},
-		"no phone numbers":           {"Asia/Shanghai", "none", "13900000001|139-0000-0001", []string{"139-0000-0001×1", "13900000001×1"}},
-		"letter case":                {"UTC", "", "xY1|Xy1|I@x.test|i@X.test", []string{"Xy1×1", "i@x.test×1", "xY1×1"}},
+		"a number in four spellings":    {"America/Chicago", "", "312-555-0107|(312) 555-0107|+1 312 555 0107|3125550107|3125550108", []string{"312-555-0107×1", "3125550108×1"}},
+		"a number as programs write it": {"America/Chicago", "", "312–555–0107|312‑555‑0107|3125550107.0|tel:+13125550107|312/555-0107", []string{"312–555–0107×1"}},
+		"an address in a sentence":      {"UTC", "", "i@x.test|i@x.test.|<i@x.test>.", []string{"i@x.test×1"}},
+		"the region of the zone":        {"Asia/Shanghai", "", "139 0000 0001|13900000001|+8613900000001|008613900000001", []string{"139 0000 0001×1"}},
+		"a region of its own":           {"UTC", "gb", "07400 123456|7400123456|+44 (0)7400 123456", []string{"07400 123456×1"}},
+		"two countries":                 {"Asia/Shanghai", "", "13125550107|+13125550107", []string{"+13125550107×1", "13125550107×1"}},
+		"staff numbers":                 {"Europe/Berlin", "", "0030123|30123|3012345|003012345", []string{"0030123×1", "003012345×1", "30123×1", "3012345×1"}},
+		"no phone numbers":              {"Asia/Shanghai", "none", "13900000001|139-0000-0001", []string{"139-0000-0001×1", "13900000001×1"}},
+		"letter case":                   {"UTC", "", "xY1|Xy1|I@x.test|i@X.test", []string{"Xy1×1", "i@x.test×1", "xY1×1"}},
 	} {
 		l := d.create(lottery.Rules{Zone: c.zone, Region: c.region}, "")
 		list := d.Enter(l, "entrant\n"+strings.ReplaceAll(c.ids, "|", "\n"))
@@ -152,4 +156,35 @@ func TestAForfeitPassesOverAReserveWhoHasSinceWonElsewhere(t *testing.T) {
 	forfeit.Successor = new(3)
 	kit.OK(t, d.Lotteries.Forfeit(ctx, kit.Admin, l.ID, forfeit))
 	kit.Equal(t, "the winner", lottery.Winners(kit.Must(d.Store.Places(ctx, l.ID))(t))[0].Entrant, reserves[1].Entrant)
+}
+
+func TestNobodyWinsTwiceFromASetThatNobodyLooksOver(t *testing.T) {
+	t.Parallel()
+	r, ctx := kit.StartRedis(t), t.Context()
+	d := desk{kit.New(t, r.URL), t}
+	r.Run("SADD", "lottery:w", "13900000001", "+8613900000001", "ana@x.test", "Ana <ana@x.test>", "", "  ")
+	params := lottery.DrawParams{Set: "lottery:w", Winners: 6}
+	refused := d.Try(lottery.DrawKind, params)
+	kit.Says(t, refused.Error, "lottery.needs_region")
+	kit.Equal(t, "the reason names an entrant", strings.Contains(refused.Error.String(), "13900000001"), false)
+
+	job := kit.Must(d.Schedule.Save(ctx, kit.Admin, "", schedule.Spec{Name: "weekly", Kind: lottery.DrawKind, Params: kit.Doc(params), Zone: "Asia/Shanghai"}))(t)
+	d.Work()
+	drawn := d.Await(kit.Must(d.Schedule.Run(ctx, kit.Admin, job.ID, nil))(t).ID, store.Succeeded)
+	kit.Equal(t, "winners", len(kit.Result[lottery.Result](t, drawn).Winners), 2)
+}
+
+func TestANumberOfAnotherCountryIsPointedOutAndExcluded(t *testing.T) {
+	t.Parallel()
+	d := desk{kit.New(t), t}
+	earlier := d.create(lottery.Rules{Region: "CN"}, "")
+	d.Enter(earlier, "phone\n+8613900000002")
+	d.Do(lottery.DrawKind, lottery.DrawParams{Lottery: earlier.ID})
+	l := d.create(lottery.Rules{Region: "US", Exclude: []string{"+447400123456"}, ExcludeWinnersOf: []string{earlier.ID}}, "")
+	d.Enter(l, "phone\n13900000001\n139 0000 0001\n139 0000 0002\n447400123456\nAnn 312-555-0107")
+	kit.Equal(t, "who may win", d.current(l), []string{"139 0000 0001×1", "13900000001×1"})
+	kit.Equal(t, "look-alikes", len(kit.Must(d.Lotteries.ReviewOf(t.Context(), l))(t).LookAlikes), 1)
+	var download strings.Builder
+	kit.OK(t, d.Lotteries.WriteEntrants(t.Context(), l, message.English, &download))
+	kit.Contains(t, &download, "Excluded", "Won")
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"steward/internal/fair"
 	"steward/internal/keyname"
@@ -22,7 +23,7 @@ type Review struct {
 
 // Rows returns the excluded, and then the exclusions that match nobody, as a table with a header.
 func (r Review) Rows(language *message.Language) [][]string {
-	rows := [][]string{language.SayEach("lottery.entrant", "common.name", "lottery.reason")}
+	rows := [][]string{language.SayEach("lottery.entrant", "lottery.person_name", "lottery.reason")}
 	for _, e := range r.Excluded {
 		rows = append(rows, []string{e.Entrant.String(), e.Name, language.Say(e.Reason)})
 	}
@@ -30,6 +31,19 @@ func (r Review) Rows(language *message.Language) [][]string {
 		rows = append(rows, []string{id, "", language.Say("lottery.matches_nobody")})
 	}
 	return rows
+}
+
+// CheckNumbers refuses a draw that nobody has been able to look over, if only a region could say whether two ids are one person.
+func (r Review) CheckNumbers(l store.Lottery) error {
+	at := slices.IndexFunc(r.LookAlikes, func(alike LookAlikes) bool { return alike.Numbers })
+	if at < 0 || MatcherFor(l).Region != "" {
+		return nil
+	}
+	masks := keyname.Texts(r.LookAlikes[at].IDs)
+	for i, id := range masks { // the reason goes into notifications
+		masks[i] = Mask(id)
+	}
+	return problem.Field("region", "lottery.needs_region", strings.Join(masks, ", "))
 }
 
 // aftermath is what a draw keeps beside its record.

@@ -34,10 +34,18 @@ func (s *Service) Current(ctx context.Context, l store.Lottery) (Roll, error) {
 		return Roll{}, err
 	}
 	roll := Roll{List: fair.List{Prizes: l.Prizes, Reserves: l.Reserves, Excluded: []keyname.Name{}, Entrants: merger.apply(entrants)}, spellings: merger.spellings}
-	roll.Review.LookAlikes = found.alike
 	roll.Review.Excluded, roll.Review.Unmatched = m.exclude(roll.Entrants, bars)
 	for _, exclusion := range roll.Review.Excluded {
 		roll.Excluded = append(roll.Excluded, exclusion.Entrant)
+	}
+	for _, alike := range found.alike {
+		alike.IDs = slices.DeleteFunc(alike.IDs, func(id keyname.Name) bool {
+			_, excluded := slices.BinarySearch(roll.Excluded, id)
+			return excluded
+		})
+		if len(alike.IDs) > 1 {
+			roll.Review.LookAlikes = append(roll.Review.LookAlikes, alike)
+		}
 	}
 	ahead := roll.Excluded // both are in byte order
 	roll.Entrants = slices.DeleteFunc(roll.Entrants, func(e fair.Entrant) bool {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"iter"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -27,8 +28,8 @@ type Entry struct {
 
 // Entries reads the rows of an open table.
 func (c Columns) Entries(t *table.Table, m Matcher) (iter.Seq2[Entry, error], error) {
-	if err := checkShape(t); err != nil {
-		return nil, err
+	if t.Doubt != nil {
+		return nil, t.Doubt
 	}
 	if err := c.Settle(t, m); err != nil {
 		return nil, err
@@ -60,7 +61,9 @@ func (c Columns) Entries(t *table.Table, m Matcher) (iter.Seq2[Entry, error], er
 				e.Fault = "lottery.row_overflows"
 			case total.MatchString(text):
 				e.Fault = totalRow
-			case uniform && isWords(text):
+			case m.hasNameAndNumber(text):
+				e.Fault = "lottery.id_number_and_more"
+			case uniform && isWords(text) && text[0] != '@':
 				e.Fault = "lottery.id_unlike"
 			case weight >= 0:
 				e.Weight, e.Fault = readWeight(row.Exact(weight))
@@ -72,21 +75,34 @@ func (c Columns) Entries(t *table.Table, m Matcher) (iter.Seq2[Entry, error], er
 	}, nil
 }
 
-// checkShape refuses a table whose rows may not be the entrants.
-func checkShape(t *table.Table) error {
-	if t.Doubt != nil {
-		return t.Doubt
+// checkRows refuses entrants who have been typed side by side.
+func checkRows(t *table.Table) error {
+	if t.Header.Number > 0 || len(t.Head) != 1 {
+		return nil
 	}
-	if t.Header.Number == 0 && len(t.Head) == 1 && strings.Count(strings.Join(t.Head[0].Cells, ""), "@") > 1 {
+	cells := t.Head[0].Cells
+	numbers := slices.DeleteFunc(slices.Clone(cells), func(cell string) bool { return longDigits(keyname.Name(cell)) == "" })
+	if strings.Count(strings.Join(cells, ""), "@") > 1 || len(numbers) > 1 && len(numbers) == len(cells) {
 		return problem.Field("file", "lottery.one_row")
 	}
 	return nil
 }
 
+var endsInNumber = regexp.MustCompile(`\pL[ :,]+([+(]?[0-9][0-9 ().-]{6,})$`)
+
+// hasNameAndNumber reports whether an id is some words and then a phone number, which would hide that number from every comparison.
+func (m Matcher) hasNameAndNumber(id string) bool {
+	if !strings.Contains(id, " ") || !strings.ContainsFunc(id, unicode.IsLetter) {
+		return false
+	}
+	match := endsInNumber.FindStringSubmatch(id)
+	return match != nil && m.phone(keyname.Name(match[1])) != ""
+}
+
 // Under these headings a word is an id like any other.
 var wordsHeading = table.Headings("username", "user", "login", "name", "entrant", "参与者")
 
-var total = regexp.MustCompile(`(?i)^((grand |sub)?totals?|[合总總][计計]) ?:?$`)
+var total = regexp.MustCompile(`(?i)^((grand |sub)?totals?|[合总總][计計])( ?:?|[ :]+[0-9]+)$`)
 
 // isWords reports whether an id is neither an e-mail address nor something like a number or a code.
 func isWords(id string) bool {

@@ -126,7 +126,7 @@ func TestSheetRows(t *testing.T) {
 		{"comma after the id", "email,name\nu@x.test,Rao, Uma\n", "email", []string{"u@x.test"}},
 		{"comma before the id", "name,email\nRao, Uma,u@x.test\n", "email", []string{"!2" + shifted}},
 		{"first row in doubt", "Ida,3\nTom,1\n", "1", []string{"error: Row 1 may be a header or data"}},
-		{"one row of addresses", "i@x.test; t@x.test\n", "1", []string{"error: The addresses are all in one row"}},
+		{"one row of addresses", "i@x.test; t@x.test\n", "1", []string{"error: The entrants are all in one row"}},
 		{"two likely columns", "email,phone\ni@x.test,5550001\n", "", []string{"error: Choose the column"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -202,5 +202,20 @@ func TestSheetWorkbookAsStored(t *testing.T) {
 	const uncalculated = `!8 the number of tickets "#UNCALCULATED!"`
 	for hidden, rest := range map[string][]string{"": {"error: Row 7 is hidden"}, table.SkipHidden: {uncalculated}, table.KeepHidden: {"a4", uncalculated}} {
 		sheetWant(t, file.String(), lottery.Columns{Options: table.Options{HiddenRows: hidden}}, slices.Concat(shown, rest)...)
+	}
+}
+
+func TestASheetInDoubtIsAskedAbout(t *testing.T) {
+	t.Parallel()
+	for file, want := range map[string][]string{
+		"Name,Instagram,Referred by\nAnn,@ann,z@x.test\nBo,@bo,z@x.test": {"error: "},
+		"Member,Shop contact\nM001,z@x.test\nM002,z@x.test":              {"error: "},
+		"Email,Tickets bought\na@x.test,4\nb@x.test,2":                   {"error: The column Tickets bought may say"},
+		"Email,Ticket count\na@x.test,4\nb@x.test,2":                     {"a@x.test*4", "b@x.test*2"},
+		"Instagram handle\n@ann\n@bo\nTotal 2":                           {"@ann", "@bo", "!4 "},
+		"id\n000042\n+13125550107\n@ann\nx@x.test":                       {"000042", "+13125550107", "@ann", "x@x.test"},
+		"13600000001，13600000002，13600000003":                            {"error: The entrants are all in one row"},
+	} {
+		sheetWant(t, file, lottery.Columns{}, want...)
 	}
 }

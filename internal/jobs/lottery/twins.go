@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"slices"
 	"strings"
+	"unicode"
 
 	"steward/internal/fair"
 	"steward/internal/keyname"
@@ -19,7 +20,7 @@ type twins struct {
 	alike []LookAlikes
 }
 
-// LookAlikes are ids that differ only by letter case or, where no region says that they are phone numbers, by how a number is written.
+// LookAlikes are ids that differ only by letter case or, where the region does not make them phone numbers, by how a number is written.
 type LookAlikes struct {
 	IDs     []keyname.Name `json:"ids"`
 	Numbers bool           `json:"numbers,omitempty"`
@@ -93,11 +94,13 @@ func (t *twins) compare(m Matcher, group []fair.Entrant) {
 
 func (m Matcher) lookAlike(a, b keyname.Name) bool {
 	a, b = canonical(a), canonical(b)
-	if digits := appendDigits(nil, a); digits != nil {
-		written := strings.ContainsAny(string(a+b), "+ -.(")
-		return m.Region == "" && written && len(digits) >= longestTail && couldBeOne(a, b)
+	if appendDigits(nil, a) == nil {
+		return strings.EqualFold(string(a), string(b))
 	}
-	return strings.EqualFold(string(a), string(b))
+	first, second := longDigits(a), longDigits(b)
+	written := strings.ContainsFunc(string(a+b), func(r rune) bool { return !unicode.IsDigit(r) })
+	nested := first != "" && second != "" && (strings.HasSuffix(first, second) || strings.HasSuffix(second, first))
+	return m.Region != NoRegion && written && nested && (m.phone(a) == "" || m.phone(b) == "")
 }
 
 // A merger makes one entrant of each person's spellings.

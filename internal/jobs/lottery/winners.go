@@ -72,7 +72,7 @@ func NewStanding(l store.Lottery, places []store.Place) Standing {
 
 // Rows returns a lottery's places as a table with a header, for export.
 func Rows(l store.Lottery, places []store.Place, language *message.Language) [][]string {
-	rows := [][]string{language.SayEach("lottery.prize", "lottery.entrant", "common.name", "common.status", "lottery.order", "lottery.note")}
+	rows := [][]string{language.SayEach("lottery.prize", "lottery.entrant", "lottery.person_name", "common.status", "lottery.order", "lottery.note")}
 	add := func(p store.Place, prize string, status, note message.Message) {
 		rows = append(rows, []string{prize, p.Entrant.String(), p.Name, language.Say(status), strconv.Itoa(p.Position), language.Say(note)})
 	}

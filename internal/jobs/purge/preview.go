@@ -214,10 +214,7 @@ func (p Preview) summary(count func(int64) message.Message) message.Message {
 	}
 }
 
-var (
-	byteEscape     = regexp.MustCompile(`\\x[0-9a-fA-F]{2}`)
-	needlessEscape = regexp.MustCompile(`\\\w`)
-)
+var byteEscape = regexp.MustCompile(`\\x[0-9a-fA-F]{2}`)
 
 // Hint gives the likely cause when nothing matches.
 func (p Params) Hint(protected int64) message.Message {
@@ -235,9 +232,9 @@ func (p Params) Hint(protected int64) message.Message {
 	for _, name := range p.Patterns {
 		switch pattern := string(name); {
 		case byteEscape.MatchString(pattern):
-			return message.New("purge.hint_byte_escapes", name)
-		case needlessEscape.MatchString(strings.ReplaceAll(pattern, `\\`, "")):
-			return message.New("purge.hint_backslashes", needlessEscape.ReplaceAllString(pattern, `\$0`))
+			return message.New("purge.hint_byte_escapes", strings.Trim(pattern, `"`))
+		case glob.WithLiteralBackslashes(pattern) != pattern:
+			return message.New("purge.hint_backslashes", glob.WithLiteralBackslashes(pattern))
 		case pattern[0] == '^' || strings.Contains(pattern, ".*") || strings.HasSuffix(pattern, "$"):
 			return message.New("purge.hint_regex", name)
 		case placeholder.MatchString(pattern):

@@ -98,6 +98,7 @@ func TestRefusals(t *testing.T) {
 		`{"patterns": ["*"]}`: "purge.unbounded", `{"patterns": ["a", "?*"]}`: "purge.unbounded", `{"patterns": ["[a-z]*"]}`: "purge.unbounded",
 		`{"patterns": ["a"], "regex": "("}`: "keyspace.bad_regex", `{"patterns": ["a"], "max": 0}`: "purge.bad_cap", `{"patterns": ["a"], "exclude": ["b"]}`: "runner.bad_params",
 		`{"patterns": ["a*"], "excludes": ["ab* "]}`:                            "keyspace.spaced_exclude",
+		`{"patterns": ["a*"], "excludes": ["App\\Models*"]}`:                    "keyspace.backslash_exclude",
 		`{"patterns": ["a"], "members_of": "k", "backup": true}`:                "purge.members_backup",
 		kit.Doc(matching(slices.Repeat(names{"a"}, keyspace.MaxPatterns+1)...)): "keyspace.too_many",
 		kit.Doc(matching(keyname.Name(strings.Repeat("a", 4097)))):              "keyspace.long_name",
