@@ -1,7 +1,7 @@
 # Tools and extra servers are kept outside the checkout and outside go.mod.
 CACHE   ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/steward
-LINT    := $(CACHE)/golangci-lint-v2.15.0/golangci-lint
-NFPM    := $(CACHE)/nfpm-v2.48.0/nfpm
+LINT    := $(CACHE)/golangci-lint-v2.16.0/golangci-lint
+NFPM    := $(CACHE)/nfpm-v2.49.1/nfpm
 REDIS8  := $(CACHE)/redis8/bin/redis-server
 VALKEY  := $(CACHE)/valkey9/bin/valkey-server
 COMPOSE := $(CACHE)/compose/bin/docker-compose
@@ -58,10 +58,10 @@ snapshot: ## Keep a database of this VERSION, which later versions must open
 	gzip -9n internal/store/testdata/$(VERSION).db
 
 $(LINT):
-	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.16.0
 
 $(NFPM):
-	GOBIN=$(@D) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
+	GOBIN=$(@D) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.49.1
 
 $(AXE):
 	npm install --silent --prefix $(CACHE)/axe axe-core@4

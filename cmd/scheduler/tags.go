@@ -39,10 +39,9 @@ func (c reindexCommand) Run(ctx context.Context, a *app.App) error {
 	if given := c.Hashes + c.Query + c.Prune; given+c.File+c.Index == "" || given != "" && c.File != "" {
 		return problem.Flag("source", "Give one source: --hashes, --file, --query, --prune or --index.")
 	}
-	p := tagindex.Params{Index: c.Index, Options: c.options(), DryRun: c.DryRun, Layout: tagindex.Layout{Target: c.On, Prefix: c.Prefix, Source: tagindex.Source{
+	p := tagindex.Params{Index: c.Index, Options: c.options(), DryRun: c.DryRun, Target: c.On, Prefix: c.Prefix,
 		Hashes: c.Hashes, Field: c.Field, Database: c.Database, Query: c.Query, Items: c.Prune,
-		IDColumn: c.IDColumn, TagsColumn: c.TagsColumn, Separator: c.Separator, FoldCase: c.FoldCase,
-	}}}
+		IDColumn: c.IDColumn, TagsColumn: c.TagsColumn, Separator: c.Separator, FoldCase: c.FoldCase}
 	if c.File == "" {
 		_, err := start(ctx, a, c.output, tagindex.Kind, p)
 		return err

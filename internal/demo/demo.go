@@ -112,7 +112,7 @@ func (d *Demo) setUp(ctx context.Context) error {
 		Prizes: []store.Prize{{Name: "Weekend for two", Quantity: 1}, {Name: "Linen set", Quantity: 3}, {Name: "Gift card", Quantity: 8}},
 	})
 	_, indexErr := d.Indexes.Save(ctx, by, "", tagindex.Definition{
-		Name: "products", Cron: "0 3 * * *", Layout: tagindex.Layout{Source: tagindex.Source{Hashes: "product:*", Field: "tags"}},
+		Name: "products", Cron: "0 3 * * *", Hashes: "product:*", Field: "tags",
 	})
 	_, inboxErr := d.Inboxes.Save(ctx, by, "", inbox.Spec{Name: "events", Lists: []string{"queue:urgent", "queue:normal", "queue:slow"}})
 	return errors.Join(lotteryErr, indexErr, inboxErr,

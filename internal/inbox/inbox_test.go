@@ -89,7 +89,7 @@ func TestBadItemsBecomeDeadLettersAndTheRestGoOn(t *testing.T) {
 	kit.OnEachEngine(t, func(t *testing.T, settings app.Settings) {
 		r := newRig(t, settings, inbox.Spec{})
 		r.saveJob("closed", false)
-		kit.Must(r.Indexes.Save(t.Context(), kit.Admin, "", tagindex.Definition{Name: "products", Layout: tagindex.Layout{Source: tagindex.Source{Hashes: "product:*", Field: "tags"}}}))(t)
+		kit.Must(r.Indexes.Save(t.Context(), kit.Admin, "", tagindex.Definition{Name: "products", Hashes: "product:*", Field: "tags"}))(t)
 		r.redis.Run("MSET", "user:1:a", 1, "user:12:a", 1, "user:*:a", 1, "user:7:a", 1)
 		r.redis.Run("HSET", "product:p1", "tags", "new")
 		bad := [][2]string{

@@ -79,7 +79,7 @@ func TestASourceThatIsLockedOrDownHoldsUpNothingAndLosesNothing(t *testing.T) {
 	kit.Must(shop.Exec("CREATE TABLE tags AS SELECT 'p1' AS id, 'red' AS tag UNION SELECT 'p2', 'red'"))(t)
 	settings.Source = app.Verbatim{"shop=" + shop.URL}
 	r := newRig(t, settings, inbox.Spec{})
-	kit.Must(r.Indexes.Save(ctx, kit.Admin, "", tagindex.Definition{Name: "products", Layout: tagindex.Layout{Source: tagindex.Source{Database: "shop", Query: "SELECT * FROM tags"}}}))(t)
+	kit.Must(r.Indexes.Save(ctx, kit.Admin, "", tagindex.Definition{Name: "products", Database: "shop", Query: "SELECT * FROM tags"}))(t)
 	lock := kit.Must(shop.Begin())(t)
 	kit.Must(lock.Exec("LOCK TABLE tags"))(t)
 	r.Work()

@@ -173,11 +173,12 @@ func (nodes Nodes) Layout() (layout string) {
 
 // Identity changes with the Layout, and when a server restarts.
 func (nodes Nodes) Identity() string {
-	identity := nodes.Layout()
+	var identity strings.Builder
+	identity.WriteString(nodes.Layout())
 	for _, n := range nodes {
-		identity += " " + n.Process
+		identity.WriteString(" " + n.Process)
 	}
-	return identity
+	return identity.String()
 }
 
 // Settled fails while a slot is half moved, when a scan could miss its keys on both sides.

@@ -83,7 +83,7 @@ func reindexing(t *testing.T, _ *kit.Steward, r *kit.Redis) (string, any, func(s
 			pipe.SAdd(t.Context(), "tag:dead", i)
 		}
 	})
-	return tagindex.Kind, tagindex.Params{Layout: tagindex.Layout{Source: tagindex.Source{Hashes: "product:*", Field: "tags"}}}, func(run store.Run) outcome {
+	return tagindex.Kind, tagindex.Params{Hashes: "product:*", Field: "tags"}, func(run store.Run) outcome {
 		result := kit.Result[tagindex.Result](t, run)
 		result.Survey = tagindex.Survey{Items: result.Items, Pairs: result.Pairs} // the rest is of the last comparison
 		return outcome{Result: result, Sets: kit.Sets(t, r, "tag:")}

@@ -30,7 +30,7 @@ func useEverything(t *testing.T, s *kit.Steward, r redis.UniversalClient) {
 
 	kit.OK(t, r.HSet(ctx, "product:1", "tags", "red,big").Err())
 	kit.OK(t, r.SAdd(ctx, "tag:stale", "1").Err())
-	index := kit.Must(s.Indexes.Save(ctx, kit.Admin, "", tagindex.Definition{Name: "shop", Layout: tagindex.Layout{Source: tagindex.Source{Hashes: "product:*", Field: "tags"}}}))(t)
+	index := kit.Must(s.Indexes.Save(ctx, kit.Admin, "", tagindex.Definition{Name: "shop", Hashes: "product:*", Field: "tags"}))(t)
 	s.Do(tagindex.Kind, tagindex.Params{Index: index.ID})
 	sets := kit.Must(s.Indexes.Connect(ctx, index.ID))(t)
 	kit.Must(sets.Retag(ctx, "1", []string{"new"}, nil))(t)
@@ -164,7 +164,7 @@ func TestBehindPgBouncer(t *testing.T) {
 			s := kit.Open(t, settings) // another process finds no lock or statement left behind
 			useEverything(t, s, r.Client)
 			for range 2 {
-				layout := tagindex.Layout{Prefix: new("sql:"), Source: tagindex.Source{Database: "shop", Query: "SELECT 7, 'red'"}}
+				layout := tagindex.Layout{Prefix: new("sql:"), Database: "shop", Query: "SELECT 7, 'red'"}
 				kit.Open(t, settings).Do(tagindex.Kind, tagindex.Params{Layout: layout})
 			}
 			kit.Equal(t, "the sets", kit.Sets(t, r, "sql:"), map[string][]string{"red": {"7"}})

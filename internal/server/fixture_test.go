@@ -35,7 +35,7 @@ func startShop(t *testing.T, title string) *shop {
 	settings := kit.Settings(t, "shop="+target.URL)
 	settings.Hook = []string{"ops=" + hook.URL + "/hook-password"}
 	s := &shop{site: serve(t, kit.Open(t, settings), target, server.Options{}), pages: map[string]string{}}
-	for _, path := range strings.Fields("runs purge lotteries lotteries/new indexes indexes/new jobs jobs/new inboxes inboxes/new hooks people audit status account signin") {
+	for path := range strings.FieldsSeq("runs purge lotteries lotteries/new indexes indexes/new jobs jobs/new inboxes inboxes/new hooks people audit status account signin") {
 		s.pages[strings.ReplaceAll(path, "/", "-")] = "/" + path
 	}
 	s.pages["home"], s.pages["jobs-new-draw"] = "/", "/jobs/new?kind=draw"
@@ -76,7 +76,7 @@ func (s *shop) addLotteries(title string) {
 	}
 	drawn := kit.Must(s.Lotteries.Create(ctx, kit.Admin, rules))(t)
 	upload := kit.Must(s.Lotteries.Upload(ctx, drawn.ID, "secret.csv", strings.NewReader(file)))(t)
-	imported := s.Do(lottery.ImportKind, lottery.ImportParams{Lottery: drawn.ID, Upload: upload.ID, Columns: lottery.Columns{ID: "email", Name: "name"}})
+	imported := s.Do(lottery.ImportKind, lottery.ImportParams{Lottery: drawn.ID, Upload: upload.ID, ID: "email", Name: "name"})
 	kit.Must(s.Lotteries.Publish(ctx, kit.Admin, drawn.ID, true))(t)
 	s.pages["run-import"], s.pages["run-draw"] = "/runs/"+imported.ID, "/runs/"+s.Do(lottery.DrawKind, lottery.DrawParams{Lottery: drawn.ID}).ID
 	kit.OK(t, s.Lotteries.Forfeit(ctx, kit.Admin, drawn.ID, lottery.Forfeiture{Position: 2, Reason: "Did not answer"}))
@@ -103,7 +103,7 @@ func (s *shop) addLotteries(title string) {
 func (s *shop) addIndex(title string) {
 	t, ctx := s.t, s.t.Context()
 	index := kit.Must(s.Indexes.Save(ctx, kit.Admin, "", tagindex.Definition{
-		Name: title + " products", Cron: "0 3 * * *", Layout: tagindex.Layout{Source: tagindex.Source{Hashes: "secret:product:*", Field: "tags"}},
+		Name: title + " products", Cron: "0 3 * * *", Hashes: "secret:product:*", Field: "tags",
 	}))(t)
 	for night := range 5 {
 		kit.Pipelined(t, s.redis, 300+night*night*20, func(pipe redis.Pipeliner, i int) {

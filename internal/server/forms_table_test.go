@@ -134,7 +134,7 @@ func lotteryForms() []formCase {
 		b.see("Call off the draw")
 	}
 	return []formCase{
-		{route: "/lotteries/new", reach: on("lotteries-new", "", "#name", "New", "[name=prize]", "Mug"), button: "Save the lottery", shows: "is saved", stale: "name"},
+		{route: "/lotteries/new", reach: on("lotteries-new", "", "#name", "New", "[name=prize]", "Mug"), button: "Save the lottery", shows: "is saved", stale: "already|taken"},
 		{route: "/lotteries/:ref/edit", reach: after(second, on("second-edit", "", "#reserves", "4")), button: "Save the lottery", shows: "is saved", stale: changed},
 		{route: "/lotteries/:ref/call-off", reach: asked, button: "Call off the draw", shows: "Upload a spreadsheet", stale: "this run|This run"},
 		{route: "/lotteries/:ref/delete", reach: on("second", "Delete the lottery…"), button: "Delete the lottery", shows: "is deleted", stale: missing},
@@ -155,12 +155,12 @@ func lotteryForms() []formCase {
 
 func jobAndIndexForms() []formCase {
 	fromFile := func(s *shop) {
-		layout := tagindex.Layout{Prefix: new("file:"), Source: tagindex.Source{Type: tagindex.File}}
+		layout := tagindex.Layout{Prefix: new("file:"), Type: tagindex.File}
 		s.pages["file-index"] = "/indexes/" + kit.Must(s.Indexes.Save(s.t.Context(), kit.Admin, "", tagindex.Definition{Name: "from a file", Layout: layout}))(s.t).ID
 	}
 	untagged := func(s *shop) { s.redis.Run("SREM", "tag:secret-sale", "p0") }
 	return []formCase{
-		{route: "/jobs/new", reach: on("jobs-new-draw", "", "#name", "Weekly", "#set", "lottery:w", "[name=prize]", "Mug"), button: "Save the job", shows: "is saved", stale: "name"},
+		{route: "/jobs/new", reach: on("jobs-new-draw", "", "#name", "Weekly", "#set", "lottery:w", "[name=prize]", "Mug"), button: "Save the job", shows: "is saved", stale: "already|taken"},
 		{route: "/jobs/:ref/edit", reach: on("job-edit", "", "#max", "77"), button: "Save the job", shows: "is saved", stale: changed},
 		{route: "/jobs/:ref/run", reach: on("job", "Run now…"), button: "Run now", shows: "Succeeded"},
 		{route: "/jobs/:ref/run", reach: on("job-template", "", "#arg_id", "7"), button: "Purge with these values", shows: "secret:user:7"},
@@ -206,11 +206,11 @@ func adminForms() []formCase {
 		{route: "/inboxes/:ref/delete", reach: after(idle, on("idle", "Delete…")), button: "Delete", shows: "is deleted", stale: missing},
 		{route: "/hooks/:ref/test", reach: on("hooks", "", "[name=format]", "slack"), button: "Send a test", shows: "have not been saved", entries: none},
 		{route: "/hooks/:ref", reach: on("hooks", "", "[name=format]", "slack"), button: "Save", shows: "Saved", stale: changed},
-		{route: "/people/users", reach: on("people", "", "#name", "helper", "#password", password), button: "Add the user", shows: "Added helper", stale: "name", again: "at least 8"},
+		{route: "/people/users", reach: on("people", "", "#name", "helper", "#password", password), button: "Add the user", shows: "Added helper", stale: "already|taken", again: "at least 8"},
 		{route: "/people/users/role", reach: after(helper, inRow("people", "helper", "Change…")), button: "Change the role", shows: "role is changed"},
 		{route: "/people/users/password", reach: inRow("people", "helper", "Change…", "[open] [name=password]", password), button: "Set the password", shows: "is changed", again: "at least 8"},
 		{route: "/people/users/delete", reach: inRow("people", "helper", "Delete…"), button: "Delete", shows: "is deleted", stale: missing},
-		{route: "/people/tokens", reach: on("people", "", "#token", "ci"), button: "Make a token", shows: "stw_", stale: "name"},
+		{route: "/people/tokens", reach: on("people", "", "#token", "ci"), button: "Make a token", shows: "stw_", stale: "already"},
 		{route: "/people/tokens/delete", reach: on("people", "Revoke…"), button: "Revoke", shows: "is revoked", stale: missing},
 		{route: "/status/repoint", reach: after(stray, on("status", "Re-point to shop…")), button: "Re-point to shop", shows: "now goes to shop"},
 		{route: "/status/restore", reach: after(restored, on("home", "")), button: "I have checked", shows: "Needs attention"},

@@ -127,7 +127,7 @@ func (p indexPages) indexForm(r *request) (err error) {
 	case r.ref() != "":
 		page.Index, err = p.Indexes.Get(r.ctx, r.ref())
 	case r.Request().Method == http.MethodGet:
-		layout := tagindex.Layout{Prefix: new(tagindex.DefaultPrefix), Source: tagindex.Source{Type: tagindex.Hashes, Separator: ","}}
+		layout := tagindex.Layout{Prefix: new(tagindex.DefaultPrefix), Type: tagindex.Hashes, Separator: ","}
 		err = r.form.setDefinition(tagindex.Definition{Cron: "0 3 * * *", Layout: layout})
 	}
 	if err != nil {

@@ -34,8 +34,8 @@ func TestLook(t *testing.T) {
 		b.inspect(axe, filepath.Join(folder, filepath.Base(t.Name())+"-purge-preview"))
 		if language != "" {
 			b.open("/")
-			b.press(language)
-			b.see("English")
+			b.press("Menu") // the screen is still a phone's
+			b.follow(language)
 		}
 		for _, name := range slices.Sorted(maps.Keys(pages)) {
 			b.open(pages[name])

@@ -296,7 +296,7 @@ func TestErasingLeavesNoEntrantInTheDataFolder(t *testing.T) {
 	kit.OK(t, d.Lotteries.Remove(ctx, kit.Admin, l.ID, "QZXJ5", "QZXJ is a robot"))
 	kit.OK(t, d.join(l, "QZXJ3"))
 	upload := kit.Must(d.Lotteries.Upload(ctx, l.ID, "f.csv", strings.NewReader("QZXJ,other\nQZXJ4,x\n")))(t)
-	kit.Contains(t, d.Try(lottery.ImportKind, lottery.ImportParams{Lottery: l.ID, Upload: upload.ID, Columns: lottery.Columns{ID: "QZXJ", Name: "missing"}}).Error, "QZXJ")
+	kit.Contains(t, d.Try(lottery.ImportKind, lottery.ImportParams{Lottery: l.ID, Upload: upload.ID, ID: "QZXJ", Name: "missing"}).Error, "QZXJ")
 	before := d.draw(l)
 	kit.OK(t, d.Lotteries.Forfeit(ctx, kit.Admin, l.ID, lottery.Forfeiture{Position: 1, Reason: "QZXJ was away"}))
 	kit.Equal(t, "complete", kit.Must(d.Lotteries.Erase(ctx, kit.Admin, l.ID))(t), true)

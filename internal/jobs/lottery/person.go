@@ -8,7 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/nyaruka/phonenumbers"
+	"github.com/nyaruka/phonenumbers/v2"
 	"github.com/tkuchiki/go-timezone"
 
 	"steward/internal/keyname"
@@ -55,7 +55,7 @@ func MatcherFor(l store.Lottery) Matcher {
 		m.Region = NoRegion
 	}
 	for _, kind := range []phonenumbers.PhoneNumberType{phonenumbers.MOBILE, phonenumbers.FIXED_LINE} {
-		if example := phonenumbers.GetExampleNumberForType(m.Region, kind); example != nil {
+		if example := phonenumbers.GetExampleNumberForTypeInRegion(m.Region, kind); example != nil {
 			m.tail = min(m.tail, len(phonenumbers.GetNationalSignificantNumber(example)))
 		}
 	}

@@ -33,7 +33,7 @@ func (s *Service) Current(ctx context.Context, l store.Lottery) (Roll, error) {
 	if err != nil {
 		return Roll{}, err
 	}
-	roll := Roll{List: fair.List{Prizes: l.Prizes, Reserves: l.Reserves, Excluded: []keyname.Name{}, Entrants: merger.apply(entrants)}, spellings: merger.spellings}
+	roll := Roll{Prizes: l.Prizes, Reserves: l.Reserves, Excluded: []keyname.Name{}, Entrants: merger.apply(entrants), spellings: merger.spellings}
 	roll.Review.Excluded, roll.Review.Unmatched = m.exclude(roll.Entrants, bars)
 	for _, exclusion := range roll.Review.Excluded {
 		roll.Excluded = append(roll.Excluded, exclusion.Entrant)

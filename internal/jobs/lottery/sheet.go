@@ -139,7 +139,7 @@ func Harmless(fault message.Message) bool {
 
 // newEntry keeps what was typed as the id of a faulty entry, for the receipt.
 func newEntry(row int, id, name string) Entry {
-	e := Entry{Row: row, Entrant: fair.Entrant{Name: cleanName(name), Weight: 1}}
+	e := Entry{Row: row, Name: cleanName(name), Weight: 1}
 	e.ID, e.Fault = CleanID(id)
 	if e.Fault != "" {
 		e.ID = keyname.Name(cleanName(id))

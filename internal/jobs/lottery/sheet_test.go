@@ -100,7 +100,7 @@ func TestSheetEncodingIsChosenNotGuessed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			file := sheetEncode(t, c.encoding, "name,team\r\n"+strings.Join(c.names, ",a\r\n")+",a\r\n")
 			sheetWant(t, file, lottery.Columns{ID: "name"}, "error: Row 2 is not UTF-8 text, or not in the encoding chosen. Choose the file's encoding")
-			sheetWant(t, file, lottery.Columns{ID: "name", Options: table.Options{Encoding: name}}, c.names...)
+			sheetWant(t, file, lottery.Columns{ID: "name", Encoding: name}, c.names...)
 		})
 	}
 }
@@ -201,7 +201,7 @@ func TestSheetWorkbookAsStored(t *testing.T) {
 	shown := []string{"a1*1000", `!3 the number of tickets "2.5"`, "a3", "a3*5", "2025550143"}
 	const uncalculated = `!8 the number of tickets "#UNCALCULATED!"`
 	for hidden, rest := range map[string][]string{"": {"error: Row 7 is hidden"}, table.SkipHidden: {uncalculated}, table.KeepHidden: {"a4", uncalculated}} {
-		sheetWant(t, file.String(), lottery.Columns{Options: table.Options{HiddenRows: hidden}}, slices.Concat(shown, rest)...)
+		sheetWant(t, file.String(), lottery.Columns{HiddenRows: hidden}, slices.Concat(shown, rest)...)
 	}
 }
 

@@ -19,7 +19,7 @@ import (
 // upload stores a file, and returns the parameters that import it.
 func (d desk) upload(l store.Lottery, file string) lottery.ImportParams {
 	upload := kit.Must(d.Lotteries.Upload(d.t.Context(), l.ID, "f.csv", strings.NewReader(file)))(d.t)
-	return lottery.ImportParams{Lottery: l.ID, Upload: upload.ID, Columns: lottery.Columns{ID: "id", Weight: "w"}}
+	return lottery.ImportParams{Lottery: l.ID, Upload: upload.ID, ID: "id", Weight: "w"}
 }
 
 // accept queues the import of a file.

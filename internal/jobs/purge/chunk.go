@@ -126,7 +126,7 @@ func readBackup(data []byte) ([]redisops.Saved, error) {
 	var saved []redisops.Saved
 	r := pack.NewReader(data)
 	for r.More() {
-		saved = append(saved, redisops.Saved{Key: r.Text(), Dump: redisops.Dump{Expiry: r.Int(), Value: r.Text()}})
+		saved = append(saved, redisops.Saved{Key: r.Text(), Expiry: r.Int(), Value: r.Text()})
 	}
 	return saved, r.Err()
 }

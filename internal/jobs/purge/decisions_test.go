@@ -93,7 +93,7 @@ func TestKeysWithNoOtherCopyAreProtected(t *testing.T) {
 		r.Run("SADD", key, "x")
 	}
 	for prefix, source := range map[string]tagindex.Source{"pruned:": {Items: "p:*"}, "file:": {Type: tagindex.File}, "rebuilt:": {Hashes: "p:*", Field: "tags"}} {
-		kit.Must(s.Indexes.Save(ctx, kit.Admin, "", tagindex.Definition{Name: prefix, Layout: tagindex.Layout{Prefix: &prefix, Source: source}}))(t)
+		kit.Must(s.Indexes.Save(ctx, kit.Admin, "", tagindex.Definition{Name: prefix, Prefix: &prefix, Source: source}))(t)
 	}
 	for kind, params := range map[string]any{
 		lottery.DrawKind: lottery.DrawParams{Set: "lottery:weekly", Winners: 1},

@@ -81,9 +81,9 @@ func (k Kind) Summarize(ctx context.Context, o runner.Outcome[Params, Result]) (
 	}
 	s.Output = func(w io.Writer) error { return k.WriteReport(ctx, o.ID, w) }
 	if o.State == store.Succeeded && r.Matched > 0 {
-		s.Actions = append(s.Actions, summary.Action{Link: summary.Link{
+		s.Actions = append(s.Actions, summary.Action{
 			Text: "purge.apply", Path: "/runs/" + o.ID + "/purge", Primary: true, Command: "To delete just these: scheduler purge --from-run " + o.ID,
-		}})
+		})
 	}
 	return s, nil
 }
@@ -95,7 +95,7 @@ func (k Kind) summarizeBackup(ctx context.Context, run store.Run, s *summary.Sum
 		return err
 	}
 	undo := summary.Action{
-		Link:     summary.Link{Text: "purge.undo", Path: "/runs/" + run.ID + "/undo", Command: "To undo it within 7 days: scheduler undo " + run.ID},
+		Text: "purge.undo", Path: "/runs/" + run.ID + "/undo", Command: "To undo it within 7 days: scheduler undo " + run.ID,
 		Question: "purge.undo_question",
 	}
 	if run.State == store.Paused {
@@ -131,7 +131,7 @@ func (k Kind) summarizeBackup(ctx context.Context, run store.Run, s *summary.Sum
 	s.Actions = append(s.Actions, undo)
 	if runner.Finished(run.State) {
 		s.Actions = append(s.Actions, summary.Action{
-			Link:     summary.Link{Text: "purge.drop_backup", Path: "/runs/" + run.ID + "/backup/drop"},
+			Text: "purge.drop_backup", Path: "/runs/" + run.ID + "/backup/drop",
 			Question: message.New("purge.drop_backup_question", bytes),
 			Danger:   true,
 		})

@@ -18,7 +18,7 @@ func TestADryRunIsAppliedOnlyWhileItStillHolds(t *testing.T) {
 	t.Parallel()
 	r, ctx := kit.StartRedis(t), t.Context()
 	s := kit.New(t, r.URL, "other="+r.URL+"/1")
-	definition := tagindex.Definition{Name: "shop", Layout: tagindex.Layout{Source: tagindex.Source{Type: tagindex.File}}}
+	definition := tagindex.Definition{Name: "shop", Type: tagindex.File}
 	index := kit.Must(s.Indexes.Save(ctx, kit.Admin, "", definition))(t)
 	send := func(tag string, dry bool) store.Run {
 		run := kit.Must(s.Indexes.Rebuild(ctx, kit.Admin, index.ID, tagindex.Params{DryRun: dry}, "export.csv", strings.NewReader("Handle,Tags\nhat,"+tag+"\n")))(t)
@@ -63,7 +63,7 @@ func TestAWriteThatIsMadeAgainCountsOnce(t *testing.T) {
 		r.Restart()
 		return nil
 	})
-	result := kit.Result[tagindex.Result](t, s.Do(tagindex.Kind, tagindex.Params{Layout: tagindex.Layout{Source: tagindex.Source{Hashes: "product:*", Field: "tags"}}}))
+	result := kit.Result[tagindex.Result](t, s.Do(tagindex.Kind, tagindex.Params{Hashes: "product:*", Field: "tags"}))
 	kit.Equal(t, "restarted", reached(), true)
 	kit.Equal(t, "in all", tagindex.Change{Added: result.Added, Removed: result.Removed}, tagindex.Change{Added: 3000, Removed: 50})
 	kit.Equal(t, "by tag", result.Changes, []tagindex.Change{{Tag: "red", Added: 3000}, {Tag: "stale", Removed: 50}})

@@ -29,7 +29,7 @@ type sets = map[string][]string
 var products = tagindex.Source{Hashes: "product:*", Field: "tags"}
 
 func from(source tagindex.Source) tagindex.Params {
-	return tagindex.Params{Layout: tagindex.Layout{Source: source}}
+	return tagindex.Params{Source: source}
 }
 
 func start(t *testing.T) (*kit.Steward, *kit.Redis) {
@@ -39,7 +39,7 @@ func start(t *testing.T) (*kit.Steward, *kit.Redis) {
 }
 
 func save(t *testing.T, s *kit.Steward, source tagindex.Source) store.Index {
-	return kit.Must(s.Indexes.Save(t.Context(), kit.Admin, "", tagindex.Definition{Name: "products", Layout: tagindex.Layout{Source: source}}))(t)
+	return kit.Must(s.Indexes.Save(t.Context(), kit.Admin, "", tagindex.Definition{Name: "products", Source: source}))(t)
 }
 
 // counts are items, tags, pairs, added and removed.
@@ -124,7 +124,7 @@ func TestTheGuard(t *testing.T) {
 	outdated := s.Try(tagindex.Kind, tagindex.Params{Index: x.ID})
 	run := s.Try(tagindex.Kind, from(products))
 	stopped(run, "151 of 151")
-	kit.Must(s.Indexes.Save(t.Context(), kit.Admin, x.ID, tagindex.Definition{Name: x.Name, Layout: tagindex.Layout{Source: strict}}))(t)
+	kit.Must(s.Indexes.Save(t.Context(), kit.Admin, x.ID, tagindex.Definition{Name: x.Name, Source: strict}))(t)
 	kit.Says(t, s.Resume(outdated.ID, outdated.Needs).Error, "tagindex.edited")
 
 	stale(150, 160)
@@ -143,7 +143,7 @@ func TestPrefixesAndSchedulesThatAreRefused(t *testing.T) {
 	for _, c := range []struct{ prefix, cron, cause string }{
 		{"", "", "cannot be empty"}, {"tag:", "", "overlaps"}, {"tag:en:", "", "overlaps"}, {"t", "", "overlaps"}, {"lottery:x", "", "lotteries"}, {"file:", "@daily", "cannot be scheduled"},
 	} {
-		_, err := s.Indexes.Save(t.Context(), kit.Admin, "", tagindex.Definition{Name: "x", Cron: c.cron, Layout: tagindex.Layout{Prefix: &c.prefix, Source: tagindex.Source{Type: tagindex.File}}})
+		_, err := s.Indexes.Save(t.Context(), kit.Admin, "", tagindex.Definition{Name: "x", Cron: c.cron, Prefix: &c.prefix, Type: tagindex.File})
 		kit.Contains(t, err, c.cause)
 	}
 	s.Submit(tagindex.Kind, from(products))
@@ -320,7 +320,7 @@ func TestAStoppedUploadIsNotRetriedWithTheIndexsOldColumns(t *testing.T) {
 	s.Work()
 	run := s.Await(kit.Must(s.Indexes.Rebuild(t.Context(), kit.Admin, x.ID, tagindex.Params{}, "f.csv", strings.NewReader("Code,Labels\np1,a\n")))(t).ID, store.Paused)
 	kit.Says(t, run.Error, "tagindex.fix_file")
-	kit.Must(s.Indexes.Save(t.Context(), kit.Admin, x.ID, tagindex.Definition{Name: x.Name, Layout: tagindex.Layout{Source: tagindex.Source{IDColumn: "Code", TagsColumn: "Labels"}}}))(t)
+	kit.Must(s.Indexes.Save(t.Context(), kit.Admin, x.ID, tagindex.Definition{Name: x.Name, IDColumn: "Code", TagsColumn: "Labels"}))(t)
 	kit.Says(t, s.Resume(run.ID, nil).Error, "tagindex.edited")
 }
 

@@ -48,7 +48,7 @@ func (Rebuilder) Summarize(_ context.Context, o runner.Outcome[Params, Result]) 
 	}
 	s.Notes = append(s.Notes, r.Remarks()...)
 	if r.DryRun {
-		s.Actions = []summary.Action{{Link: summary.Link{Text: "tagindex.apply", Path: "/runs/" + o.ID + "/rebuild", Primary: true}}}
+		s.Actions = []summary.Action{{Text: "tagindex.apply", Path: "/runs/" + o.ID + "/rebuild", Primary: true}}
 	}
 	return s, nil
 }

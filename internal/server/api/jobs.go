@@ -50,7 +50,7 @@ func (x api) jobView(j store.Job, failure error) (Job, error) {
 	return Job{
 		revised: revised{schedule.RevisionOf(j)},
 		ID:      j.ID, Kind: j.Kind, Params: json.RawMessage(spec.Params), NextAt: j.NextAt.Time,
-		JobOptions: JobOptions{Name: j.Name, Cron: j.Cron, Zone: j.Zone, Disabled: !j.Enabled, Events: j.Events, SkipMissed: j.SkipMissed, NotifySuccess: j.NotifySuccess},
+		Name: j.Name, Cron: j.Cron, Zone: j.Zone, Disabled: !j.Enabled, Events: j.Events, SkipMissed: j.SkipMissed, NotifySuccess: j.NotifySuccess,
 	}, err
 }
 

@@ -232,7 +232,7 @@ func (x api) entrants() {
 				return runner.View{}, err
 			}
 			return runView(runner.Start(ctx, x.Runs, by, runner.Request{Kind: lottery.ImportKind}, lottery.ImportParams{
-				Lottery: upload.Subject, Upload: upload.ID, Columns: lottery.Columns{Options: in.options(), ID: in.Column, Name: in.Name, Weight: in.Weight},
+				Lottery: upload.Subject, Upload: upload.ID, Options: in.options(), ID: in.Column, Name: in.Name, Weight: in.Weight,
 			}))
 		})
 
