@@ -63,6 +63,9 @@ func helpFromDocs(parser *kong.Kong) error {
 		for _, flag := range command.Flags {
 			flag.Help = cmp.Or(flag.Help, flag.Tag.Get("doc"))
 		}
+		for _, argument := range command.Positional {
+			argument.Help = cmp.Or(argument.Help, argument.Tag.Get("doc"))
+		}
 	}
 	return nil
 }

@@ -20,7 +20,9 @@ type cli struct {
 
 	Serve      serveCommand      `cmd:"" help:"Work on runs, fire schedules and consume inboxes."`
 	Purge      purgeCommand      `cmd:"" help:"Delete the keys that match."`
-	Undo       undoCommand       `cmd:"" help:"Restore what a purge with --backup deleted."`
+	Expire     expireCommand     `cmd:"" help:"Give a time to live to the keys that match and have none."`
+	Trim       trimCommand       `cmd:"" help:"Remove the old end of the streams, sorted sets and lists that match."`
+	Undo       undoCommand       `cmd:"" help:"Restore what a purge with --backup deleted, or take back an expiry."`
 	Draw       drawCommand       `cmd:"" help:"Draw winners from a file or a Redis set."`
 	Verify     verifyCommand     `cmd:"" help:"Recompute the winners from a draw's record."`
 	Reindex    reindexCommand    `cmd:"" help:"Repair tag sets from their source."`
@@ -30,7 +32,7 @@ type cli struct {
 	Resume     resumeCommand     `cmd:"" help:"Go on with a paused or failed run."`
 	Cancel     cancelCommand     `cmd:"" help:"Cancel a run for good."`
 	DropBackup dropBackupCommand `cmd:"" help:"Remove a purge's backup early, and give its space back. The purge can then not be undone."`
-	Report     reportCommand     `cmd:"" help:"Print the keys that a purge deleted, or that an undo could not restore."`
+	Report     reportCommand     `cmd:"" help:"Print the keys that a run changed, or that an undo could not restore."`
 }
 
 func main() {

@@ -25,10 +25,15 @@ var flagsFor = map[message.Message]string{
 	// These reach the terminal as the reason why a run stopped, which has no field.
 	"lottery.needs_region":      "--region",
 	"tagindex.choose_id_column": "--id-column",
+	"trim.needs_end":            "--newest",
+	"trim.needs_unit":           "--score-unit",
+	"trim.not_times":            "--score-unit",
+	"trim.no_ages":              "--keep, or --type",
+	"trim.age_or_length":        "--older-than, or --keep",
 	"table.bad_encoding":        "--encoding",
 	"table.which_sheet":         "--sheet",
 	"table.ask_hidden":          "--hidden-rows",
-	"purge.hint_byte_escapes":   "--patterns-from",
+	"sweep.hint_byte_escapes":   "--patterns-from",
 }
 
 // Say puts a message into words, with the flag that could put it right if there is one.

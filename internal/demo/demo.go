@@ -2,12 +2,17 @@
 package demo
 
 import (
+	"strings"
+	"uuid"
+
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"steward/internal/access"
 	"steward/internal/app"
@@ -87,6 +92,7 @@ func (d *Demo) stock(ctx context.Context) error {
 			pipe.SAdd(ctx, "lottery:spring", fmt.Sprintf("customer%d@example.com", i))
 		}
 	}
+	d.leak(ctx, pipe)
 	_, err := pipe.Exec(ctx)
 	return err
 }
@@ -120,4 +126,19 @@ func (d *Demo) setUp(ctx context.Context) error {
 			purge.Params{Patterns: []keyname.Name{"session:*"}, NoTTL: true, Max: new(int64(50_000)), Backup: true}),
 		job(schedule.Spec{Name: "forget-user", Events: true}, purge.Params{Patterns: []keyname.Name{"user:${id}:*"}}),
 	)
+}
+
+// leak adds what an analysis should find: carts that never expire, a stream that nobody trims, and three forgotten reports.
+func (d *Demo) leak(ctx context.Context, pipe redis.Pipeliner) {
+	for i := range 30_000 {
+		pipe.Set(ctx, fmt.Sprintf("cart:%s:items", uuid.New()), strings.Repeat(`{"product":"p7","count":1},`, 5+i%30), 0)
+	}
+	start := time.Now().AddDate(0, 0, -90)
+	for i := range 60_000 {
+		at := start.Add(time.Duration(i) * 2 * time.Minute)
+		pipe.XAdd(ctx, &redis.XAddArgs{Stream: "events:orders", ID: fmt.Sprint(at.UnixMilli(), "-0"), Values: []any{"order", i, "note", strings.Repeat("paid ", 25)}})
+	}
+	for month := range 3 {
+		pipe.Set(ctx, "report:sales:"+start.AddDate(0, month, 0).Format("2006-01"), strings.Repeat("p7,1,19.90\n", 200_000), 0)
+	}
 }

@@ -5,14 +5,18 @@ import (
 	"context"
 
 	"steward/internal/inbox"
+	"steward/internal/jobs/analyze"
+	"steward/internal/jobs/expire"
 	"steward/internal/jobs/lottery"
 	"steward/internal/jobs/purge"
 	"steward/internal/jobs/tagindex"
+	"steward/internal/jobs/trim"
 	"steward/internal/keyspace"
 	"steward/internal/redisops"
 	"steward/internal/runner"
 	"steward/internal/schedule"
 	"steward/internal/store"
+	"steward/internal/sweep"
 )
 
 // Parts are what features are built from.
@@ -29,7 +33,10 @@ type Parts struct {
 
 // Features are the services that pages, the API and commands call.
 type Features struct {
+	Analyze   analyze.Kind
 	Purge     purge.Kind
+	Expire    expire.Kind
+	Trim      trim.Kind
 	Lotteries *lottery.Service
 	Indexes   *tagindex.Service
 
@@ -41,14 +48,22 @@ func New(p Parts) *Features {
 	lotteries := lottery.NewService(p.Store, p.Runs, p.Inboxes, p.LotteryPrefix, p.NewTicketPool)
 	indexes := tagindex.NewService(p.Store, p.Runs, p.Schedule, p.Databases, p.LotteryPrefix)
 	keepers := []keyspace.Keeper{lotteries.KeptKeys, indexes.KeptKeys, p.Inboxes.KeptKeys}
-	return &Features{Purge: purge.Kind{Store: p.Store, Runs: p.Runs, Keepers: keepers}, Lotteries: lotteries, Indexes: indexes, parts: p}
+	engine := sweep.Engine{Store: p.Store, Runs: p.Runs, Keepers: keepers}
+	return &Features{
+		Purge: purge.Kind{Engine: engine}, Expire: expire.Kind{Engine: engine}, Trim: trim.Kind{Engine: engine},
+		Analyze: analyze.Kind{Store: p.Store, Runs: p.Runs}, Lotteries: lotteries, Indexes: indexes, parts: p,
+	}
 }
 
 // Kinds is the list of kinds. A new kind needs a line here, and no other edit outside its folder.
 func (f *Features) Kinds() []runner.Definition {
 	return []runner.Definition{
 		runner.Define(f.Purge),
-		runner.Define(purge.Undo{Store: f.parts.Store, Runs: f.parts.Runs}),
+		runner.Define(purge.Undo(f.Purge)),
+		runner.Define(f.Expire),
+		runner.Define(expire.Undo(f.Expire)),
+		runner.Define(f.Trim),
+		runner.Define(f.Analyze),
 		runner.Define(lottery.Drawer{Lotteries: f.Lotteries}),
 		runner.Define(lottery.Importer{Lotteries: f.Lotteries}),
 		runner.Define(tagindex.Rebuilder{Indexes: f.Indexes}),

@@ -11,14 +11,14 @@ import (
 // Position is how far one node's scan has come, and what it passed over on the way.
 // The counts start again with the scan, so nothing is counted twice.
 type Position struct {
-	// Process is the run_id of the server. A cursor means nothing to any other.
-	Process   string          `json:"process"`
-	Cursor    redisops.Cursor `json:"cursor"`
-	Size      int64           `json:"size"`
-	Examined  int64           `json:"examined"`
-	Protected int64           `json:"protected"`
-	TooLarge  int64           `json:"too_large,omitempty"`
-	Left      []keyname.Name  `json:"left,omitempty"` // some of those that were too large
+	// Process names the server process that was scanned. A cursor means nothing to any other.
+	Process  string          `json:"process"`
+	Cursor   redisops.Cursor `json:"cursor"`
+	Size     int64           `json:"size"`
+	Examined int64           `json:"examined"`
+	Passed
+	TooLarge int64          `json:"too_large,omitempty"`
+	Left     []keyname.Name `json:"left,omitempty"` // some of those that were too large
 
 	// Partly is how much of the next page has been taken, for showing progress.
 	Partly int64 `json:"-"`
@@ -41,7 +41,7 @@ func (p Progress) stale(address string, nodes redisops.Nodes, reconnected bool) 
 	}
 	return slices.DeleteFunc(slices.Clone(nodes), func(n *redisops.Node) bool {
 		at, known := p.Nodes[n.ID]
-		return known && at.Process == n.Process && (n.Process != "" || !reconnected)
+		return known && at.Process == n.Scanned() && (n.Process != "" || !reconnected)
 	})
 }
 

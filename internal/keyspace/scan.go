@@ -15,6 +15,9 @@ type Scan struct {
 	Selector *Selector
 	Address  string // of the target
 	Progress *Progress
+	// Replicas has a replica scanned in place of each master that has one. NoReplica is called if a master lacks one that has caught up.
+	Replicas  bool
+	NoReplica func()
 }
 
 // A Sweeper is what a kind does during a Scan.
@@ -47,10 +50,16 @@ func (s Scan) round(ctx context.Context, sweeper Sweeper, first bool) (finished 
 		return false, fmt.Errorf("find the masters: %w", err)
 	}
 	defer masters.Close()
+	if err := s.Selector.CheckIdle(ctx, masters); err != nil {
+		return false, err
+	}
 	if err := sweeper.BeginRound(ctx, masters, first); err != nil {
 		return false, err
 	}
 	nodes := s.Selector.Nodes(masters)
+	if err := s.useReplicas(ctx, nodes); err != nil {
+		return false, err
+	}
 	if err := s.align(ctx, sweeper, nodes, first); err != nil {
 		return false, err
 	}
@@ -91,7 +100,29 @@ func (s Scan) align(ctx context.Context, sweeper Sweeper, nodes redisops.Nodes, 
 		if err != nil {
 			return fmt.Errorf("count a node's keys: %w", err)
 		}
-		s.Progress.Nodes[node.ID] = Position{Process: node.Process, Size: size}
+		s.Progress.Nodes[node.ID] = Position{Process: node.Scanned(), Size: size}
+	}
+	return nil
+}
+
+// useReplicas is called in every round, so the last finds out if a replica has been synchronised again, or has lost its master.
+func (s Scan) useReplicas(ctx context.Context, nodes redisops.Nodes) error {
+	if !s.Replicas {
+		return nil
+	}
+	lacking := false
+	for _, node := range nodes {
+		if at := s.Progress.Nodes[node.ID]; at.Process == node.Process && at.Cursor != "" { // it has been scanned itself so far
+			continue
+		}
+		used, err := node.ScanOnReplica(ctx)
+		if err != nil {
+			return fmt.Errorf("find a replica to scan: %w", err)
+		}
+		lacking = lacking || !used
+	}
+	if lacking {
+		s.NoReplica()
 	}
 	return nil
 }

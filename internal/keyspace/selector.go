@@ -2,6 +2,7 @@ package keyspace
 
 import (
 	"context"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,13 +16,135 @@ import (
 	"steward/internal/redisops"
 )
 
-// Choice is which keys, or which members of one key, a run is about.
+// A Choice says which keys are meant.
 type Choice struct {
-	Patterns, Excludes []keyname.Name // globs
-	Prefixes           []keyname.Name // literal text
-	Regex, Type        string
-	NoTTL              bool
-	MembersOf          keyname.Name
+	Patterns   []keyname.Name `json:"patterns,omitempty" doc:"Redis globs."`
+	Prefixes   []keyname.Name `json:"prefixes,omitempty" doc:"Literal text."`
+	Excludes   []keyname.Name `json:"excludes,omitempty" doc:"Globs of names to leave."`
+	Regex      string         `json:"regex,omitempty" doc:"A second filter, in RE2 syntax."`
+	Type       string         `json:"type,omitempty"`
+	NoTTL      bool           `json:"no_ttl,omitempty"`
+	Idle       string         `json:"idle,omitempty" example:"30d" doc:"Only keys that nothing has read or written for this long."`
+	LargerThan string         `json:"larger_than,omitempty" example:"1MB" doc:"Only keys that take more memory than this."`
+}
+
+// SameFilters reports whether two choices differ at most in their patterns and prefixes.
+func (c Choice) SameFilters(other Choice) bool {
+	return c.Regex == other.Regex && c.Type == other.Type && c.NoTTL == other.NoTTL && c.Idle == other.Idle &&
+		c.LargerThan == other.LargerThan && slices.Equal(c.Excludes, other.Excludes)
+}
+
+// Conditions returns what a key must be besides its name and type.
+func (c Choice) Conditions() (conditions redisops.Conditions, err error) {
+	conditions.NoTTL = c.NoTTL
+	if conditions.Idle, err = Duration("idle", c.Idle); err != nil {
+		return conditions, err
+	}
+	conditions.LargerThan, err = Size("larger_than", c.LargerThan)
+	return conditions, err
+}
+
+// Check says what is wrong with a choice, if anything.
+func (c Choice) Check() error {
+	if err := c.checkNames(); err != nil {
+		return err
+	}
+	if len(c.Regex) > MaxPatternLength {
+		return problem.Field("regex", "keyspace.regex_long", MaxPatternLength)
+	}
+	if _, err := regexp.Compile(c.Regex); err != nil {
+		return problem.Field("regex", "keyspace.bad_regex", strings.TrimPrefix(err.Error(), "error parsing regexp: "))
+	}
+	if c.Type != "" && !slices.Contains(Types, c.Type) {
+		return problem.Field("type", "common.bad_type", strings.Join(Types, ", "))
+	}
+	_, err := c.Conditions()
+	return err
+}
+
+// NewSelector takes a choice that has passed its Check. With a key, it chooses among that key's members.
+func NewSelector(ctx context.Context, client *redisops.Client, c Choice, membersOf keyname.Name, protection *Protection) (s *Selector, err error) {
+	s = &Selector{
+		Scan:       redisops.Scan{Type: c.Type, Key: string(membersOf)},
+		client:     client,
+		protection: protection,
+		include:    glob.NewSet(append(keyname.Convert[string](c.Patterns), c.PrefixGlobs()...)...),
+		exclude:    glob.NewSet(keyname.Convert[string](c.Excludes)...),
+	}
+	s.Scan.Match = s.include.Cover()
+	if c.Regex != "" {
+		s.regex = regexp.MustCompile(c.Regex)
+	}
+	if s.Conditions, err = c.Conditions(); err != nil || membersOf == "" {
+		return s, err
+	}
+	if _, err := s.Protected(ctx); err != nil {
+		return nil, err
+	}
+	s.Scan.Type, s.members, err = client.Collection(ctx, s.Scan.Key)
+	return s, err
+}
+
+// CheckIdle finds out whether the masters' idle times can be trusted. If not, Choose chooses nothing.
+func (s *Selector) CheckIdle(ctx context.Context, masters redisops.Nodes) (err error) {
+	s.IdleDoubt = ""
+	for _, node := range masters {
+		if s.Conditions.Idle == 0 || s.IdleDoubt != "" {
+			break
+		}
+		if s.IdleDoubt, err = node.IdleDoubt(ctx, s.Conditions.Idle); err != nil {
+			return fmt.Errorf("check the idle times: %w", err)
+		}
+	}
+	return nil
+}
+
+// Passed counts the names that match and are not chosen.
+type Passed struct {
+	Protected   int64 `json:"protected"`
+	UnknownIdle int64 `json:"unknown_idle,omitempty"`
+}
+
+// Plus adds two counts.
+func (p Passed) Plus(other Passed) Passed {
+	return Passed{p.Protected + other.Protected, p.UnknownIdle + other.UnknownIdle}
+}
+
+// Named returns, in place, the names of a page that the patterns and filters of names let through.
+func (s *Selector) Named(page []string, protected *glob.Set) (named []string, passed Passed) {
+	named = page[:0]
+	for _, name := range page {
+		switch {
+		case !s.include.Match(name) || s.exclude.Match(name) || s.regex != nil && !s.regex.MatchString(name):
+		case protected.Match(name):
+			passed.Protected++
+		default:
+			named = append(named, name)
+		}
+	}
+	return named, passed
+}
+
+// Choose is Named that also asks the server which keys meet the conditions.
+func (s *Selector) Choose(ctx context.Context, page []string, protected *glob.Set) ([]string, Passed, error) {
+	named, passed := s.Named(page, protected)
+	switch {
+	case s.Conditions == redisops.Conditions{}:
+		return named, passed, nil
+	case s.IdleDoubt != "":
+		passed.UnknownIdle = int64(len(named))
+		return nil, passed, nil
+	case s.Conditions == redisops.Conditions{NoTTL: true}:
+		expiries, err := s.client.Expiries(ctx, named)
+		return Where(named, expiries, redisops.NoExpiry), passed, err
+	}
+	fates, err := s.client.Fates(ctx, redisops.Removal{Act: redisops.Test, Conditions: s.Conditions, Names: named})
+	for _, fate := range fates {
+		if fate == redisops.UnknownIdle {
+			passed.UnknownIdle++
+		}
+	}
+	return Where(named, fates, redisops.Done), passed, err
 }
 
 // Limits on one choice.
@@ -40,26 +163,6 @@ func (c Choice) PrefixGlobs() []string {
 		globs[i] = glob.Escape(string(prefix)) + "*"
 	}
 	return globs
-}
-
-// Check says what is wrong with a choice, if anything.
-func (c Choice) Check() error {
-	if err := c.checkNames(); err != nil {
-		return err
-	}
-	if len(c.Regex) > MaxPatternLength {
-		return problem.Field("regex", "keyspace.regex_long", MaxPatternLength)
-	}
-	_, err := regexp.Compile(c.Regex)
-	switch {
-	case err != nil:
-		return problem.Field("regex", "keyspace.bad_regex", strings.TrimPrefix(err.Error(), "error parsing regexp: "))
-	case c.Type != "" && !slices.Contains(Types, c.Type):
-		return problem.Field("type", "common.bad_type", strings.Join(Types, ", "))
-	case c.MembersOf != "" && (c.Type != "" || c.NoTTL):
-		return problem.Field("members_of", "keyspace.members_filter")
-	}
-	return nil
 }
 
 func (c Choice) checkNames() error {
@@ -105,38 +208,17 @@ func hasLooseSpace(name keyname.Name) bool {
 // A Selector applies a Choice to one target. A preview and its run share it, so they cannot disagree.
 type Selector struct {
 	// Scan is what to ask each node for. It may return more than is chosen.
-	Scan redisops.Scan
+	Scan       redisops.Scan
+	Conditions redisops.Conditions
+	// IdleDoubt is what CheckIdle last found.
+	IdleDoubt redisops.IdleDoubt
 
 	client     *redisops.Client
 	protection *Protection
 	include    *glob.Set
 	exclude    *glob.Set
 	regex      *regexp.Regexp
-	noTTL      bool
 	members    int64 // of the key, if its members are chosen
-}
-
-// NewSelector takes a choice that has passed its Check.
-func NewSelector(ctx context.Context, client *redisops.Client, c Choice, protection *Protection) (s *Selector, err error) {
-	s = &Selector{
-		client:     client,
-		protection: protection,
-		include:    glob.NewSet(append(keyname.Convert[string](c.Patterns), c.PrefixGlobs()...)...),
-		exclude:    glob.NewSet(keyname.Convert[string](c.Excludes)...),
-		noTTL:      c.NoTTL,
-	}
-	s.Scan = redisops.Scan{Match: s.include.Cover(), Type: c.Type, Key: string(c.MembersOf)}
-	if c.Regex != "" {
-		s.regex = regexp.MustCompile(c.Regex)
-	}
-	if c.MembersOf == "" {
-		return s, nil
-	}
-	if _, err := s.Protected(ctx); err != nil {
-		return nil, err
-	}
-	s.Scan.Type, s.members, err = client.Collection(ctx, s.Scan.Key)
-	return s, err
 }
 
 var nothing = glob.NewSet()
@@ -165,25 +247,6 @@ func (s *Selector) Size(ctx context.Context, n *redisops.Node) (int64, error) {
 		return s.members, nil
 	}
 	return n.Keys(ctx)
-}
-
-// Choose returns, in place, the names of a page that are chosen, and how many others would be but are protected.
-func (s *Selector) Choose(ctx context.Context, page []string, protected *glob.Set) (chosen []string, spared int64, err error) {
-	chosen = page[:0]
-	for _, name := range page {
-		switch {
-		case !s.include.Match(name) || s.exclude.Match(name) || s.regex != nil && !s.regex.MatchString(name):
-		case protected.Match(name):
-			spared++
-		default:
-			chosen = append(chosen, name)
-		}
-	}
-	if !s.noTTL {
-		return chosen, spared, nil
-	}
-	expiries, err := s.client.Expiries(ctx, chosen)
-	return Where(chosen, expiries, redisops.NoExpiry), spared, err
 }
 
 // Excluded returns the names of a page that match, and that only an exclude keeps from being looked at further.

@@ -5,7 +5,6 @@ import (
 	"crypto/sha1"
 	"encoding/hex"
 	"slices"
-	"strconv"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -75,15 +74,20 @@ func (c *Client) Fields(ctx context.Context, keys []string, field string) ([]str
 type Dump struct {
 	Value  string
 	Expiry int64 // as from Expiries
+
+	isText bool // dumpOfText wrote it
 }
 
 // Missing reports whether there was no key to dump.
 func (d Dump) Missing() bool { return d.Value == "" || d.Expiry == noKey }
 
-// fingerprint uses SHA-1 because that is the one hash that Lua in Redis has.
-func (d Dump) fingerprint() string {
+// fingerprint is what a key is compared with before it is deleted. SHA-1 is the one hash that Lua in Redis has.
+func (d Dump) fingerprint() (form byte, fingerprint string) {
+	if d.isText {
+		return 't', d.text()
+	}
 	sum := sha1.Sum([]byte(d.Value))
-	return hex.EncodeToString(sum[:]) + ":" + strconv.FormatInt(d.Expiry, 10)
+	return 'd', hex.EncodeToString(sum[:])
 }
 
 // Dump serialises keys. The caller has used Sizes to keep the call short.

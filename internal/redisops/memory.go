@@ -90,6 +90,8 @@ type Memory struct {
 	Used int64
 	// Data is what the keys take at most.
 	Data int64
+	// Buffers is the part of Data that is for clients, replication and the append-only file.
+	Buffers int64
 	// Limit is maxmemory; 0 if there is none.
 	Limit  int64
 	Policy string
@@ -103,5 +105,6 @@ func (n *Node) Memory(ctx context.Context) (Memory, error) {
 		return value
 	}
 	used := number("used_memory") - number("mem_not_counted_for_evict")
-	return Memory{Used: used, Data: used - number("used_memory_startup"), Limit: number("maxmemory"), Policy: fields["maxmemory_policy"]}, err
+	buffers := number("mem_clients_normal") + number("mem_total_replication_buffers") + number("mem_aof_buffer") - number("mem_not_counted_for_evict")
+	return Memory{Used: used, Data: used - number("used_memory_startup"), Buffers: max(buffers, 0), Limit: number("maxmemory"), Policy: fields["maxmemory_policy"]}, err
 }

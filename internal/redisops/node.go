@@ -31,10 +31,15 @@ type Node struct {
 	client    *Client
 	conn      *redis.Conn
 	scanner   *redis.Conn
+	reader    *redis.Conn // measures keys; conn, unless a replica stands in
+	standIn   *standIn
+	skew      time.Duration // of the server's clock
 	slots     [][2]int
 	roundTrip time.Duration
 	greeting  greeting
 	replicas  replicaWatch
+
+	measuredAtOnce int
 }
 
 // Nodes are all the masters of a target.
@@ -75,7 +80,7 @@ func (c *Client) Nodes(ctx context.Context) (Nodes, error) {
 }
 
 func (n *Node) identify(ctx context.Context) error {
-	n.roundTrip = time.Hour
+	n.reader, n.roundTrip = n.conn, time.Hour
 	// Both are connected before the run_id is read, so it is that of the process that they will talk to.
 	for _, conn := range []*redis.Conn{n.conn, n.scanner, n.scanner, n.scanner} {
 		start := time.Now()
@@ -92,6 +97,9 @@ func (n *Node) identify(ctx context.Context) error {
 		return err
 	}
 	n.Process = server["run_id"]
+	if micros, err := strconv.ParseInt(server["server_time_usec"], 10, 64); err == nil {
+		n.skew = time.Until(time.UnixMicro(micros))
+	}
 	if !n.client.cluster() {
 		return nil
 	}
@@ -125,6 +133,9 @@ func (n *Node) readSlots(spans []string) {
 		n.Layout = n.Layout + " " + span
 	}
 }
+
+// Now is the time by the server's clock, or by this machine's where the server will not tell.
+func (n *Node) Now() time.Time { return time.Now().Add(n.skew) }
 
 // Keys returns how many keys the node holds, or 0 where it will not say.
 func (n *Node) Keys(ctx context.Context) (int64, error) {
@@ -201,6 +212,9 @@ func (nodes Nodes) Writable() error {
 func (nodes Nodes) Close() {
 	for _, n := range nodes {
 		_, _ = n.conn.Close(), n.scanner.Close()
+		if n.standIn != nil {
+			_ = n.standIn.server.Close()
+		}
 	}
 }
 

@@ -26,6 +26,8 @@ var probeArguments = map[string]string{
 	"SSCAN": "K 0", "SADD": "K x", "SREM": "K x", "SISMEMBER": "K x", "SMISMEMBER": "K x",
 	"HSCAN": "K 0", "HGET": "K x", "HSET": "K x x", "HDEL": "K x", "HEXISTS": "K x",
 	"ZSCAN": "K 0", "ZREM": "K x", "ZSCORE": "K x",
+	"GETRANGE": "K 0 0", "PEXPIREAT": "K 0", "LTRIM": "K 0 0", "ZCOUNT": "K 0 0", "ZREMRANGEBYRANK": "K 0 0",
+	"XRANGE": "K - +", "XTRIM": "K MAXLEN 0", "XPENDING": "K x",
 	"LMPOP": "1 K RIGHT", "BLMOVE": "K K RIGHT RIGHT 1", "LINDEX": "K 0", "LRANGE": "K 0 0", "LPUSH": "K x", "RPUSH": "K x",
 }
 

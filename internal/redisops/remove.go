@@ -3,38 +3,134 @@ package redisops
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 )
 
-// Removal is some keys to delete or, when the scan is of one key, some of its members. It is safe to repeat.
-type Removal struct {
-	Scan
-	NoTTL bool
-	Names []string
-	Dumps []Dump // if set, a key goes only while it still equals its dump
+// Conditions are what a key must be, besides its type, at the moment when it is acted on.
+type Conditions struct {
+	NoTTL      bool
+	Idle       time.Duration
+	LargerThan int64 // in bytes of memory
 }
 
-// Checked reports whether keys are tested as they are deleted, which takes Lua.
-func (r Removal) Checked() bool { return r.Key == "" && (r.Type != "" || r.NoTTL || r.Dumps != nil) }
+// An Act is what a Removal does with each key.
+type Act int
 
-// Most is how many names the server can remove in this way in about a millisecond.
+// The acts. An expiry is a removal that is put off, and it can be taken back.
+const (
+	Delete Act = iota
+	Expire
+	Persist
+	Test // nothing: it only tells which keys meet the conditions
+)
+
+var actScripts = map[Act]string{Delete: unlinkIfScript, Expire: expireIfScript, Persist: persistIfScript, Test: testIfScript}
+
+// Removal is some keys to act on or, when the scan is of one key, some of its members to delete. It is safe to repeat.
+type Removal struct {
+	Scan
+	Conditions
+	Act   Act
+	Names []string
+	// Dumps, if set, has one for each name. A key is deleted only while it still equals its dump. To expire or persist, only the expiry counts.
+	Dumps []Dump
+}
+
+// Checked reports whether keys are tested as they are acted on, which takes Lua.
+func (r Removal) Checked() bool {
+	return r.Key == "" && (r.Act != Delete || r.Type != "" || r.Conditions != Conditions{} || r.Dumps != nil)
+}
+
+// scriptKeys is how many keys a script can deal with in about a millisecond.
+const scriptKeys = 250
+
+// Most is how many names the server can deal with in this way in about a millisecond.
 func (r Removal) Most() int {
 	if r.Checked() {
-		return 250
+		return scriptKeys
 	}
 	return 1000
+}
+
+// queue adds a command for each group of names.
+func (r Removal) queue(ctx context.Context, pipe redis.Pipeliner, groups [][]int) []removeCall {
+	calls := make([]removeCall, len(groups))
+	for i, positions := range groups {
+		args := make([]any, 0, len(positions)+2)
+		switch {
+		case r.Checked():
+			args = append(args, "EVAL", actScripts[r.Act], len(positions))
+		case r.Key != "":
+			args = append(args, collections[r.Type].remove, r.Key)
+		default:
+			args = append(args, "UNLINK")
+		}
+		for _, p := range positions {
+			args = append(args, &r.Names[p]) // a pointer goes into an interface without being copied
+		}
+		if r.Checked() {
+			args = r.appendChecks(args, positions)
+		}
+		calls[i] = removeCall{positions, pipe.Do(ctx, args...)}
+	}
+	return calls
+}
+
+// appendChecks adds the arguments of the act's script.
+func (r Removal) appendChecks(args []any, positions []int) []any {
+	args = append(args, r.Type, r.NoTTL, int64(r.Idle.Seconds()), r.LargerThan)
+	switch {
+	case r.Dumps == nil:
+		return append(args, "")
+	case r.Act != Delete:
+		for _, p := range positions {
+			args = append(args, &r.Dumps[p].Expiry)
+		}
+		return args
+	}
+	forms := make([]byte, len(positions))
+	args = append(slices.Grow(args, 2*len(positions)+1), forms)
+	for i, p := range positions {
+		form, fingerprint := r.Dumps[p].fingerprint()
+		forms[i] = form
+		args = append(args, &r.Dumps[p].Expiry, fingerprint)
+	}
+	return args
+}
+
+// groups splits the positions of some names into as few commands as can hold them: one, or one for each slot.
+func groups(names []string, bySlot bool) [][]int {
+	n := len(names)
+	positions := make([]int, n)
+	for p, name := range names {
+		positions[p] = p
+		if bySlot {
+			positions[p] += n * slotOf(name) // so that they sort by slot
+		}
+	}
+	slices.Sort(positions)
+	var groups [][]int
+	for start, end := 0, 0; start < n; start = end {
+		for slot := positions[start] / n; end < n && positions[end]/n == slot; end++ {
+			positions[end] %= n
+		}
+		groups = append(groups, positions[start:end])
+	}
+	return groups
 }
 
 // Fate is what a checked removal did with a key.
 type Fate int
 
-// The fates, as unlink_if.lua numbers them.
+// The fates, as conditions.lua numbers them.
 const (
-	Deleted Fate = iota
+	Done Fate = iota
 	Missing
 	Ineligible
 	Changed
+	UnknownIdle
 )
 
 // Removed is the server's account of a removal.
@@ -51,56 +147,6 @@ type Removed struct {
 type removeCall struct {
 	positions []int
 	cmd       *redis.Cmd
-}
-
-// queue adds a command for each group of names.
-func (r Removal) queue(ctx context.Context, pipe redis.Pipeliner, groups [][]int) []removeCall {
-	calls := make([]removeCall, len(groups))
-	for i, positions := range groups {
-		args := make([]any, 0, len(positions)+2)
-		switch {
-		case r.Checked():
-			args = append(args, "EVAL", unlinkIfScript, len(positions))
-		case r.Key != "":
-			args = append(args, collections[r.Type].remove, r.Key)
-		default:
-			args = append(args, "UNLINK")
-		}
-		for _, p := range positions {
-			args = append(args, &r.Names[p]) // a pointer goes into an interface without being copied
-		}
-		if r.Checked() {
-			args = append(args, r.Type, r.NoTTL)
-		}
-		if r.Dumps != nil {
-			for _, p := range positions {
-				args = append(args, r.Dumps[p].fingerprint())
-			}
-		}
-		calls[i] = removeCall{positions, pipe.Do(ctx, args...)}
-	}
-	return calls
-}
-
-// groups splits the names' positions into as few commands as the target allows.
-func (c *Client) groups(r Removal) [][]int {
-	n, bySlot := len(r.Names), c.Sharded() && r.Key == ""
-	positions := make([]int, n)
-	for p, name := range r.Names {
-		positions[p] = p
-		if bySlot {
-			positions[p] += n * slotOf(name) // so that they sort by slot
-		}
-	}
-	slices.Sort(positions)
-	var groups [][]int
-	for start, end := 0, 0; start < n; start = end {
-		for slot := positions[start] / n; end < n && positions[end]/n == slot; end++ {
-			positions[end] %= n
-		}
-		groups = append(groups, positions[start:end])
-	}
-	return groups
 }
 
 // read adds the replies to removed. Names whose slot was moving are returned, each in a group of its own.
@@ -129,7 +175,7 @@ func (r Removal) read(calls []removeCall, removed *Removed) (moved [][]int, err 
 		}
 		for i, fate := range fates {
 			removed.Fates[call.positions[i]] = Fate(fate)
-			if Fate(fate) == Deleted {
+			if Fate(fate) == Done {
 				removed.Deleted++
 			}
 		}
@@ -157,7 +203,7 @@ func (c *Client) finish(ctx context.Context, r Removal, calls []removeCall) (Rem
 }
 
 func (c *Client) remove(ctx context.Context, pipe redis.Pipeliner, r Removal) (Removed, error) {
-	calls := r.queue(ctx, pipe, c.groups(r))
+	calls := r.queue(ctx, pipe, groups(r.Names, c.Sharded() && r.Key == ""))
 	_, _ = pipe.Exec(ctx) // each command holds its own error
 	return c.finish(ctx, r, calls)
 }
@@ -172,4 +218,22 @@ func (c *Client) Remove(ctx context.Context, r Removal) (Removed, error) {
 // Remove carries out a removal of keys that were found on this node, and never sends it twice. It may be called during a Walk.
 func (n *Node) Remove(ctx context.Context, r Removal) (Removed, error) {
 	return n.client.remove(ctx, n.conn.Pipeline(), r)
+}
+
+// Fates carries out a checked removal of any number of keys, in short calls, and returns each key's fate.
+func (c *Client) Fates(ctx context.Context, r Removal) ([]Fate, error) {
+	fates := make([]Fate, 0, len(r.Names))
+	for from := 0; from < len(r.Names); from += scriptKeys {
+		some, to := r, min(from+scriptKeys, len(r.Names))
+		some.Names = r.Names[from:to]
+		if r.Dumps != nil {
+			some.Dumps = r.Dumps[from:to]
+		}
+		removed, err := c.Remove(ctx, some)
+		if err != nil {
+			return nil, err
+		}
+		fates = append(fates, removed.Fates...)
+	}
+	return fates, nil
 }

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/redis/go-redis/v9"
 
 	"steward/internal/problem"
@@ -85,6 +87,36 @@ func (n *Node) Walk(ctx context.Context, s Scan, cursor Cursor, visit func(page 
 		cursor = page.Next
 	}
 	return nil
+}
+
+// WalkAhead is Walk for a visit that takes time or makes calls: the scan goes on meanwhile, a few pages ahead.
+func (n *Node) WalkAhead(ctx context.Context, s Scan, cursor Cursor, visit func(page Page, examined int) error) error {
+	type scanned struct {
+		Page
+		examined int
+	}
+	pages := make(chan scanned, 4)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		defer close(pages)
+		return n.Walk(ctx, s, cursor, func(page Page, examined int) error {
+			select {
+			case pages <- scanned{page, examined}:
+				return nil
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			}
+		})
+	})
+	group.Go(func() error {
+		for page := range pages {
+			if err := visit(page.Page, page.examined); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return group.Wait()
 }
 
 // Collection returns the type and size of a set, hash or sorted set. A missing key is an empty set.

@@ -12,9 +12,12 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"steward/internal/fair"
+	"steward/internal/jobs/analyze"
+	"steward/internal/jobs/expire"
 	"steward/internal/jobs/lottery"
 	"steward/internal/jobs/purge"
 	"steward/internal/jobs/tagindex"
+	"steward/internal/jobs/trim"
 	"steward/internal/keyname"
 	"steward/internal/runner"
 	"steward/internal/store"
@@ -30,6 +33,7 @@ type outcome struct {
 	Keys, Report []string
 	Sets         map[string][]string
 	Newer        string // the value of a key that was set again
+	Counts       string
 	Lists        int
 	Entrants     []fair.Entrant
 	Members      []string // of a lottery's set, with its winners put back
@@ -41,9 +45,7 @@ func purging(params purge.Params) scenario {
 		r.Populate("keep", 700)
 		params.Patterns = []keyname.Name{"tmp:*"}
 		return purge.Name, params, func(run store.Run) outcome {
-			var report strings.Builder
-			kit.OK(t, s.Purge.WriteReport(t.Context(), run.ID, &report))
-			return outcome{Result: kit.Result[purge.Result](t, run), Keys: kit.Keys(t, r, "*"), Report: slices.Sorted(strings.Lines(report.String()))}
+			return outcome{Result: kit.Result[purge.Result](t, run), Keys: kit.Keys(t, r, "*"), Report: s.Reported(run)}
 		}
 	}
 }
@@ -54,6 +56,42 @@ func undoing(t *testing.T, s *kit.Steward, r *kit.Redis) (string, any, func(stor
 	r.Run("SET", "tmp:7", "newer")
 	return purge.UndoName, purge.UndoParams{Run: purged.ID}, func(run store.Run) outcome {
 		return outcome{Result: kit.Result[purge.UndoResult](t, run), Keys: kit.Keys(t, r, "*"), Newer: r.Run("GET", "tmp:7")}
+	}
+}
+
+// counts is how many keys a Redis has, how many of them expire, and how long its first list is.
+func counts(r *kit.Redis) string {
+	keys, _, _ := strings.Cut(r.Run("INFO", "keyspace"), ",avg_ttl")
+	return keys + " " + r.Run("LLEN", "feed:0")
+}
+
+func expiring(t *testing.T, s *kit.Steward, r *kit.Redis) (string, any, func(store.Run) outcome) {
+	r.Populate("tmp", 700)
+	r.Populate("keep", 700)
+	return expire.Name, expire.Params{Patterns: []keyname.Name{"tmp:*"}, TTL: "1d"}, func(run store.Run) outcome {
+		return outcome{Result: kit.Result[expire.Result](t, run), Counts: counts(r), Report: s.Reported(run)}
+	}
+}
+
+func persisting(t *testing.T, s *kit.Steward, r *kit.Redis) (string, any, func(store.Run) outcome) {
+	kind, params, _ := expiring(t, s, r)
+	return expire.UndoName, runner.UndoParams{Run: s.Do(kind, params).ID}, func(run store.Run) outcome {
+		return outcome{Result: kit.Result[expire.UndoResult](t, run), Counts: counts(r)}
+	}
+}
+
+func trimming(t *testing.T, s *kit.Steward, r *kit.Redis) (string, any, func(store.Run) outcome) {
+	kit.Pipelined(t, r, 6000, func(pipe redis.Pipeliner, i int) { pipe.RPush(t.Context(), fmt.Sprint("feed:", i%300), i) })
+	return trim.Name, trim.Params{Patterns: []keyname.Name{"feed:*"}, Keep: new(int64(5)), Newest: "right"}, func(run store.Run) outcome {
+		return outcome{Result: kit.Result[trim.Result](t, run), Counts: counts(r), Report: s.Reported(run)}
+	}
+}
+
+func analyzing(t *testing.T, _ *kit.Steward, r *kit.Redis) (string, any, func(store.Run) outcome) {
+	r.Populate("tmp", 2000)
+	return analyze.Name, analyze.Params{}, func(run store.Run) outcome {
+		result := kit.Result[analyze.Result](t, run)
+		return outcome{Result: analyze.Result{Keys: result.Keys, Bytes: result.Bytes, Families: result.Families}}
 	}
 }
 
@@ -95,6 +133,7 @@ func TestEveryKindInterruptedAtEachCheckpointEndsTheSame(t *testing.T) {
 	scenarios := map[string]scenario{
 		"purge": purging(purge.Params{}), "backup": purging(purge.Params{Backup: true}), "conditional": purging(purge.Params{NoTTL: true, Type: "string"}),
 		"dry run": purging(purge.Params{DryRun: true}), "undo": undoing, "draw": drawingFromSet, "import": importing, "reindex": reindexing,
+		"expire": expiring, "persist": persisting, "trim": trimming, "analyze": analyzing,
 	}
 	interruptions := map[string]func(*kit.Steward, store.Run) error{
 		"crash": func(*kit.Steward, store.Run) error { return errors.New("the process died") },
@@ -134,12 +173,16 @@ func TestEveryKindInterruptedAtEachCheckpointEndsTheSame(t *testing.T) {
 // A Redis that restarts comes back as it last saved, and its clients reconnect without an error.
 func TestWritesThatARestartLosesAreMadeAgain(t *testing.T) {
 	t.Parallel()
-	for name, setUp := range map[string]scenario{"purge": purging(purge.Params{Backup: true}), "undo": undoing, "reindex": reindexing} {
+	for name, setUp := range map[string]scenario{
+		"purge": purging(purge.Params{Backup: true}), "undo": undoing, "reindex": reindexing, "expire": expiring, "persist": persisting, "trim": trimming,
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := kit.StartRedis(t)
 			s := kit.New(t, r.URL)
-			contents := func() outcome { return outcome{Keys: kit.Keys(t, r, "*"), Sets: kit.Sets(t, r, "tag:")} }
+			contents := func() outcome {
+				return outcome{Keys: kit.Keys(t, r, "*"), Sets: kit.Sets(t, r, "tag:"), Counts: counts(r)}
+			}
 			kind, params, _ := setUp(t, s, r)
 			s.Do(kind, params)
 			want := contents()

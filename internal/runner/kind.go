@@ -81,6 +81,8 @@ type Traits struct {
 	Harmless bool
 	// StartsOver is set if every attempt does all the work afresh, so that more can join a run between its attempts.
 	StartsOver bool
+	// Undo, if set, is the kind that takes one of its runs back. That one's parameters are UndoParams.
+	Undo string
 	// Sequel, if set, is the word that marks the run that is its subject, once it has succeeded.
 	Sequel message.Message
 	// Uses are all the commands that it sends to a target. The Status page checks them.

@@ -119,7 +119,6 @@ func (c *Client) Choices(ctx context.Context, by access.Actor) (targets, actors 
 	return targets, actors, err
 }
 
-// visible narrows a filter to the kinds that the actor may see.
 // Count counts the runs that List would return, as far as most.
 func (c *Client) Count(ctx context.Context, by access.Actor, f store.RunFilter, most int) (int, error) {
 	return c.store.CountRuns(ctx, c.visible(by, f), most)

@@ -10,18 +10,24 @@ import (
 
 	"steward/internal/app"
 	"steward/internal/inbox"
+	"steward/internal/jobs/analyze"
+	"steward/internal/jobs/expire"
 	"steward/internal/jobs/lottery"
 	"steward/internal/jobs/purge"
 	"steward/internal/jobs/tagindex"
+	"steward/internal/jobs/trim"
 	"steward/internal/keyname"
 	"steward/internal/redisops"
+	"steward/internal/runner"
 	"steward/internal/store"
+	"steward/internal/sweep"
 	kit "steward/internal/testkit"
 )
 
 // useEverything takes each kind, a search and an inbox through their paces, and asks Redis itself what they did.
 func useEverything(t *testing.T, s *kit.Steward, r redis.UniversalClient) {
 	usePurges(t, s, r)
+	useExpiriesAndTrims(t, s, r)
 	ctx := t.Context()
 
 	kit.OK(t, r.SAdd(ctx, "lottery:a", "ana", "bo", "cy").Err())
@@ -49,7 +55,7 @@ func usePurges(t *testing.T, s *kit.Steward, r redis.UniversalClient) {
 	ctx, doomed := t.Context(), []keyname.Name{"tmp:*"}
 	kit.Fill(t, r, "tmp", 300)
 	kit.OK(t, r.HSet(ctx, "tmp:hash", "a", 1, "b", 2).Err())
-	kit.OK(t, r.Set(ctx, "tmp:large", strings.Repeat("x", purge.MaxBackupKey+1), 0).Err())
+	kit.OK(t, r.Set(ctx, "tmp:large", strings.Repeat("x", sweep.MaxBackupKey+1), 0).Err())
 	s.Do(purge.Name, purge.Params{Patterns: []keyname.Name{"a"}, MembersOf: "tmp:hash"})
 	kit.Equal(t, "fields left", r.HKeys(ctx, "tmp:hash").Val(), []string{"b"})
 
@@ -66,6 +72,27 @@ func usePurges(t *testing.T, s *kit.Steward, r redis.UniversalClient) {
 	kit.Equal(t, "keys left", kit.Keys(t, r, "tmp:*"), nil)
 }
 
+func useExpiriesAndTrims(t *testing.T, s *kit.Steward, r redis.UniversalClient) {
+	ctx, logs := t.Context(), []keyname.Name{"log:*"}
+	kit.Pipelined(t, r, 3, func(pipe redis.Pipeliner, i int) {
+		pipe.RPush(ctx, "log:list", i)
+		pipe.ZAdd(ctx, "log:zset", redis.Z{Score: 1e9, Member: i})
+		pipe.XAdd(ctx, &redis.XAddArgs{Stream: "log:stream", Values: []any{"n", i}})
+	})
+	kit.OK(t, r.XGroupCreate(ctx, "log:stream", "g", "0").Err())
+	kit.OK(t, r.XReadGroup(ctx, &redis.XReadGroupArgs{Group: "g", Consumer: "c", Streams: []string{"log:stream", ">"}, Count: 1, NoAck: true, Block: -1}).Err())
+	kit.OK(t, r.XReadGroup(ctx, &redis.XReadGroupArgs{Group: "g", Consumer: "c", Streams: []string{"log:stream", ">"}, Block: -1}).Err())
+	trimmed := s.Do(trim.Name, trim.Params{Patterns: logs, Keep: new(int64(1)), Newest: "right"})
+	kit.Equal(t, "entries removed", kit.Result[trim.Result](t, trimmed).Removed, 5)
+	s.Do(trim.Name, trim.Params{Patterns: logs, Type: "zset", OlderThan: "1d", ScoreUnit: "s"})
+	kit.Equal(t, "keys left", kit.Keys(t, r, "log:*"), []string{"log:list", "log:stream"})
+
+	expired := s.Do(expire.Name, expire.Params{Patterns: logs, TTL: "1d"})
+	kit.Equal(t, "a key expires", r.TTL(ctx, "log:list").Val() > 0, true)
+	s.Do(expire.UndoName, runner.UndoParams{Run: expired.ID})
+	kit.Equal(t, "its time to live after the undo", r.TTL(ctx, "log:list").Val(), -1)
+}
+
 // The Status page checks the declared commands, so one that is sent and not declared could be missing unnoticed.
 func TestEveryCommandThatIsSentIsDeclared(t *testing.T) {
 	t.Parallel()
@@ -79,6 +106,9 @@ func TestEveryCommandThatIsSentIsDeclared(t *testing.T) {
 	}
 	r.Run(rules...)
 	useEverything(t, s, r.Client)
+	r.StartReplica()
+	s.Do(analyze.Name, analyze.Params{})
+	s.Do(purge.Name, purge.Params{Patterns: []keyname.Name{"log:*"}, Idle: "1d", LargerThan: "1", ScanReplicas: true})
 	kit.Equal(t, "commands refused", r.Run("ACL", "LOG"), "[]")
 
 	client := kit.Must(s.Runs.Targets[0].Client(t.Context()))(t)

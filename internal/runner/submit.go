@@ -213,3 +213,29 @@ func ParamsOf[P any](ctx context.Context, c *Client, run store.Run) (params P, e
 	setTarget(&params, run.Target)
 	return params, err
 }
+
+// UndoParams name the run to undo.
+type UndoParams struct {
+	Run string `json:"run"`
+}
+
+// UndoKind returns the kind that undoes a run.
+func (c *Client) UndoKind(ctx context.Context, id string) (string, error) {
+	run, err := c.store.Run(ctx, id)
+	if err != nil {
+		return "", err
+	}
+	if kind := c.Kinds.Traits(run.Kind).Undo; kind != "" {
+		return kind, nil
+	}
+	return "", problem.New(problem.Conflict, "runner.no_undo", c.Kinds.Noun(run.Kind))
+}
+
+// Undo starts the run that undoes another. The key, if any, is that of a Request.
+func (c *Client) Undo(ctx context.Context, by access.Actor, id, key string) (store.Run, error) {
+	kind, err := c.UndoKind(ctx, id)
+	if err != nil {
+		return store.Run{}, err
+	}
+	return Start(ctx, c, by, Request{Kind: kind, Key: key}, UndoParams{Run: id})
+}

@@ -30,7 +30,6 @@ func (s *Service) asSeenHere(job store.Job) store.Job {
 	return job
 }
 
-// List returns jobs by name, without their parameters.
 // Outcomes returns how the latest runs of some jobs ended, by the job's id.
 func (s *Service) Outcomes(ctx context.Context, jobs []store.Job) (map[string][]store.Outcome, error) {
 	return s.db.Outcomes(ctx, jobs)

@@ -11,12 +11,12 @@ import (
 	"steward/internal/access"
 	"steward/internal/fair"
 	"steward/internal/jobs/lottery"
-	"steward/internal/jobs/purge"
 	"steward/internal/jobs/tagindex"
 	"steward/internal/keyname"
 	"steward/internal/runner"
 	"steward/internal/server/api"
 	"steward/internal/store"
+	"steward/internal/sweep"
 	kit "steward/internal/testkit"
 )
 
@@ -32,7 +32,7 @@ func TestRunsThroughTheAPI(t *testing.T) {
 	kit.Equal(t, "a refusal: content-type", refusal.Header.Get("Content-Type"), "application/problem+json")
 	kit.Contains(t, refusal, `"location":"all_keys"`)
 	kit.Equal(t, "status", admin.Send("POST /api/v1/runs", strings.Repeat(" ", api.MaxBody+1)).Status, http.StatusRequestEntityTooLarge)
-	kit.Equal(t, "the preview", kit.Call[purge.Preview](admin, "POST /purges/preview", `{"patterns": ["tmp*"]}`).Count, 30)
+	kit.Equal(t, "the preview", kit.Call[sweep.Preview](admin, "POST /purges/preview", `{"patterns": ["tmp*"]}`).Count, 30)
 
 	admin.Header.Set("Idempotency-Key", "once")
 	const body = `{"kind": "purge", "params": {"prefixes": [{"base64": "dG1w/w=="}], "max": 10, "backup": true}}`

@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"net/url"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/gorilla/schema"
 
+	"steward/internal/keyname"
 	"steward/internal/problem"
 	"steward/internal/summary"
 	"steward/internal/words"
@@ -63,6 +65,9 @@ func (f *form) decode(into any, prefix string) error {
 			values.Set(field.Key, f.target())
 		case "textarea":
 			values[field.Key] = words.Lines(f.Get(name))
+			if field.Type == namesType {
+				values[field.Key] = keyname.Convert[string](f.names(name))
+			}
 		case "number":
 			if n := f.optional(name); n != nil {
 				values.Set(field.Key, strconv.FormatInt(*n, 10))
@@ -85,6 +90,10 @@ func (f *form) encode(from any, prefix string) error {
 	}
 	for _, field := range summary.Fields(reflect.Indirect(reflect.ValueOf(from)).Type()) {
 		text := strings.Join(values[field.Key], "\n")
+		if field.Type == namesType {
+			f.setNames(controlName(prefix, field), keyname.Convert[keyname.Name](values[field.Key]))
+			continue
+		}
 		if controlType(field) == "checkbox" {
 			f.setOn(controlName(prefix, field), text == "true")
 			continue
@@ -92,4 +101,25 @@ func (f *form) encode(from any, prefix string) error {
 		f.Set(controlName(prefix, field), text)
 	}
 	return nil
+}
+
+var namesType = reflect.TypeFor[[]keyname.Name]()
+
+// names reads one name a line. Only where the form says so is a line in quotes read for its escapes.
+func (f *form) names(field string) []keyname.Name {
+	lines := words.Lines(f.Get(field))
+	if !f.on("quoted") {
+		return keyname.Convert[keyname.Name](lines)
+	}
+	names, err := keyname.ParseAll(lines)
+	if err != nil {
+		f.refuse(problem.Field(field, "keyspace.bad_quotes"))
+	}
+	return names
+}
+
+// setNames is the inverse of names.
+func (f *form) setNames(field string, names []keyname.Name) {
+	f.Set(field, strings.Join(keyname.Texts(names), "\n"))
+	f.setOn("quoted", slices.ContainsFunc(names, func(name keyname.Name) bool { return name.String() != string(name) }))
 }

@@ -92,7 +92,7 @@ func TestPagesClaimOnlyWhatIsSo(t *testing.T) {
 	admin.Want("POST "+s.pages["run-purge"]+"/backup/drop", url.Values{})
 	lacks(t, strings.ToLower(page("run-purge").Body), "kept")
 	paused := s.Try(purge.Name, purge.Params{Patterns: []keyname.Name{"secret:session:*"}, Max: new(int64(5)), Backup: true})
-	kit.Contains(t, admin.Want("GET /runs/"+paused.ID, nil), "also cancels the paused purge")
+	kit.Contains(t, admin.Want("GET /runs/"+paused.ID, nil), "also cancels the paused run")
 
 	job := kit.Must(s.Schedule.Get(ctx, "Spring clean-up"))(t)
 	job.Address = "127.0.0.1:1/0"

@@ -101,7 +101,7 @@ func TestBackAndOtherButtonsLoseNothingTyped(t *testing.T) {
 	b := openBrowser(t, s.site)
 	b.signIn(s.user(access.Admin))
 
-	previewed("secret:session:*")(s, b)
+	previewed(s, b)
 	b.follow("Dry run")
 	b.see("deleted nothing")
 	b.back()

@@ -11,9 +11,12 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"steward/internal/inbox"
+	"steward/internal/jobs/analyze"
+	"steward/internal/jobs/expire"
 	"steward/internal/jobs/lottery"
 	"steward/internal/jobs/purge"
 	"steward/internal/jobs/tagindex"
+	"steward/internal/jobs/trim"
 	"steward/internal/keyname"
 	"steward/internal/runner"
 	"steward/internal/schedule"
@@ -35,11 +38,12 @@ func startShop(t *testing.T, title string) *shop {
 	settings := kit.Settings(t, "shop="+target.URL)
 	settings.Hook = []string{"ops=" + hook.URL + "/hook-password"}
 	s := &shop{site: serve(t, kit.Open(t, settings), target, server.Options{}), pages: map[string]string{}}
-	for path := range strings.FieldsSeq("runs purge lotteries lotteries/new indexes indexes/new jobs jobs/new inboxes inboxes/new hooks people audit status account signin") {
+	for path := range strings.FieldsSeq("runs purge expire trim lotteries lotteries/new indexes indexes/new jobs jobs/new inboxes inboxes/new hooks people audit status account signin") {
 		s.pages[strings.ReplaceAll(path, "/", "-")] = "/" + path
 	}
 	s.pages["home"], s.pages["jobs-new-draw"] = "/", "/jobs/new?kind=draw"
 	s.addPurges(title)
+	s.addMemory()
 	s.addLotteries(title)
 	s.addIndex(title)
 	s.addInbox(title)
@@ -65,6 +69,22 @@ func (s *shop) addPurges(title string) {
 	s.pages["job-template"] = "/jobs/" + kit.Must(s.Schedule.Save(t.Context(), kit.Admin, "", schedule.Spec{
 		Name: "forget-user", Kind: purge.Name, Events: true, Params: kit.Doc(purge.Params{Patterns: []keyname.Name{"secret:user:${id}:*"}}),
 	}))(t).ID
+}
+
+func (s *shop) addMemory() {
+	t := s.t
+	s.Do(analyze.Name, analyze.Params{})
+	kit.Pipelined(t, s.redis, 600, func(pipe redis.Pipeliner, i int) {
+		pipe.HSet(t.Context(), fmt.Sprint("secret:user:", i, ":cart"), "item", strings.Repeat("x", 200))
+		pipe.Set(t.Context(), fmt.Sprint("secret:user:", i, ":seen"), "x", 0)
+		pipe.RPush(t.Context(), fmt.Sprint("secret:feed:", i%3), i)
+	})
+	expired := s.Do(expire.Name, expire.Params{Patterns: []keyname.Name{"secret:user:1*:seen"}, TTL: "7d"})
+	s.pages["run-expire"] = "/runs/" + expired.ID
+	s.pages["run-persist"] = "/runs/" + s.Do(expire.UndoName, runner.UndoParams{Run: expired.ID}).ID
+	s.pages["run-trim"] = "/runs/" + s.Do(trim.Name, trim.Params{Patterns: []keyname.Name{"secret:feed:*"}, Keep: new(int64(100)), Newest: "right"}).ID
+	s.pages["run-analyze"] = "/runs/" + s.Do(analyze.Name, analyze.Params{}).ID
+	s.pages["memory"], s.pages["jobs-new-analyze"], s.pages["jobs-new-trim"] = "/memory", "/jobs/new?kind=analyze", "/jobs/new?kind=trim"
 }
 
 func (s *shop) addLotteries(title string) {

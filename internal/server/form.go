@@ -124,6 +124,8 @@ var optionLists = map[string][]option{
 		{"", "table.unicode"}, {"windows-1252", "table.western"}, {"gb18030", "table.gbk"}, {"big5", "table.big5"},
 		{"shift_jis", "table.japanese"}, {"euc-kr", "table.korean"}, {"windows-1251", "table.cyrillic"}, {"windows-1250", "table.central_european"},
 	},
+	"score units": {{"", "trim.unit_unsaid"}, {"s", "trim.seconds"}, {"ms", "trim.milliseconds"}},
+	"list ends":   {{"", "trim.end_unsaid"}, {"left", "trim.left"}, {"right", "trim.right"}},
 	"hidden rows": {{"", "page.choose"}, {table.SkipHidden, "table.skip_hidden"}, {table.KeepHidden, "table.keep_hidden"}},
 	"sources": {
 		{"hashes", "tagindex.source_hashes"}, {"sql", "tagindex.source_sql"},
@@ -170,6 +172,9 @@ func (f *form) target() string {
 }
 
 func (f *form) on(name string) bool { return f.Get(name) != "" }
+
+// HasAny reports whether any of the fields has a value.
+func (f *form) HasAny(names ...string) bool { return slices.ContainsFunc(names, f.on) }
 
 func (f *form) setOn(name string, on bool) {
 	if on {

@@ -75,11 +75,9 @@ func inRow(page, name, presses string, fills ...string) func(*shop, *browser) {
 	}
 }
 
-func previewed(pattern string) func(*shop, *browser) {
-	return func(s *shop, b *browser) {
-		on("purge", "", "#patterns", pattern)(s, b)
-		b.follow("Preview")
-	}
+func previewed(s *shop, b *browser) {
+	on("purge", "", "#patterns", "secret:session:*")(s, b)
+	b.follow("Preview")
 }
 
 const changed, missing = "has been changed since", "There is no such"
@@ -102,10 +100,30 @@ func runForms() []formCase {
 		{route: "/runs/:ref/backup/drop", reach: on("run-purge", "Drop the backup…"), button: "Drop the backup", shows: "Expired or dropped", stale: "has no backup"},
 		{route: "/runs/:ref/purge", reach: on("run-dry", ""), button: "Purge these…", shows: "would be deleted", entries: none},
 		{route: "/purge", reach: on("purge", "", "#patterns", "secret:session:*"), button: "Preview", shows: "would be deleted", entries: none},
-		{route: "/purge/change", reach: previewed("secret:session:*"), button: "Change it", shows: "Filters and pace", entries: none},
-		{route: "/jobs/draft", reach: previewed("secret:session:*"), button: "Save as a job…", shows: "Save the job", entries: none},
-		{route: "/purge/start", reach: previewed("secret:session:*"), button: "Delete from shop", shows: "Succeeded"},
+		{route: "/purge/change", reach: previewed, button: "Change it", shows: "Filters and pace", entries: none},
+		{route: "/jobs/draft", reach: previewed, button: "Save as a job…", shows: "Save the job", entries: none},
+		{route: "/purge/start", reach: previewed, button: "Delete from shop", shows: "Succeeded"},
 		{route: "/runs/:ref/rebuild", reach: after(dryRebuild, on("dry-rebuild", "")), button: "Apply these changes", shows: "Succeeded", stale: "Succeeded"},
+	}
+}
+
+func memoryForms() []formCase {
+	previewing := func(fill func(*shop, *browser)) func(*shop, *browser) {
+		return func(s *shop, b *browser) {
+			fill(s, b)
+			b.follow("Preview")
+		}
+	}
+	expiry := on("expire", "", "#patterns", "secret:user:*:seen", "#ttl", "7d")
+	trimming := on("trim", "", "#patterns", "secret:feed:*", "#keep", "10", "#newest", "right")
+	return []formCase{
+		{route: "/memory", reach: on("memory", ""), button: "Analyze", shows: "secret:user:*:cart"},
+		{route: "/expire", reach: expiry, button: "Preview", shows: "Exactly 600 keys", entries: none},
+		{route: "/expire/change", reach: previewing(expiry), button: "Change it", shows: "Filters and pace", entries: none},
+		{route: "/expire/start", reach: previewing(expiry), button: "Set the expiries on shop", shows: "Succeeded"},
+		{route: "/trim", reach: trimming, button: "Preview", shows: "Exactly 270 entries", entries: none},
+		{route: "/trim/change", reach: previewing(trimming), button: "Change it", shows: "Filters and pace", entries: none},
+		{route: "/trim/start", reach: previewing(trimming), button: "Trim on shop", shows: "Succeeded"},
 	}
 }
 

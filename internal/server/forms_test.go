@@ -22,7 +22,7 @@ import (
 )
 
 func allForms() []formCase {
-	return slices.Concat(runForms(), lotteryForms(), jobAndIndexForms(), adminForms())
+	return slices.Concat(runForms(), memoryForms(), lotteryForms(), jobAndIndexForms(), adminForms())
 }
 
 func TestTheTableHasEveryForm(t *testing.T) {

@@ -7,11 +7,10 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"steward/internal/access"
 	"steward/internal/calendar"
 	"steward/internal/fair"
+	"steward/internal/jobs/analyze"
 	"steward/internal/jobs/lottery"
 	"steward/internal/keyname"
 	"steward/internal/keyspace"
@@ -78,7 +77,7 @@ var functions = template.FuncMap{
 	"why":      message.Sentence,
 	"some":     message.Some,
 	"capped":   capped,
-	"bytes":    func(n int64) string { return humanize.Bytes(uint64(max(n, 0))) },
+	"size":     analyze.Size,
 	"percent":  func(fraction float64) int { return int(100 * fraction) },
 	"action":   actionButton,
 	"figures":  lottery.Figures,

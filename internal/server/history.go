@@ -57,9 +57,7 @@ func (p historyPages) history(r *request) (err error) {
 	if page.Targets, page.Actors, err = p.Runs.Choices(r.ctx, r.by); err != nil {
 		return err
 	}
-	for _, name := range []string{"q", "from", "to", "target", "job", "person", "dry_run"} {
-		page.Narrowed = page.Narrowed || r.form.on(name)
-	}
+	page.Narrowed = r.form.HasAny("q", "from", "to", "target", "job", "person", "dry_run")
 	filter, err := p.filter(r)
 	if r.form.Fault = problem.As(err); err != nil && r.form.Fault == nil {
 		return err

@@ -1,10 +1,14 @@
 package server
 
 import (
+	"slices"
+
 	"steward/internal/app"
+	"steward/internal/jobs/expire"
 	"steward/internal/jobs/lottery"
 	"steward/internal/jobs/purge"
 	"steward/internal/jobs/tagindex"
+	"steward/internal/jobs/trim"
 	"steward/internal/runner"
 	"steward/internal/store"
 )
@@ -16,6 +20,8 @@ type pages struct {
 	run     runPages
 	history historyPages
 	purge   purgePages
+	sweeps  []route
+	memory  memoryPages
 	lottery lotteryPages
 	index   indexPages
 	job     jobPages
@@ -26,15 +32,21 @@ type pages struct {
 
 func newPages(a *app.App, publicURL string) pages {
 	runs := runPages{Runs: a.Runs}
-	purges := purgePages{Purge: a.Purge, Runs: a.Runs, runs: runs}
+	purges := sweepPages[purge.Params]{a.Purge, a.Runs}
+	expiries := sweepPages[expire.Params]{a.Expire, a.Runs}
+	trims := sweepPages[trim.Params]{a.Trim, a.Runs}
 	// A kind that is not here gets a form made from its parameters.
-	ownForms := map[string]paramsForm{purge.Name: purgeJobForm{purges}, lottery.DrawKind: drawJobForm{}, tagindex.Kind: indexJobForm{}}
+	ownForms := map[string]paramsForm{
+		purge.Name: purges, expire.Name: expiries, trim.Name: trims, lottery.DrawKind: drawJobForm{}, tagindex.Kind: indexJobForm{},
+	}
 	return pages{
 		account: accountPages{Accounts: a.Accounts},
 		home:    homePages{Runs: a.Runs, Schedule: a.Schedule, Lotteries: a.Lotteries, Inboxes: a.Inboxes, Hooks: a.Hooks},
 		run:     runs,
 		history: historyPages{Runs: a.Runs, Schedule: a.Schedule},
-		purge:   purges,
+		purge:   purgePages{Purge: a.Purge, sweeps: purges, runs: runs},
+		sweeps:  slices.Concat(purges.routes(), expiries.routes(), trims.routes()),
+		memory:  memoryPages{Analyze: a.Analyze, Runs: a.Runs},
 		lottery: lotteryPages{Lotteries: a.Lotteries, Runs: a.Runs, URL: publicURL},
 		index:   indexPages{Indexes: a.Indexes, Runs: a.Runs, runs: runs},
 		job:     jobPages{Schedule: a.Schedule, Runs: a.Runs, ownForms: ownForms, firstKind: purge.Name},

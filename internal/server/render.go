@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"steward/internal/access"
+	"steward/internal/jobs/expire"
+	"steward/internal/jobs/trim"
 	"steward/internal/message"
 	"steward/internal/server/api"
 )
@@ -51,10 +53,16 @@ type link struct {
 
 // Navigation returns the sections that the user may open.
 func (v view) Navigation() []link {
+	first, _, _ := strings.Cut(strings.TrimPrefix(v.Path, "/"), "/")
+	section := "/" + first
+	if first == expire.Name || first == trim.Name { // they are tabs beside the purge
+		section = "/purge"
+	}
 	var links []link
 	for _, l := range []link{
 		{Path: "/", Text: "home.title", right: access.Anyone},
 		{Path: "/lotteries", Text: "lottery.title", right: access.Anyone},
+		{Path: "/memory", Text: "analyze.title", right: access.Manage},
 		{Path: "/purge", Text: "purge.title", right: access.Manage},
 		{Path: "/indexes", Text: "tagindex.title", right: access.Manage},
 		{Path: "/jobs", Text: "job.title", right: access.Watch},
@@ -65,7 +73,7 @@ func (v view) Navigation() []link {
 		{Path: "/audit", Text: "account.audit_log", right: access.Manage},
 		{Path: "/status", Text: "common.status", right: access.Manage},
 	} {
-		l.Current = v.Path == l.Path || strings.HasPrefix(v.Path, l.Path+"/")
+		l.Current = l.Path == section
 		if v.By.Can(l.right) {
 			links = append(links, l)
 		}

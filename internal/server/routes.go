@@ -1,6 +1,8 @@
 package server
 
 import (
+	"slices"
+
 	"steward/internal/access"
 	"steward/internal/runner"
 )
@@ -22,7 +24,7 @@ func (route route) serve(r *request) error {
 
 func (p pages) routes() []route {
 	anyone, watch, lotteries, manage := access.Anyone, access.Watch, access.Lotteries, access.Manage
-	return []route{
+	return slices.Concat(p.sweeps, []route{
 		{"GET /signin", nil, p.account.signInForm},
 		{"POST /signin", nil, p.account.signIn},
 		{"GET /setup/:ref", nil, p.account.setUpForm},
@@ -42,16 +44,14 @@ func (p pages) routes() []route {
 		{"POST /runs/:ref/pause", lotteries, p.run.stopRun(runner.Pause)},
 		{"POST /runs/:ref/resume", lotteries, p.run.resumeRun},
 		{"POST /runs/:ref/cancel", lotteries, p.run.stopRun(runner.Cancel)},
-		{"POST /runs/:ref/undo", manage, p.purge.undoRun},
+		{"POST /runs/:ref/undo", manage, p.run.undoRun},
 		{"POST /runs/:ref/purge", manage, p.purge.applyDryRun},
 		{"POST /runs/:ref/rebuild", manage, p.index.applyRebuild},
 		{"POST /runs/:ref/backup/drop", manage, p.purge.dropBackup},
 		{"GET /runs/:ref/report", manage, p.purge.report},
 
-		{"GET /purge", manage, p.purge.purgeForm},
-		{"POST /purge", manage, p.purge.previewPurge},
-		{"POST /purge/change", manage, p.purge.changePurge},
-		{"POST /purge/start", manage, p.purge.startPurge},
+		{"GET /memory", manage, p.memory.memory},
+		{"POST /memory", manage, p.memory.start},
 
 		{"GET /lotteries", anyone, p.lottery.lotteries},
 		{"GET /lotteries/new", lotteries, p.lottery.lotteryForm},
@@ -136,5 +136,5 @@ func (p pages) routes() []route {
 		{"GET /status", manage, p.status.status},
 		{"POST /status/repoint", manage, p.status.repoint},
 		{"POST /status/restore", manage, p.status.reviewRestore},
-	}
+	})
 }

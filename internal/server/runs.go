@@ -1,6 +1,8 @@
 package server
 
 import (
+	"fmt"
+
 	"steward/internal/message"
 	"steward/internal/runner"
 	"steward/internal/store"
@@ -79,5 +81,11 @@ func (p runPages) resumeRun(r *request) error {
 		return r.retry(r.form.unreadable, p.run)
 	}
 	run, err := p.Runs.Resume(r.ctx, r.by, r.ref(), runner.Resumption{Allow: allow})
+	return p.toRun(r, run, err)
+}
+
+// undoRun gives the same run to everyone whose page showed the same earlier undo, or none.
+func (p runPages) undoRun(r *request) error {
+	run, err := p.Runs.Undo(r.ctx, r.by, r.ref(), fmt.Sprintf("undo %+q after %+q", r.ref(), r.form.Get("after")))
 	return p.toRun(r, run, err)
 }

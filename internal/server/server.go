@@ -180,7 +180,6 @@ func (s *Server) readForm(r *request, limit int64) error {
 	return nil
 }
 
-// fail answers with the error page.
 // A request is one call of a page, by someone who may make it.
 type request struct {
 	echo.Context

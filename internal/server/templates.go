@@ -33,6 +33,12 @@ func parseTemplates(language *message.Language) (templates, error) {
 	if err := pages.add(pages["job_form"], "templates/jobs/*.html", "job_form/"); err != nil {
 		return nil, err
 	}
+	// Each kind that changes the keys that match gets the page "sweep/KIND", and its fields in a job's form.
+	for prefix, base := range map[string]string{"sweep/": "sweep", "job_form/": "job_form/sweep"} {
+		if err := pages.add(pages[base], "templates/sweeps/*.html", prefix); err != nil {
+			return nil, err
+		}
+	}
 	for _, page := range pages {
 		for _, part := range page.Templates() {
 			if part.Tree != nil {

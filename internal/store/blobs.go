@@ -26,7 +26,7 @@ func (s *Store) PutChunk(ctx context.Context, b Blob, seq int64, data []byte) er
 		return s.exec(ctx, "DELETE FROM blobs WHERE owner = $1 AND name = $2 AND seq = $3", b.Owner, b.Name, seq)
 	}
 	return s.exec(ctx, "INSERT INTO blobs VALUES ($1, $2, $3, $4) ON CONFLICT (owner, name, seq) DO UPDATE SET data = excluded.data",
-		b.Owner, b.Name, seq, s2.Encode(nil, data))
+		b.Owner, b.Name, seq, s2.Encode(nil, data)) //nolint:staticcheck // S2 is the released format of blobs
 }
 
 // Chunk is a piece of a blob.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"math"
 	"path/filepath"
 	"sync"
 	"time"
@@ -68,8 +69,7 @@ func diskFault(err error) error {
 // CheckDisk returns the reason if the database has no room to write. Any other failure is for other checks to find.
 func (s *Store) CheckDisk(ctx context.Context) error {
 	const leastFree, probeEvery = 1 << 20, 2 * time.Second
-	var fs unix.Statfs_t
-	if s.sqlite && unix.Statfs(filepath.Dir(s.path), &fs) == nil && fs.Blocks > 0 && fs.Bavail*uint64(fs.Bsize) < leastFree {
+	if s.FreeSpace() < leastFree {
 		return ErrDiskFull
 	}
 	// Only a write tells how PostgreSQL's disk is, and whether a failure has passed.
@@ -107,4 +107,13 @@ func (s *Store) probe(ctx context.Context, large bool) error {
 		return err
 	}
 	return s.PutChunk(ctx, blob, 0, nil)
+}
+
+// FreeSpace returns how many bytes the database's disk has left, or the largest number where that is not known, as on PostgreSQL.
+func (s *Store) FreeSpace() int64 {
+	var fs unix.Statfs_t
+	if !s.sqlite || unix.Statfs(filepath.Dir(s.path), &fs) != nil || fs.Blocks == 0 {
+		return math.MaxInt64
+	}
+	return int64(fs.Bavail * uint64(fs.Bsize))
 }

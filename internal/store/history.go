@@ -149,6 +149,12 @@ func (s *Store) UnresolvedRuns(ctx context.Context, f RunFilter, most int) ([]Ru
 		" ORDER BY finished_at DESC, id DESC LIMIT "+strconv.Itoa(most), a...)
 }
 
+// LastWithGoal returns the latest run before one that did the same work on the same Redis, and succeeded.
+func (s *Store) LastWithGoal(ctx context.Context, run Run) (Run, error) {
+	return one[Run](ctx, s, "store.run", "SELECT * FROM runs WHERE state = 'succeeded' AND goal <> '' AND goal = $1 AND address = $2 AND id < $3 ORDER BY id DESC LIMIT 1",
+		run.Goal, run.Address, run.ID)
+}
+
 // Sequels returns the successful runs that are about these runs, oldest first.
 func (s *Store) Sequels(ctx context.Context, runs []Run) ([]Run, error) {
 	ids := make([]string, len(runs))

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -84,6 +85,13 @@ func (r *Redis) Run(args ...any) string {
 // Populate makes the keys prefix:0 to prefix:n-1.
 func (r *Redis) Populate(prefix string, n int) { r.Run("DEBUG", "POPULATE", n, prefix) }
 
+// Age makes some keys idle for so long.
+func (r *Redis) Age(idle time.Duration, keys ...string) {
+	for _, key := range keys {
+		r.Run("RESTORE", key, 0, r.Run("DUMP", key), "REPLACE", "IDLETIME", int64(idle.Seconds()))
+	}
+}
+
 // Stat returns a number from INFO.
 func (r *Redis) Stat(name string) float64 {
 	_, after, _ := strings.Cut(r.Run("INFO", "everything"), "\n"+name+":")
@@ -99,6 +107,9 @@ func (r *Redis) StartReplica() *Redis {
 	replica := StartRedis(r.tb)
 	replica.Run("REPLICAOF", "127.0.0.1", r.Port())
 	replica.AwaitLink()
+	Eventually(r.tb, "the master counts it", func() bool {
+		return strings.Contains(r.Run("INFO", "replication"), "port="+replica.Port()+",state=online")
+	})
 	return replica
 }
 

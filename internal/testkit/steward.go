@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"iter"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -12,6 +13,7 @@ import (
 	"steward/internal/access"
 	"steward/internal/app"
 	"steward/internal/jobs/lottery"
+	"steward/internal/keyname"
 	"steward/internal/runner"
 	"steward/internal/store"
 )
@@ -160,6 +162,15 @@ func (s *Steward) AtCheckpoint(n int, do func(store.Run) error) (reached func() 
 		defer mu.Unlock()
 		return n <= 0
 	}
+}
+
+// Reported returns the names in a run's report, sorted.
+func (s *Steward) Reported(run store.Run) []string {
+	s.tb.Helper()
+	var text strings.Builder
+	OK(s.tb, s.Purge.WriteReport(s.tb.Context(), run.ID, &text))
+	listed := Must(keyname.ParseAll(strings.FieldsFunc(text.String(), func(r rune) bool { return r == '\n' })))(s.tb)
+	return slices.Sorted(slices.Values(keyname.Convert[string](listed)))
 }
 
 // Result decodes a run's result.

@@ -81,7 +81,6 @@ func (s *Service) checkRevision(tx store.Tx, by access.Actor, l store.Lottery) e
 	return by.CheckRevision(RevisionOf(l, rules))
 }
 
-// checkRevision refuses a locked lottery whose rules have been changed since the actor saw them.
 // AwaitedLotteries returns the undrawn lotteries whose winners this one excludes. Its draw waits for theirs.
 func (s *Service) AwaitedLotteries(ctx context.Context, l store.Lottery) ([]store.Lottery, error) {
 	var awaited []store.Lottery

@@ -63,7 +63,7 @@ func (c Columns) Entries(t *table.Table, m Matcher) (iter.Seq2[Entry, error], er
 				e.Fault = totalRow
 			case m.hasNameAndNumber(text):
 				e.Fault = "lottery.id_number_and_more"
-			case uniform && isWords(text) && text[0] != '@':
+			case uniform && isStray(text):
 				e.Fault = "lottery.id_unlike"
 			case weight >= 0:
 				e.Weight, e.Fault = readWeight(row.Exact(weight))
@@ -109,6 +109,9 @@ func isWords(id string) bool {
 	return strings.IndexByte(id, '@') <= 0 &&
 		(!strings.ContainsFunc(id, unicode.IsDigit) || strings.Contains(id, " ") && strings.ContainsFunc(id, unicode.IsLetter))
 }
+
+// isStray reports whether an id is words, and not a handle such as @ana.
+func isStray(id string) bool { return isWords(id) && id[0] != '@' }
 
 // isUniform reports whether a column holds e-mail addresses or numbers, but for a few rows of words.
 // A column with more words than that is a mixture on purpose, such as addresses and user names.

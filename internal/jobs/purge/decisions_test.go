@@ -18,6 +18,7 @@ import (
 	"steward/internal/runner"
 	"steward/internal/schedule"
 	"steward/internal/store"
+	"steward/internal/sweep"
 	kit "steward/internal/testkit"
 )
 
@@ -38,7 +39,7 @@ func TestApplyingADryRunTakesItsListAndChecksItAgain(t *testing.T) {
 	capped := s.Try(purge.Name, purge.Params{FromRun: dry.ID, Max: new(int64(3500))})
 	applied := s.Resume(capped.ID, new(int64(9000)))
 	kit.Equal(t, "the result", result(t, applied), all(4997))
-	kit.Equal(t, "names in the report", len(report(t, s, applied)), 4997)
+	kit.Equal(t, "names in the report", len(s.Reported(applied)), 4997)
 	kit.Equal(t, "keys left", kit.Keys(t, r, "*"), []string{"tmp:1", "tmp:3", "tmp:new"})
 }
 
@@ -48,7 +49,7 @@ func TestApplyingADryRunOfMembers(t *testing.T) {
 	dry := s.Do(purge.Name, purge.Params{Patterns: names{"old:*"}, MembersOf: "scores", DryRun: true})
 	r.Run("ZADD", "scores", 3, "old:new")
 	r.Run("ZREM", "scores", "old:2")
-	kit.Equal(t, "the report", report(t, s, s.Do(purge.Name, purge.Params{FromRun: dry.ID})), []string{"old:1"})
+	kit.Equal(t, "the report", s.Reported(s.Do(purge.Name, purge.Params{FromRun: dry.ID})), []string{"old:1"})
 	kit.Equal(t, "members left", r.Run("ZRANGE", "scores", 0, -1), "[keep old:new]")
 }
 
@@ -126,7 +127,7 @@ func TestKeysThatASnapshotBringsBackCountOnce(t *testing.T) {
 	r.Restart()
 	run := s.Resume(capped.ID, new(int64(6000)))
 	kit.Equal(t, "the result", result(t, run), all(6000))
-	kit.Equal(t, "names in the report", len(report(t, s, run)), 6000)
+	kit.Equal(t, "names in the report", len(s.Reported(run)), 6000)
 	undo := s.Do(purge.UndoName, purge.UndoParams{Run: run.ID})
 	kit.Equal(t, "the undo", kit.Result[purge.UndoResult](t, undo), purge.UndoResult{Restored: 6000})
 }
@@ -141,7 +142,7 @@ func TestAReplicaThatNeverAcknowledgesIsNotWaitedFor(t *testing.T) {
 }
 
 // covers fails unless a figure is within 20% of the truth, or comes with a range that holds it.
-func covers(t *testing.T, what string, figure int64, r *purge.Range, truth int64) {
+func covers(t *testing.T, what string, figure int64, r *sweep.Range, truth int64) {
 	t.Helper()
 	if r == nil && 5*max(figure-truth, truth-figure) > truth || r != nil && (r.Least > truth || r.Most != 0 && r.Most < truth) {
 		t.Fatalf("%s is %d, but the preview gives %d with the range %+v", what, truth, figure, r)
@@ -200,7 +201,7 @@ func TestAKeyTooLargeToBackUpIsInNoCount(t *testing.T) {
 	kit.Equal(t, "its memory is left out", preview.Bytes < 1000, true)
 	dry := s.Do(purge.Name, params)
 	kit.Equal(t, "the dry run", result(t, dry), purge.Result{Matched: 3, TooLarge: 1, Left: names{"tmp:large:0"}})
-	kit.Equal(t, "its list", report(t, s, dry), []string{"tmp:0", "tmp:1", "tmp:2"})
+	kit.Equal(t, "its list", s.Reported(dry), []string{"tmp:0", "tmp:1", "tmp:2"})
 }
 
 func TestDroppingABackupGivesItsSpaceBack(t *testing.T) {

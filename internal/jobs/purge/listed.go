@@ -4,12 +4,8 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strconv"
 
-	"steward/internal/keyspace"
-	"steward/internal/pack"
 	"steward/internal/problem"
-	"steward/internal/redisops"
 	"steward/internal/runner"
 	"steward/internal/store"
 )
@@ -64,36 +60,5 @@ func (p Params) sameChoice(other Params) bool {
 }
 
 func (p Params) sameFilters(other Params) bool {
-	return p.Regex == other.Regex && p.Type == other.Type && p.NoTTL == other.NoTTL && p.MembersOf == other.MembersOf && slices.Equal(p.Excludes, other.Excludes)
-}
-
-// walkList is Node.Walk over the listed names that are still on the node. Its cursor is the number of a chunk.
-func (s *selector) walkList(ctx context.Context, node *redisops.Node, from redisops.Cursor, visit func(redisops.Page, int) error) error {
-	if from.Done() {
-		return nil
-	}
-	after, _ := strconv.ParseInt(string(from), 10, 64) // chunks are numbered from 1
-	for stored, err := range s.store.ChunksAfter(ctx, reportOf(s.params.FromRun), after) {
-		if err != nil {
-			return err
-		}
-		listed, err := pack.ReadStrings(stored.Data)
-		if err != nil {
-			return err
-		}
-		examined := len(listed)
-		listed = slices.DeleteFunc(listed, func(name string) bool { return s.Scan.Key == "" && !node.Holds(name) })
-		present, err := s.client.Present(ctx, s.Scan, listed)
-		if err != nil {
-			return err
-		}
-		names, err := s.OfType(ctx, keyspace.Where(listed, present, true))
-		if err != nil {
-			return err
-		}
-		if err := visit(redisops.Page{Names: names, Next: redisops.Cursor(strconv.FormatInt(stored.Seq, 10))}, examined); err != nil {
-			return err
-		}
-	}
-	return visit(redisops.Page{Next: "0"}, 0)
+	return p.SameFilters(other.Choice) && p.MembersOf == other.MembersOf
 }

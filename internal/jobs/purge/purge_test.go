@@ -20,6 +20,7 @@ import (
 	"steward/internal/problem"
 	"steward/internal/runner"
 	"steward/internal/store"
+	"steward/internal/sweep"
 	kit "steward/internal/testkit"
 )
 
@@ -38,13 +39,6 @@ func matching(patterns ...keyname.Name) purge.Params { return purge.Params{Patte
 func result(t kit.Fataler, run store.Run) purge.Result { return kit.Result[purge.Result](t, run) }
 
 func all(n int64) purge.Result { return purge.Result{Matched: n, Deleted: n} }
-
-func report(t *testing.T, s *kit.Steward, run store.Run) []string {
-	var text strings.Builder
-	kit.OK(t, s.Purge.WriteReport(t.Context(), run.ID, &text))
-	listed := kit.Must(keyname.ParseAll(strings.FieldsFunc(text.String(), func(r rune) bool { return r == '\n' })))(t)
-	return slices.Sorted(slices.Values(keyname.Convert[string](listed)))
-}
 
 func TestChoosingKeys(t *testing.T) {
 	s, r := start(t)
@@ -67,7 +61,7 @@ func TestChoosingKeys(t *testing.T) {
 		}
 		run := s.Do(purge.Name, c.params)
 		kit.Equal(t, "left by "+run.Detail.String(), kit.Keys(t, r, "*"), slices.Sorted(slices.Values(c.kept)))
-		kit.Equal(t, "the report", report(t, s, run), slices.Sorted(slices.Values(c.gone)))
+		kit.Equal(t, "the report", s.Reported(run), slices.Sorted(slices.Values(c.gone)))
 		kit.Equal(t, "deleted", result(t, run).Deleted, int64(len(c.gone)))
 	}
 }
@@ -95,8 +89,8 @@ func TestRefusals(t *testing.T) {
 	s, _ := start(t)
 	for params, refusal := range map[store.Doc]message.Message{
 		`{}`: "keyspace.no_pattern", `{"patterns": [""]}`: "keyspace.empty_name", `{"prefixes": [""]}`: "keyspace.empty_name",
-		`{"patterns": ["*"]}`: "purge.unbounded", `{"patterns": ["a", "?*"]}`: "purge.unbounded", `{"patterns": ["[a-z]*"]}`: "purge.unbounded",
-		`{"patterns": ["a"], "regex": "("}`: "keyspace.bad_regex", `{"patterns": ["a"], "max": 0}`: "purge.bad_cap", `{"patterns": ["a"], "exclude": ["b"]}`: "runner.bad_params",
+		`{"patterns": ["*"]}`: "sweep.unbounded", `{"patterns": ["a", "?*"]}`: "sweep.unbounded", `{"patterns": ["[a-z]*"]}`: "sweep.unbounded",
+		`{"patterns": ["a"], "regex": "("}`: "keyspace.bad_regex", `{"patterns": ["a"], "max": 0}`: "sweep.bad_cap", `{"patterns": ["a"], "exclude": ["b"]}`: "runner.bad_params",
 		`{"patterns": ["a*"], "excludes": ["ab* "]}`:                            "keyspace.spaced_exclude",
 		`{"patterns": ["a*"], "excludes": ["App\\Models*"]}`:                    "keyspace.backslash_exclude",
 		`{"patterns": ["a"], "members_of": "k", "backup": true}`:                "purge.members_backup",
@@ -132,7 +126,7 @@ func TestConditionsAreCheckedAtTheMomentOfDeletion(t *testing.T) {
 	run := s.Do(purge.Name, purge.Params{Patterns: names{"k:*"}, NoTTL: true, Type: "string"})
 	kit.Equal(t, "left", kit.Keys(t, r, "*"), []string{"k:0", "k:1", "k:2", "k:set"})
 	kit.Equal(t, "the run", result(t, run), all(2))
-	kit.Equal(t, "the run", report(t, s, run), []string{"k:3", "k:4"})
+	kit.Equal(t, "the run", s.Reported(run), []string{"k:3", "k:4"})
 }
 
 func TestMembers(t *testing.T) {
@@ -164,7 +158,7 @@ func TestTheCapPausesAndCanBeRaised(t *testing.T) {
 	kit.Equal(t, "the run: halt", run.Halt, store.ByCap)
 	kit.Equal(t, "the run", result(t, run), all(777))
 	kit.Equal(t, "the run: DBSIZE", r.Run("DBSIZE"), "1723")
-	kit.Equal(t, "the run", len(report(t, s, run)), 777)
+	kit.Equal(t, "the run", len(s.Reported(run)), 777)
 	kit.Equal(t, "resumed as it was", result(t, s.Resume(run.ID, nil)), all(777))
 	run = s.Resume(run.ID, new(int64(2500))) // exactly enough
 	kit.Equal(t, "the run: state", run.State, store.Succeeded)
@@ -182,8 +176,8 @@ func TestCancellingASlowPurgeLeavesAnExactReport(t *testing.T) {
 	run := s.Await(id, store.Cancelled)
 	gone := 50_000 - r.DBSize(t.Context()).Val()
 	kit.Equal(t, "the run", result(t, run), all(gone))
-	kit.Equal(t, "the run", int64(len(report(t, s, run))), gone)
-	kit.Equal(t, "the run", r.Exists(t.Context(), report(t, s, run)...).Val(), 0)
+	kit.Equal(t, "the run", int64(len(s.Reported(run))), gone)
+	kit.Equal(t, "the run", r.Exists(t.Context(), s.Reported(run)...).Val(), 0)
 }
 
 func TestASlowPurgeShowsHowFarItIs(t *testing.T) {
@@ -232,7 +226,7 @@ func TestPreviewAndDryRunDeleteNothing(t *testing.T) {
 	kit.Equal(t, "the preview: address", preview.Address, r.Addr+"/0")
 	kit.Equal(t, "the preview: number of samples", len(preview.Samples), 10)
 	kit.Equal(t, "the preview", preview.Bytes > 20_000, true)
-	kit.Equal(t, "the preview: groups", preview.Groups, []purge.Group{{Prefix: "deal/a:", Count: 900}, {Prefix: "deal/b:", Count: 100}})
+	kit.Equal(t, "the preview: groups", preview.Groups, []sweep.Group{{Prefix: "deal/a:", Count: 900}, {Prefix: "deal/b:", Count: 100}})
 	for pattern, cause := range map[keyname.Name]string{
 		"^deal/.*": "regular expression", "deal/*" + " ": "space", "deal/": "no wildcard", "DEAL/*": "letter case",
 		`\xac\xed*`: "does not stand for bytes", `*App\User:*`: `write two: *App\\User:*`,
@@ -241,16 +235,16 @@ func TestPreviewAndDryRunDeleteNothing(t *testing.T) {
 		kit.Contains(t, fmt.Sprint(preview.Summary, preview.Hint, preview.Cap), "Nothing matches", cause, "1000")
 	}
 	sparing := kit.Must(runner.Preview(t.Context(), s.Purge, kit.Admin, purge.Params{Patterns: names{"deal/*"}, Excludes: names{"deal/b*", `deal/a*\ `}}))(t)
-	kit.Equal(t, "spared", sparing.Spared, []purge.Spared{{Exclude: "deal/b*", Count: 100}, {Exclude: `deal/a*\ `}})
+	kit.Equal(t, "spared", sparing.Spared, []sweep.Spared{{Exclude: "deal/b*", Count: 100}, {Exclude: `deal/a*\ `}})
 	run := s.Do(purge.Name, purge.Params{Patterns: names{"deal/b*"}, DryRun: true, Max: new(int64(1))})
 	kit.Equal(t, "the dry run", result(t, run), purge.Result{Matched: 100})
-	kit.Equal(t, "the dry run", report(t, s, run), kit.Keys(t, r, "deal/b*"))
+	kit.Equal(t, "the dry run", s.Reported(run), kit.Keys(t, r, "deal/b*"))
 	kit.Equal(t, "the dry run: DBSIZE", r.Run("DBSIZE"), "1000")
 }
 
 func TestBackupAndUndo(t *testing.T) {
 	s, r := start(t)
-	r.Run("MSET", "k:changed", "old", "k:returns", "old", "k:\xff", "bytes", "k:huge", strings.Repeat("x", purge.MaxBackupKey+1))
+	r.Run("MSET", "k:changed", "old", "k:returns", "old", "k:\xff", "bytes", "k:huge", strings.Repeat("x", sweep.MaxBackupKey+1))
 	r.Run("SET", "k:timed", 1, "PXAT", 4102444800000)
 	r.Run("HSET", "k:hash", "a", 1, "b", 2)
 	r.Run("XADD", "k:stream", "1-1", "a", 1)
@@ -265,7 +259,7 @@ func TestBackupAndUndo(t *testing.T) {
 	r.Run("SET", "k:returns", "newer")
 	undo := s.Do(purge.UndoName, purge.UndoParams{Run: run.ID})
 	kit.Equal(t, "the undo", kit.Result[purge.UndoResult](t, undo), purge.UndoResult{Restored: 5, Existing: 1, Left: names{"k:returns"}})
-	kit.Equal(t, "the undo", report(t, s, undo), []string{"k:returns"})
+	kit.Equal(t, "the undo", s.Reported(undo), []string{"k:returns"})
 	kit.Equal(t, "the values: MGET", r.Run("MGET", "k:changed", "k:returns", "k:\xff"), "[new newer bytes]")
 	kit.Equal(t, "the values: PEXPIRETIME", r.Run("PEXPIRETIME", "k:timed"), "4102444800000")
 	kit.Equal(t, "the values: PEXPIRETIME", r.Run("PEXPIRETIME", "k:hash"), "4102444800001")
@@ -301,7 +295,7 @@ func TestAnUndoThatStartsOverLeavesWhatItReportedAsLeft(t *testing.T) {
 		return nil
 	}
 	undo := s.Do(purge.UndoName, purge.UndoParams{Run: purged.ID})
-	kit.Equal(t, "report(t, s, undo)", report(t, s, undo), []string{"k:returns"})
+	kit.Equal(t, "s.Reported(undo)", s.Reported(undo), []string{"k:returns"})
 	kit.Equal(t, "keys", kit.Keys(t, r, "*"), []string{"k:lost"})
 }
 
@@ -345,7 +339,7 @@ func TestProtectingKeysAfterACrashKeepsTheBackupOfThoseAlreadyGone(t *testing.T)
 func TestUndoEndsAPausedPurgeAndRestoresOnlyWhatItDeleted(t *testing.T) {
 	s, r := start(t)
 	r.Populate("k", 3)
-	r.Run("HSET", "k:lopsided", "huge", strings.Repeat("x", purge.MaxBackupKey))
+	r.Run("HSET", "k:lopsided", "huge", strings.Repeat("x", sweep.MaxBackupKey))
 	kit.Pipelined(t, r, 2000, func(pipe redis.Pipeliner, i int) { pipe.HSet(t.Context(), "k:lopsided", i, i) })
 	s.AtCheckpoint(1, func(store.Run) error { return r.Del(t.Context(), "k:1").Err() })
 	run := s.Do(purge.Name, purge.Params{Patterns: names{"k:*"}, Backup: true})

@@ -12,6 +12,7 @@ import (
 	"steward/internal/problem"
 	"steward/internal/redisops"
 	"steward/internal/store"
+	"steward/internal/sweep"
 )
 
 // undoing is one attempt at putting a backup's keys back.
@@ -21,7 +22,7 @@ type undoing struct {
 	store     *store.Store
 	nodes     redisops.Nodes
 	backup    store.Blob
-	footprint footprint
+	footprint sweep.Footprint
 	state     undoCheckpoint
 	missed    []string // the keys of the chunk at state.Below that were not restored, until they are saved
 }
@@ -31,12 +32,12 @@ func (w *undoing) save(ctx context.Context) error {
 		if len(w.missed) == 0 {
 			return nil
 		}
-		return w.store.PutChunk(tx, reportOf(w.attempt.Run.ID), w.state.Below, pack.Strings(w.missed))
+		return w.store.PutChunk(tx, sweep.ReportOf(w.attempt.Run.ID), w.state.Below, pack.Strings(w.missed))
 	}})
 }
 
 func (w *undoing) restore(ctx context.Context, stored store.Chunk) error {
-	saved, err := readBackup(stored.Data)
+	saved, err := sweep.ReadSaved(stored.Data)
 	if err != nil {
 		return err
 	}
@@ -123,11 +124,11 @@ func (w *undoing) confirm(ctx context.Context) error {
 
 // resend restores the keys of a chunk that have been counted as restored, and that Redis no longer has.
 func (w *undoing) resend(ctx context.Context, stored store.Chunk) error {
-	saved, err := readBackup(stored.Data)
+	saved, err := sweep.ReadSaved(stored.Data)
 	if err != nil {
 		return err
 	}
-	report, err := w.store.Chunk(ctx, reportOf(w.attempt.Run.ID), stored.Seq)
+	report, err := w.store.Chunk(ctx, sweep.ReportOf(w.attempt.Run.ID), stored.Seq)
 	if err != nil && !problem.Is(err, problem.NotFound) {
 		return err
 	}
@@ -169,7 +170,7 @@ func (w *undoing) noteExisting(ctx context.Context, saved []redisops.Saved) erro
 func (w *undoing) miss(key string, count *int64) {
 	*count++
 	w.missed = append(w.missed, key)
-	if len(w.state.Result.Left) < leftShown {
+	if len(w.state.Result.Left) < sweep.LeftShown {
 		w.state.Result.Left = append(w.state.Result.Left, keyname.Name(key))
 	}
 }

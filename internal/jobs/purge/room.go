@@ -11,20 +11,13 @@ import (
 	"steward/internal/redisops"
 	"steward/internal/runner"
 	"steward/internal/store"
+	"steward/internal/sweep"
 )
 
 // An undo must not fill a server to its memory limit: Redis would evict other keys, or refuse the application's writes.
 
-// A footprint compares what keys took in memory with their savedSize.
-type footprint struct {
-	Memory int64 `json:"memory"`
-	Saved  int64 `json:"saved"`
-}
-
-func savedSize(s redisops.Saved) int64 { return int64(len(s.Key)+len(s.Value)) + redisops.KeyOverhead }
-
-// inMemory scales a savedSize. It adds a share for the server's tables, which no key's own size includes.
-func (f footprint) inMemory(saved int64) int64 {
+// inMemory scales a saved size. It adds a share for the server's tables, which no key's own size includes.
+func inMemory(f sweep.Footprint, saved int64) int64 {
 	const withTables = 1.15
 	scale := 1.0
 	if f.Saved > 0 {
@@ -43,7 +36,7 @@ const (
 // worstSize is the most that restoring a key can take, with its dump in the server's buffers.
 func worstSize(s redisops.Saved) int64 {
 	dump := int64(len(s.Value))
-	return savedSize(s) + dump + min(worstGrowth*dump, MaxBackupKey)
+	return sweep.SavedSize(s) + dump + min(worstGrowth*dump, sweep.MaxBackupKey)
 }
 
 // limitedNode is a master with a memory limit.
@@ -74,7 +67,7 @@ func (w *undoing) checkRoom(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	everything := w.footprint.inMemory(w.footprint.Saved) + 3*MaxBackupKey
+	everything := inMemory(w.footprint, w.footprint.Saved) + 3*sweep.MaxBackupKey
 	if !slices.ContainsFunc(limited, func(n limitedNode) bool { return w.footprint.Saved == 0 || n.room() < everything }) {
 		return nil
 	}
@@ -98,7 +91,7 @@ func (w *undoing) needs(ctx context.Context, nodes []limitedNode) ([]int64, erro
 		if err != nil {
 			return nil, err
 		}
-		saved, err := readBackup(stored.Data)
+		saved, err := sweep.ReadSaved(stored.Data)
 		if err != nil {
 			return nil, err
 		}
@@ -111,19 +104,19 @@ func (w *undoing) needs(ctx context.Context, nodes []limitedNode) ([]int64, erro
 			if at < 0 || exist[i] || s.Expiry > 0 && s.Expiry <= now {
 				continue
 			}
-			sizes[at] += savedSize(s)
+			sizes[at] += sweep.SavedSize(s)
 			worst[at] = max(worst[at], worstSize(s))
 		}
 	}
 	for i := range sizes {
-		sizes[i] = w.footprint.inMemory(sizes[i]) + worst[i]
+		sizes[i] = inMemory(w.footprint, sizes[i]) + worst[i]
 	}
 	return sizes, nil
 }
 
 // nextCall returns how many of the keys can be sent at once, such that they fit even if each takes its worst size.
 func (w *undoing) nextCall(ctx context.Context, saved []redisops.Saved) (int, error) {
-	n := fitting(saved, callBytes, func(s redisops.Saved) int64 { return int64(len(s.Value)) + 500 })
+	n := sweep.Fitting(saved, sweep.CallBytes, func(s redisops.Saved) int64 { return int64(len(s.Value)) + 500 })
 	limited, err := w.limitedNodes(ctx)
 	if err != nil {
 		return 0, err
@@ -142,7 +135,7 @@ func (w *undoing) nextCall(ctx context.Context, saved []redisops.Saved) (int, er
 			}
 			return 0, lackOfRoom(node, max(needs[0], first))
 		}
-		n = fitting(saved[:n], node.room(), sizeHere)
+		n = sweep.Fitting(saved[:n], node.room(), sizeHere)
 	}
 	return n, nil
 }

@@ -48,7 +48,7 @@ func TestALostReplyKeepsTheDatabaseTheCursorAndTheCount(t *testing.T) {
 		})
 		run := s.Do(purge.Name, purge.Params{Patterns: names{"tmp:*"}, Backup: backup})
 		kit.Equal(t, "the run", result(t, run), all(5000))
-		kit.Equal(t, "the run", len(report(t, s, run)), 5000)
+		kit.Equal(t, "the run", len(s.Reported(run)), 5000)
 		kit.Equal(t, "the run: attempt", run.Attempt, 2)
 		kit.Equal(t, "the run: DBSIZE", r.Run("DBSIZE"), "10")
 		kit.Equal(t, "it scanned again", strings.Contains(fmt.Sprint(kit.Must(s.Store.Timeline(t.Context(), run.ID))(t)), "Scanning again"), false)
@@ -62,7 +62,7 @@ func TestRefusalsByTheServerAreFailuresThatNameTheCause(t *testing.T) {
 	for url, cause := range map[string]string{"redis://reader:pw@" + r.Addr: "'unlink'", "redis://reader:wrong@" + r.Addr: "WRONGPASS", r.StartReplica().URL: "read-only replica"} {
 		s := kit.New(t, url)
 		run := s.Try(purge.Name, matching("tmp:*"))
-		kit.Equal(t, "the report", report(t, s, run), nil)
+		kit.Equal(t, "the report", s.Reported(run), nil)
 		kit.Contains(t, fmt.Sprint(run.State, run.Error), "failed", cause)
 	}
 	kit.Equal(t, "keys", r.Run("DBSIZE"), "10")
@@ -91,7 +91,7 @@ func TestItWaitsForALaggingReplica(t *testing.T) {
 	kit.Eventually(t, "it waits", func() bool {
 		return strings.Contains(fmt.Sprint(kit.Must(s.Store.Timeline(t.Context(), id))(t)), "Waiting for a replica")
 	})
-	kit.Eventually(t, "it says so", func() bool { return kit.Must(s.Store.Run(t.Context(), id))(t).Status.Has("purge.replica_behind") })
+	kit.Eventually(t, "it says so", func() bool { return kit.Must(s.Store.Run(t.Context(), id))(t).Status.Has("sweep.replica_behind") })
 	waiting := r.Run("DBSIZE")
 	replica.Server.Signal(syscall.SIGCONT)
 	kit.Eventually(t, "it goes on", func() bool { return r.Run("DBSIZE") != waiting })

@@ -24,7 +24,7 @@ const (
 // Placeholders implements runner.Template.
 func (Kind) Placeholders(p Params) ([]string, error) {
 	var names []string
-	for field, globs := range map[string][]string{"patterns": keyname.Convert[string](p.Patterns), "prefixes": p.choice().PrefixGlobs()} {
+	for field, globs := range map[string][]string{"patterns": keyname.Convert[string](p.Patterns), "prefixes": p.PrefixGlobs()} {
 		for _, source := range globs {
 			if !strings.Contains(source, "${") {
 				continue
@@ -90,7 +90,7 @@ func (Kind) Fill(p Params, args runner.Args) (Params, error) {
 // one scan, and their caps add up. One that brings no new pattern adds nothing to the cap.
 func (Kind) Merge(into *Params, more Params) bool {
 	sameOptions := into.Rate == more.Rate && into.Backup == more.Backup && into.DryRun == more.DryRun &&
-		into.AllKeys == more.AllKeys && into.FromRun == more.FromRun && (into.Max == nil) == (more.Max == nil)
+		into.AllKeys == more.AllKeys && into.ScanReplicas == more.ScanReplicas && into.FromRun == more.FromRun && (into.Max == nil) == (more.Max == nil)
 	if !sameOptions || !into.sameFilters(more) {
 		return false
 	}

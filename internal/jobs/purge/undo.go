@@ -11,15 +11,17 @@ import (
 	"steward/internal/redisops"
 	"steward/internal/runner"
 	"steward/internal/store"
+	"steward/internal/sweep"
 )
 
 // UndoName is the name of the kind that undoes a purge.
 const UndoName = "undo"
 
 // UndoParams name the purge to undo.
-type UndoParams struct {
-	Run string `json:"run"`
-}
+type UndoParams runner.UndoParams
+
+// Undo restores the keys in a purge's backup.
+type Undo struct{ sweep.Engine }
 
 // UndoResult is what an undo did. The run's report lists every key that was not restored.
 type UndoResult struct {
@@ -30,12 +32,6 @@ type UndoResult struct {
 	Left     []keyname.Name `json:"left,omitempty" doc:"Some of the keys not restored."`
 }
 
-// Undo restores the keys in a purge's backup.
-type Undo struct {
-	Store *store.Store
-	Runs  *runner.Client
-}
-
 type (
 	undoAttempt = runner.Attempt[undoCheckpoint, UndoResult]
 	undoStep    = runner.Step[undoCheckpoint, UndoResult]
@@ -43,13 +39,11 @@ type (
 
 // Traits implements runner.Kind.
 func (Undo) Traits() runner.Traits {
-	return runner.Traits{Name: UndoName, Noun: "purge.undo_kind", Right: access.Manage, Heavy: true, Sequel: "purge.undone", Uses: []redisops.Use{
-		undoUse,
+	return runner.Traits{Name: UndoName, Noun: "purge.undo_kind", Right: access.Manage, Heavy: true, Sequel: "sweep.undone", Uses: []redisops.Use{
+		sweep.UndoUse,
 		{For: "purge.use_undo_room", Commands: []string{"INFO"}},
 	}}
 }
-
-var undoUse = redisops.Use{For: "purge.undo_kind", Commands: []string{"EXISTS", "RESTORE"}}
 
 // Plan implements runner.Kind.
 func (u Undo) Plan(ctx context.Context, _ access.Actor, p *UndoParams) (runner.Plan, error) {
@@ -65,12 +59,9 @@ func (u Undo) Plan(ctx context.Context, _ access.Actor, p *UndoParams) (runner.P
 
 // purge returns the run to undo, or why that cannot be done.
 func (u Undo) purge(ctx context.Context, id string) (store.Run, error) {
-	run, err := u.Store.Run(ctx, id)
+	run, err := u.Stopped(ctx, id)
 	if err != nil {
 		return run, err
-	}
-	if runner.Active(run.State) {
-		return run, problem.New(problem.Conflict, "purge.stop_first", run.State)
 	}
 	has, err := u.Store.HasBackup(ctx, id)
 	if err == nil && !has {
@@ -107,12 +98,12 @@ func (u Undo) Work(ctx context.Context, a *undoAttempt, p UndoParams) error {
 	if err := nodes.Writable(); err != nil {
 		return err
 	}
-	var total checkpoint
+	var total sweep.Checkpoint
 	if err := purged.Checkpoint.Decode(&total); err != nil {
 		return err
 	}
 	w := &undoing{
-		attempt: a, client: client, nodes: nodes, store: u.Store, backup: backupOf(p.Run), footprint: total.Footprint,
+		attempt: a, client: client, nodes: nodes, store: u.Store, backup: sweep.BackupOf(p.Run), footprint: total.Footprint,
 		state: undoCheckpoint{Below: math.MaxInt64, Servers: nodes.Identity()},
 	}
 	if a.HasCheckpoint() {
@@ -122,7 +113,13 @@ func (u Undo) Work(ctx context.Context, a *undoAttempt, p UndoParams) error {
 		return err
 	}
 	if !a.HasCheckpoint() {
-		begin := func(tx store.Tx) error { return u.endPurge(tx, a.Starter(), p.Run) }
+		begin := func(tx store.Tx) error {
+			if err := u.EndUndone(tx, a.Starter(), p.Run); err != nil {
+				return err
+			}
+			_, err := u.purge(tx, p.Run) // its backup may have just been dropped
+			return err
+		}
 		if err := a.Save(ctx, undoStep{Checkpoint: &w.state, Write: begin}); err != nil {
 			return err
 		}
@@ -152,19 +149,5 @@ func (u Undo) Work(ctx context.Context, a *undoAttempt, p UndoParams) error {
 	if err == nil && !whole {
 		return problem.New(problem.Conflict, "purge.expired_meanwhile")
 	}
-	return err
-}
-
-// endPurge runs in the transaction of an undo's first checkpoint, from which on the
-// purge cannot be resumed: its cursor is past the keys that are coming back.
-func (u Undo) endPurge(tx store.Tx, by access.Actor, id string) error {
-	if _, err := u.Store.LockRun(tx, id); err != nil {
-		return err
-	}
-	purged, err := u.purge(tx, id)
-	if err != nil || purged.State != store.Paused {
-		return err
-	}
-	_, err = u.Runs.Stop(tx, by, id, runner.Cancel)
 	return err
 }

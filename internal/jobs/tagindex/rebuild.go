@@ -46,7 +46,7 @@ type (
 func (Rebuilder) Traits() runner.Traits {
 	return runner.Traits{Name: Kind, Noun: "tagindex.rebuild_kind", Right: access.Manage, Heavy: true, Harmless: true, Uses: []redisops.Use{
 		{For: "tagindex.use_rebuilds", Commands: []string{"SCAN", "SCARD", "SMEMBERS", "SSCAN", "HGET", "EXISTS", "EVAL", "SADD", "SREM"}},
-		{For: "purge.use_estimates", Commands: []string{"DBSIZE"}},
+		{For: "sweep.use_estimates", Commands: []string{"DBSIZE"}},
 		{For: "tagindex.use_restart", Commands: []string{"INFO"}},
 	}}
 }

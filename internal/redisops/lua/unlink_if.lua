@@ -1,22 +1,23 @@
--- Unlinks each key that still meets the conditions.
+-- Follows conditions.lua. Unlinks each key that still meets them, and equals its copy if it has one.
 --
--- KEYS        the keys
--- ARGV[1]     the type that a key must have, or ""
--- ARGV[2]     "1" if it must have no expiry
--- ARGV[2 + i] if given, what KEYS[i] must still be: SHA-1 of its dump, ":", its expiry
--- Reply       for each key: 0 deleted, 1 missing, 2 not eligible, 3 changed
-local fates = {}
+-- ARGV[5]       "", or a letter for each key: "t" if its copy is its text, "d" if it is the SHA-1 of its dump
+-- ARGV[4 + 2i]  the expiry that KEYS[i] must still have
+-- ARGV[5 + 2i]  its copy
+-- Reply         each key's fate
+local forms, fates, doomed = ARGV[5], {}, {}
 for i, key in ipairs(KEYS) do
   local expiry = redis.call('PEXPIRETIME', key)
-  if expiry == -2 then
-    fates[i] = 1
-  elseif ARGV[2] == '1' and expiry ~= -1 or ARGV[1] ~= '' and redis.call('TYPE', key).ok ~= ARGV[1] then
-    fates[i] = 2
-  elseif ARGV[2 + i] and ARGV[2 + i] ~= redis.sha1hex(redis.call('DUMP', key)) .. string.format(':%d', expiry) then
-    fates[i] = 3
-  else
-    redis.call('UNLINK', key)
-    fates[i] = 0
-  end
+  fates[i] = objection(key, expiry) or forms ~= '' and expiry ~= tonumber(ARGV[4 + 2 * i]) and CHANGED or DONE
 end
+local TEXT = string.byte('t')
+local texts = forms:find('t') and redis.call('MGET', unpack(KEYS))
+for i, key in ipairs(KEYS) do
+  if fates[i] == DONE and forms ~= '' then
+    local now
+    if forms:byte(i) == TEXT then now = texts[i] else now = redis.sha1hex(redis.call('DUMP', key)) end
+    if now ~= ARGV[5 + 2 * i] then fates[i] = CHANGED end
+  end
+  if fates[i] == DONE then doomed[#doomed + 1] = key end
+end
+if #doomed > 0 then redis.call('UNLINK', unpack(doomed)) end
 return fates

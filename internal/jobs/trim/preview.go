@@ -1,0 +1,57 @@
+package trim
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"steward/internal/message"
+	"steward/internal/redisops"
+	"steward/internal/store"
+	"steward/internal/sweep"
+)
+
+// Preview implements runner.Previewer. It looks into as many of the keys as it can in a second, and scales that up.
+func (k Kind) Preview(ctx context.Context, p Params) (sweep.Preview, error) {
+	preview, err := k.Foresee(ctx, sweep.Spec{Selection: p.Selection})
+	if err != nil || preview.Count == 0 {
+		return preview, err
+	}
+	client, err := k.Runs.Targets.Client(ctx, store.Binding{Target: preview.Target, Address: preview.Address})
+	if err != nil {
+		return preview, err
+	}
+	rule, err := p.rule(time.Now())
+	if err != nil {
+		return preview, err
+	}
+	var seen Result
+	looked, estimated, deadline := 0, !preview.Exact, time.Now().Add(time.Second)
+	for keys := range slices.Chunk(preview.Matches, 10*redisops.TrimKeys) {
+		found, err := look(ctx, client, rule, keys, &seen)
+		if err != nil {
+			return preview, err
+		}
+		for _, key := range found {
+			seen.Removed += key.Count
+			estimated = estimated || key.Most > 0
+		}
+		if looked += len(keys); time.Now().After(deadline) {
+			break
+		}
+	}
+	scale := func(n int64) int64 { return int64(float64(n) * float64(preview.Count) / float64(max(looked, 1))) }
+	preview.Entries, preview.Cap = scale(seen.Removed), sweep.SuggestedCap(scale(seen.Removed))
+	keys := message.New("count.keys", scale(seen.Trimmed))
+	preview.Summary = message.New("trim.exactly", entries(preview.Entries), keys)
+	if estimated || int64(looked) < preview.Count {
+		preview.Summary = message.New("trim.about", entries(preview.Entries), keys)
+	}
+	switch {
+	case seen.Held > 0:
+		preview.Hint = held(scale(seen.Held))
+	case seen.Matched == 0:
+		preview.Hint = "trim.hint_types"
+	}
+	return preview, nil
+}
