@@ -64,13 +64,17 @@ func stock(b *testing.B, r *kit.Redis, kept, each int, prefixes ...string) (prep
 				r.Populate(prefix, each)
 			}
 			r.Populate("keep", kept)
-			// A table that has just grown is scanned twice over until it has been rehashed, which lookups hasten.
-			for strings.Contains(r.Run("DEBUG", "HTSTATS", 0), "rehashing target") {
-				r.Run("EVAL", "for i = 1, 500000 do redis.call('EXISTS', 'none') end return 0", 0)
-			}
+			awaitRehash(r)
 		}, func() {
 			kit.Equal(b, "keys left", r.Run("DBSIZE"), fmt.Sprint(kept))
 		}
+}
+
+// awaitRehash hastens, by lookups, the rehashing of a table that has just grown. Until then it is scanned twice over.
+func awaitRehash(r *kit.Redis) {
+	for strings.Contains(r.Run("DEBUG", "HTSTATS", 0), "rehashing target") {
+		r.Run("EVAL", "for i = 1, 500000 do redis.call('EXISTS', 'none') end return 0", 0)
+	}
 }
 
 func BenchmarkPurge(b *testing.B) {
@@ -105,7 +109,7 @@ func BenchmarkPurge(b *testing.B) {
 	kit.Equal(b, "status", in.Start(in.Admin, "bench-password", "user", "add", "bench", "--role", "admin").Status(), 0)
 	_, admin := in.Serve()
 	admin.SignIn("bench", "bench-password")
-	race(r, 1, prepare, check,
+	costs = race(r, 3, prepare, check,
 		contestant{"the API", func() {
 			admin.Await(kit.Call[runner.View](admin, "POST /runs", `{"kind": "purge", "params": {"patterns": ["tmp:*"]}}`))
 		}},
@@ -113,6 +117,7 @@ func BenchmarkPurge(b *testing.B) {
 			admin.Await(runner.View{ID: admin.Want("POST /purge/start", url.Values{"patterns": {"tmp:*"}}).Header.Get("Location")[len("/runs/"):]})
 		}},
 		purging(in, "scheduler purge --backup", "tmp:*", "--backup"))
+	atMost("time with a backup over that without", ratio(costs[2].wall, ours.wall), 3)
 	say("%-44s %s", "scheduler undo", watch(r, func() { in.Job("undo", kit.Call[[]runner.View](admin, "GET /runs?limit=1", nil)[0].ID) }))
 }
 

@@ -107,10 +107,16 @@ func (r *Redis) StartReplica() *Redis {
 	replica := StartRedis(r.tb)
 	replica.Run("REPLICAOF", "127.0.0.1", r.Port())
 	replica.AwaitLink()
-	Eventually(r.tb, "the master counts it", func() bool {
-		return strings.Contains(r.Run("INFO", "replication"), "port="+replica.Port()+",state=online")
-	})
+	r.AwaitReplicated()
 	return replica
+}
+
+// AwaitReplicated waits until a master's replica has all that was written so far. WAIT counts from its own connection's last write.
+func (r *Redis) AwaitReplicated() {
+	Must(r.Pipelined(r.tb.Context(), func(pipe redis.Pipeliner) error {
+		pipe.Publish(r.tb.Context(), "mark", "")
+		return pipe.Do(r.tb.Context(), "WAIT", 1, 0).Err()
+	}))(r.tb)
 }
 
 // AwaitLink waits until a replica has its master's data.

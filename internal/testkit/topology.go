@@ -135,6 +135,7 @@ func (s *Sentinel) Watch(r *Redis) {
 // FailOver makes the replica the master, and waits until the old master follows it.
 func (s *Sentinel) FailOver() {
 	tb := s.sentinel.tb
+	s.Master.AwaitReplicated()
 	Eventually(tb, "the failover starts", func() bool { return s.sentinel.Do(tb.Context(), "SENTINEL", "FAILOVER", "shop").Err() == nil })
 	Eventually(tb, "the failover ends", func() bool {
 		return strings.Contains(s.sentinel.Run("SENTINEL", "MASTER", "shop"), "port "+s.Replica.Port()+" ") && strings.HasPrefix(s.Master.Run("ROLE"), "[slave")

@@ -36,6 +36,8 @@ type findings struct {
 	Largest []Key `json:"largest"`
 	// Bytes is about how many the keys so far take.
 	Bytes int64 `json:"bytes"`
+	// IdleDoubt is set once a key has been measured whose idle time means nothing.
+	IdleDoubt redisops.IdleDoubt `json:"idle_doubt,omitempty"`
 }
 
 func findingsOf(runID string) store.Blob { return store.Blob{Owner: runID, Name: "findings"} }
@@ -186,11 +188,12 @@ func (n *nodeCensus) record(failure error) error {
 	if n.broken = cmp.Or(n.broken, failure); n.broken != nil {
 		return n.broken
 	}
+	n.findings.IdleDoubt = cmp.Or(n.findings.IdleDoubt, n.server.idleDoubt)
 	if n.node.OnReplica() {
-		n.server.idleDoubt = redisops.OnReplica
+		n.findings.IdleDoubt = redisops.OnReplica
 	}
 	for i, m := range n.measures {
-		if n.server.idleDoubt != "" {
+		if n.findings.IdleDoubt != "" {
 			m.Idle = -1
 		}
 		n.owners[i].record(m)
@@ -266,7 +269,7 @@ func (c *census) save(ctx context.Context, withCheckpoint bool) error {
 }
 
 func (c *census) picture() Result {
-	r := Result{Largest: append([]Key{}, c.Largest...), Used: c.server.Used, Limit: c.server.Limit, Policy: c.server.Policy, IdleDoubt: c.server.idleDoubt}
+	r := Result{Largest: append([]Key{}, c.Largest...), Used: c.server.Used, Limit: c.server.Limit, Policy: c.server.Policy, IdleDoubt: c.findings.IdleDoubt}
 	r.setGroups(c.Tree.groups())
 	r.Unaccounted = max(c.server.Data-r.Bytes, 0)
 	return r

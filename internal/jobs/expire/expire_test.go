@@ -154,7 +154,6 @@ func TestThroughASentinelFailover(t *testing.T) {
 	group := kit.StartSentinel(t)
 	s := kit.New(t, group.URL)
 	kit.Fill(t, group.Client, "s", 8000)
-	group.Master.Run("WAIT", 1, 0)
 	reached := s.AtCheckpoint(2, func(store.Run) error {
 		group.FailOver()
 		return nil

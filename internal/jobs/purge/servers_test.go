@@ -152,7 +152,6 @@ func TestThroughASentinelFailover(t *testing.T) {
 	s := kit.New(t, group.URL)
 	kit.Fill(t, group.Client, "tmp", 10_000)
 	kit.Fill(t, group.Client, "keep", 100)
-	group.Master.Run("WAIT", 1, 0)
 	reached := s.AtCheckpoint(2, func(store.Run) error {
 		group.FailOver()
 		return nil

@@ -33,7 +33,11 @@ type Params struct {
 	Newest    string `json:"newest,omitempty" enum:"left,right" doc:"Needed with keep for a list: left after LPUSH, right after RPUSH."`
 }
 
-var scoreUnits = map[string]time.Duration{"": 0, "s": time.Second, "ms": time.Millisecond}
+var (
+	scoreUnits = map[string]time.Duration{"": 0, "s": time.Second, "ms": time.Millisecond}
+	// spoken has the words for each unit and end.
+	spoken = map[string]message.Message{"s": "trim.seconds", "ms": "trim.milliseconds", "left": "trim.left", "right": "trim.right"}
+)
 
 // rule returns what is old at a time.
 func (p Params) rule(now time.Time) (redisops.TrimRule, error) {
@@ -77,10 +81,10 @@ func misfit(key string, fit redisops.Fit) error {
 func (p Params) Describe() []summary.Fact {
 	facts := append(p.ChoiceFacts(), summary.Fact{Label: "trim.removes", Text: p.describeRule()})
 	if p.ScoreUnit != "" {
-		facts = append(facts, summary.Fact{Label: "trim.score_unit", Text: message.Text(p.ScoreUnit)})
+		facts = append(facts, summary.Fact{Label: "trim.score_unit", Text: spoken[p.ScoreUnit]})
 	}
 	if p.Newest != "" {
-		facts = append(facts, summary.Fact{Label: "trim.newest", Text: message.Text(p.Newest)})
+		facts = append(facts, summary.Fact{Label: "trim.newest", Text: spoken[p.Newest]})
 	}
 	return facts
 }
