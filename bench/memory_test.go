@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"encoding/json"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -16,7 +17,7 @@ import (
 	kit "steward/internal/testkit"
 )
 
-func nothing() {}
+func noStep() {}
 
 func job(in *kit.Installation, args ...string) contestant {
 	return contestant{"scheduler " + strings.Join(args, " "), func() { in.Job(args...) }}
@@ -54,7 +55,7 @@ func BenchmarkAnalyze(b *testing.B) {
 	fillShop(b, r)
 
 	say("Finding what fills 2M keys")
-	costs := race(r, 3, nothing, nothing, job(in, "analyze"), redisCLI(b, r, "--memkeys", "--count", "1000"),
+	costs := race(r, 3, noStep, noStep, job(in, "analyze"), redisCLI(b, r, "--memkeys", "--count", "1000"),
 		job(in, "analyze", "--exact"), redisCLI(b, r, "--keystats", "--count", "1000"))
 	atLeast("speed against --memkeys", ratio(costs[1].wall, costs[0].wall), 3.5)
 	atLeast("speed of --exact against --keystats", ratio(costs[3].wall, costs[2].wall), 1.5)
@@ -82,8 +83,8 @@ func BenchmarkAnalyze(b *testing.B) {
 
 func worstError(b *testing.B, sampled, exact runner.View) (percent float64) {
 	var estimate, truth analyze.Result
-	kit.OK(b, sampled.Result.Decode(&estimate))
-	kit.OK(b, exact.Result.Decode(&truth))
+	kit.OK(b, json.Unmarshal(sampled.Result, &estimate))
+	kit.OK(b, json.Unmarshal(exact.Result, &truth))
 	estimated := map[string]int64{}
 	for _, g := range estimate.Groups {
 		estimated[string(g.Pattern)] = g.Bytes
@@ -104,7 +105,7 @@ func BenchmarkExpireAndTrim(b *testing.B) {
 	prepare, _ := stock(b, r, million, million, "tmp")
 
 	say("Giving 1M of 2M keys an expiry")
-	costs := race(r, 3, prepare, nothing, purging(in, "scheduler purge", "tmp:*"), job(in, "expire", "--yes", "tmp:*", "--ttl", "7d"),
+	costs := race(r, 3, prepare, noStep, purging(in, "scheduler purge", "tmp:*"), job(in, "expire", "--yes", "tmp:*", "--ttl", "7d"),
 		contestant{"redis-cli --scan | awk | redis-cli --pipe", func() {
 			kit.OK(b, kit.Command("sh", "-c", cli+` --scan --count 1000 --pattern 'tmp:*' | awk '{print "EXPIRE", $0, 604800, "NX"}' | `+cli+" --pipe").Run())
 		}})
@@ -127,7 +128,7 @@ func BenchmarkExpireAndTrim(b *testing.B) {
 			fill, _ := stock(b, r, 2*million-shape.keys, 0)
 			fill()
 			r.Run("EVAL", fmt.Sprintf("for i = 1, 2000000 do local key = 'log:' .. i %% %d redis.call(%s) end return 0", shape.keys, shape.add), 0)
-		}, nothing, job(in, "trim", "--yes", "log:*", "--keep", "5", "--newest", "right"))[0])
+		}, noStep, job(in, "trim", "--yes", "log:*", "--keep", "5", "--newest", "right"))[0])
 	}
 }
 

@@ -147,6 +147,22 @@ func (s *Selector) Choose(ctx context.Context, page []string, protected *glob.Se
 	return Where(named, fates, redisops.Done), passed, err
 }
 
+// ChooseQuickly is Choose for a caller that checks the conditions again as it acts, and has no
+// other use for them. Where the first keys of a page all have no expiry, it does not ask about the rest.
+func (s *Selector) ChooseQuickly(ctx context.Context, page []string, protected *glob.Set) ([]string, Passed, error) {
+	const sample = 20
+	if s.Conditions != (redisops.Conditions{NoTTL: true}) {
+		return s.Choose(ctx, page, protected)
+	}
+	named, passed := s.Named(page, protected)
+	expiries, err := s.client.Expiries(ctx, named[:min(len(named), sample)])
+	if err != nil || !slices.ContainsFunc(expiries, func(at int64) bool { return at != redisops.NoExpiry }) {
+		return named, passed, err
+	}
+	lasting, _, err := s.Choose(ctx, named, protected)
+	return lasting, passed, err
+}
+
 // Limits on one choice.
 const (
 	MaxPatterns      = 100_000

@@ -2,12 +2,9 @@ package server
 
 import (
 	"cmp"
-	"hash/crc32"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"steward/internal/access"
@@ -71,53 +68,16 @@ func (e editor) retry(r *request, failure error, typed func(*form) error) error 
 	if err := typed(mine); err != nil {
 		return err
 	}
-	r.form.merge(mine, theirs)
-	return r.retry(problem.New(problem.Stale, "page.changed_meanwhile"), e.page)
-}
-
-// A conflict is a value that was changed and saved while a form was open.
-type conflict struct{ Saved, Typed string }
-
-// leaders has the controls that mean something only together, each with the value that stands for them all.
-var leaders = map[string]string{
-	"prize": "prizes", "quantity": "prizes", "offset": "draw_at",
-	"repeat": "schedule", "at": "schedule", "weekday": "schedule", "day": "schedule", "cron": "schedule",
-}
-
-// merge moves a stale form on to the saved revision. What its sender left alone takes the saved value, and what they changed stays.
-func (f *form) merge(mine, theirs *form) {
-	shown, _ := url.ParseQuery(f.Get(shownField)) // without it, every value counts as changed
-	f.conflicts = map[string]conflict{}
-	for _, name := range slices.Concat(slices.Collect(maps.Keys(mine.Values)), slices.Collect(maps.Keys(theirs.Values))) {
-		leader := cmp.Or(leaders[name], name)
-		before, typed, saved := shown.Get(leader), mine.checksum(leader), theirs.checksum(leader)
-		if saved == before || saved == typed {
-			continue
-		}
-		if typed == before {
-			f.Values[name] = theirs.Values[name]
-		}
-		if name == leader {
-			f.conflicts[name] = conflict{Saved: theirs.joined(name), Typed: mine.joined(name)}
-		}
-	}
-	f.Set(shownField, theirs.Get(shownField))
-	f.Set(revisionField, theirs.Get(revisionField))
-}
-
-func (f *form) joined(name string) string { return strings.Join(f.Values[name], "\n") }
-
-func (f *form) checksum(name string) string {
-	if f.joined(name) == "" {
-		return ""
-	}
-	return strconv.FormatUint(uint64(crc32.ChecksumIEEE([]byte(f.joined(name)))), 36)
+	return r.retry(problem.New(problem.Stale, r.form.merge(mine, theirs)), e.page)
 }
 
 // Show puts one version of a control's value into words.
 func (f field) Show(value string) message.Message {
 	if f.Type == "checkbox" {
 		return message.New("common.text", value != "")
+	}
+	if f.Type == "datetime-local" {
+		value = strings.Replace(value, "T", " ", 1)
 	}
 	var parts []message.Message
 	lines := strings.Split(value, "\n")

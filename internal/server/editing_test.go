@@ -3,6 +3,7 @@ package server_test
 import (
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -28,7 +29,7 @@ func TestTwoTabsLoseNeithersChanges(t *testing.T) {
 	kit.Must(s.Lotteries.Update(ctx, kit.Admin, l.ID, rules))(t)
 	b.fill("#name", "Year-end party", "#reserves", "5")
 	b.follow("Save the lottery")
-	b.see("Not saved yet", "1 × Mug, 2 × Cap, 9 × Pen", "boss", "Saved meanwhile\n3\nYour form had\n5")
+	b.see("Not saved yet", "marked in red", "1 × Mug, 2 × Cap, 9 × Pen", "boss", "Saving replaces\n3\nYour form had\n5")
 	b.follow("Save the lottery")
 	rules.Name, rules.Reserves = "Year-end party", 5
 	kit.Equal(t, "the rules", kit.Must(s.Lotteries.Rules(ctx, kit.Must(s.Lotteries.Get(ctx, l.ID))(t)))(t), rules)
@@ -66,6 +67,53 @@ func TestTwoTabsLoseNeithersChanges(t *testing.T) {
 	b.see("has been deleted since")
 	b.follow("Save the inbox")
 	kit.Equal(t, "the batch of the new inbox", kit.Must(s.Inboxes.Get(ctx, "Orders"))(t).Batch, 7)
+}
+
+func TestTwoTabsChangesToOneListAddUp(t *testing.T) {
+	t.Parallel()
+	s, ctx := startSite(t), t.Context()
+	b := openBrowser(t, s)
+	b.signIn(s.user(access.Admin))
+	rules := lottery.Rules{Name: "Party", Zone: "UTC", Prizes: lottery.Prizes(1), Exclude: []string{"ana", "ben", "cat"}}
+	l := kit.Must(s.Lotteries.Create(ctx, kit.Admin, rules))(t)
+	b.open("/lotteries/" + l.ID + "/edit")
+	rules.Exclude = []string{"ben", "cat", "dan"}
+	kit.Must(s.Lotteries.Update(ctx, kit.Admin, l.ID, rules))(t)
+	b.fill("#exclude", "ana\ncat\neve")
+	b.follow("Save the lottery")
+	b.see("holds those changes and yours")
+	b.follow("History")
+	b.back()
+	b.see("holds those changes and yours")
+	b.follow("Save the lottery")
+	excluded := kit.Must(s.Lotteries.Rules(ctx, kit.Must(s.Lotteries.Get(ctx, l.ID))(t)))(t).Exclude
+	kit.Equal(t, "the exclusions", slices.Sorted(slices.Values(excluded)), []string{"cat", "dan", "eve"})
+}
+
+func TestAFormOutlivesAnOutageAndTheWrongSignIn(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	b := openBrowser(t, s)
+	b.signIn(s.user(access.Admin))
+	b.follow("Lotteries")
+	b.open("/lotteries/new")
+	b.fill("#name", "Party", "[name=prize]", "Mug")
+	s.front.Store(new(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })))
+	b.press("Save the lottery")
+	b.see("ERR_")
+	s.front.Store(nil)
+	b.open("/lotteries/new")
+	kit.Equal(t, "the name after an outage", b.value("#name"), "Party")
+
+	s.endSessions("admin")
+	b.follow("Save the lottery")
+	for _, c := range []struct{ name, shows string }{{s.user(access.Viewer), "may not"}, {"admin", "is saved"}} {
+		b.fill("#sign_in_name", c.name, "#sign_in_password", password)
+		b.follow("Sign in and send the form")
+		b.see(c.shows)
+	}
+	b.back()
+	b.see("Name and prizes")
 }
 
 func TestIfMatchGuardsEveryChange(t *testing.T) {

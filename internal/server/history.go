@@ -103,6 +103,9 @@ func (p historyPages) filter(r *request) (filter store.RunFilter, err error) {
 		filter.DryRun = new(f.Get("dry_run") == "only")
 	}
 	filter.From, filter.Until = f.midnight("from", 0), f.midnight("to", 1)
+	if f.on("to") && !filter.Until.After(filter.From) {
+		f.refuse(problem.Field("to", "runs.dates_reversed"))
+	}
 	if f.unreadable != nil || !f.on("job") {
 		return filter, f.unreadable
 	}

@@ -54,7 +54,7 @@ func TestALotterysPagesFollowItWhileTheyAreInUse(t *testing.T) {
 
 	s.Do(lottery.DrawKind, lottery.DrawParams{Lottery: l.ID})
 	guest.see("from 5 entrants")
-	host.see("Reserves, next first")
+	host.see("Reserves, next first", "was not sent", "half typed")
 	host.eval(`document.querySelectorAll(".winner details")[1].open = true; ""`)
 	host.fill("[open] [name=reason]", "Moved away")
 	asked := host.eval(`document.querySelector(".winner:has([open]) div").innerText`)

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"steward/internal/access"
 	"steward/internal/message"
 	"steward/internal/problem"
 )
@@ -21,6 +23,7 @@ const onceField = "once"
 type answer struct {
 	Location string
 	Cookies  []string
+	At       time.Time
 }
 
 // actOnce has a form that is sent twice act once, and gives each copy the same answer.
@@ -40,7 +43,7 @@ func (s *Server) actOnce(r *request, act func() error) error {
 		if err := act(); err != nil || !r.acted {
 			return nil, err
 		}
-		return json.Marshal(answer{Location: header.Get("Location"), Cookies: header.Values("Set-Cookie")})
+		return json.Marshal(answer{Location: header.Get("Location"), Cookies: header.Values("Set-Cookie"), At: time.Now()})
 	})
 	if err != nil || r.Response().Committed {
 		return err
@@ -49,9 +52,16 @@ func (s *Server) actOnce(r *request, act func() error) error {
 	if err := json.Unmarshal(first, &again); err != nil {
 		return fmt.Errorf("read the first answer to a form: %w", err)
 	}
-	header["Set-Cookie"] = again.Cookies
+	const doubleClick = 5 * time.Second
+	if time.Since(again.At) > doubleClick && len(again.Cookies) == 0 { // a notice of its own may hold a token
+		r.setCookie(noticeCookie, warningMark+string(sentEarlier))
+	} else {
+		header["Set-Cookie"] = again.Cookies
+	}
 	return r.Redirect(http.StatusSeeOther, again.Location)
 }
+
+const sentEarlier message.Message = "page.sent_earlier"
 
 // The fields with which the page for an ended session signs in.
 const (
@@ -82,12 +92,13 @@ func (s *Server) signInAndSend(r *request, route route) error {
 	if err != nil {
 		return r.retry(atField(signInPassword, err), showEnded)
 	}
+	if err := s.identify(r, session, route); err != nil { // the form is kept for someone who may send it
+		r.by = access.Actor{}
+		return errors.Join(s.accounts.SignOut(r.ctx, session), r.retry(err, showEnded))
+	}
 	r.setCookie(sessionCookie, session)
 	r.form.Del(signInName)
 	r.form.Del(signInPassword)
-	if err := s.identify(r, session, route); err != nil {
-		return err
-	}
 	return route.serve(r)
 }
 

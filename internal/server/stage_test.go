@@ -97,6 +97,21 @@ func TestARevealShowsEveryWinnerInsideTheScreen(t *testing.T) {
 	kit.Equal(t, "winners on stage", len(b.onStage()), 1)
 }
 
+func TestAnOpenRevealFollowsAForfeit(t *testing.T) {
+	t.Parallel()
+	s := serve(t, kit.New(t), nil, server.Options{})
+	l := kit.Must(s.Lotteries.Create(t.Context(), kit.Admin, lottery.Rules{Name: "Party", Prizes: lottery.Prizes(1), Reserves: 1}))(t)
+	s.Enter(l, "anabel\nbenedict")
+	s.Do(lottery.DrawKind, lottery.DrawParams{Lottery: l.ID})
+	places := kit.Must(s.Lotteries.Places(t.Context(), l))(t)
+	b := openBrowser(t, s)
+	b.signIn(s.user(access.Marketing))
+	b.open("/lotteries/" + l.ID + "/reveal#step=3")
+	b.see(places[0].Entrant.String())
+	kit.OK(t, s.Lotteries.Forfeit(t.Context(), kit.Admin, l.ID, lottery.Forfeiture{Position: 1, Reason: "Absent"}))
+	b.see(places[1].Entrant.String())
+}
+
 func TestALongCertificatePrintsEveryRow(t *testing.T) {
 	t.Parallel()
 	b, l, places := party(t)

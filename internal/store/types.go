@@ -43,6 +43,11 @@ func (t *Time) Scan(src any) error {
 // Duration is stored as milliseconds.
 type Duration struct{ time.Duration }
 
+// String is as people write it: 1m, not 1m0s.
+func (d Duration) String() string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.Duration.String())
+}
+
 // Value implements driver.Valuer.
 func (d Duration) Value() (driver.Value, error) { return d.Milliseconds(), nil }
 

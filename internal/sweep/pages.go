@@ -60,6 +60,9 @@ func (s *nodeSweep) scan(ctx context.Context, from redisops.Cursor) (wait func()
 	return stages.Wait
 }
 
+// farFromCap is more names than can be on their way at once. Nearer to it, a key that will be left must not count as one that the cap stops.
+const farFromCap = 5 * maxBacklog
+
 // sift chooses from a page, unless that has been done.
 func (s *nodeSweep) sift(ctx context.Context, page *scanned) {
 	if page.err != nil || page.protected != nil {
@@ -68,7 +71,11 @@ func (s *nodeSweep) sift(ctx context.Context, page *scanned) {
 	if page.protected, page.err = s.Protected(ctx); page.err != nil {
 		return
 	}
-	page.Names, page.passed, page.err = s.Choose(ctx, page.Names, page.protected)
+	choose := s.Choose
+	if !s.spec.DryRun && !s.spec.Backup && s.journal.room.Load() > farFromCap {
+		choose = s.ChooseQuickly
+	}
+	page.Names, page.passed, page.err = choose(ctx, page.Names, page.protected)
 	if page.err == nil && s.spec.Backup {
 		page.copies, page.err = s.beginCopies(ctx, page.Names)
 	}

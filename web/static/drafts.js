@@ -24,9 +24,12 @@ function typedValues(form) {
   return drafted(form).filter((control) => control.checked || !isTickable(control)).map((control) => [control.name, control.value]);
 }
 
+const refused = document.getElementById("fault") !== null;
+
 function saveDraft(form, sent) {
   try {
-    sessionStorage.setItem(draftKey(form), JSON.stringify({ values: typedValues(form), sent }));
+    sessionStorage.setItem(draftKey(form), JSON.stringify({ values: typedValues(form), sent, refused }));
+    if (sent) sessionStorage.setItem("unanswered", location.href);
   } catch {
     // It is larger than the browser will keep.
   }
@@ -61,15 +64,22 @@ addEventListener("pagehide", () => unsaved.forEach((sent, form) => saveDraft(for
 
 {
   const cameBack = performance.getEntriesByType("navigation")[0]?.type === "back_forward";
-  const refused = document.getElementById("fault") !== null;
+  if (!cameBack && sessionStorage.getItem("unanswered") === document.referrer) sessionStorage.removeItem("unanswered");
+  const unanswered = sessionStorage.getItem("unanswered") === location.href; // Steward was down when it was sent
+  if (unanswered) sessionStorage.removeItem("unanswered");
   for (const form of all("form[method=post]")) {
     const draft = JSON.parse(sessionStorage.getItem(draftKey(form)));
     if (!draft) continue;
-    if (cameBack || ("keep" in form.dataset && (!draft.sent || refused))) {
+    // A form that came back with a fault has the same address as the one that was sent, and is newer than that one's draft.
+    const typedHere = cameBack && (draft.refused || !refused);
+    if (unanswered || typedHere || ("keep" in form.dataset && (!draft.sent || refused))) {
       putBack(form, draft);
-      unsaved.set(form, draft.sent && !refused);
+      unsaved.set(form, draft.sent && !refused && !unanswered);
     } else if (!refused) {
       sessionStorage.removeItem(draftKey(form));
     }
   }
 }
+
+// A browser keeps no copy of the page that asks to sign in and send. So Back from its result goes to the form itself.
+if (document.getElementById("ended") && document.referrer.startsWith(`${location.origin}/`)) history.replaceState(null, "", document.referrer);

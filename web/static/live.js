@@ -44,6 +44,16 @@ function update(old, fresh, pairs) {
   }
 }
 
+// rescue shows a text that was being typed in a form which the fresh page no longer has.
+function rescue(old, fresh) {
+  const stay = all("form", fresh).map(formKey);
+  const lost = all("form[data-keep] textarea", old).find((box) => box.value && !stay.includes(formKey(box.form)));
+  if (!lost) return;
+  const note = document.getElementById("unsent");
+  note.querySelector("pre").textContent = lost.value;
+  note.hidden = false;
+}
+
 // Each form has a new secret each time, which is no change to the page.
 const withoutSecrets = (element) => element.outerHTML.replace(/(name="once" value="|once=)\w+/g, "");
 
@@ -58,6 +68,7 @@ function show(fresh) {
   const controls = () => all("a, button, summary", old).filter((control) => control.outerHTML === focused.outerHTML);
   const focused = document.activeElement;
   const focusedAt = controls().indexOf(focused);
+  rescue(old, fresh);
   update(old, fresh, pairs);
   Object.assign(old.dataset, fresh.dataset);
   for (const fold of all("details[id]", old)) fold.open ||= unfolded.includes(fold.id);

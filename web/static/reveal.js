@@ -122,7 +122,23 @@ stage.addEventListener("click", (event) => {
   else fullScreen();
 });
 
+// follow keeps the winners current, since one who is absent may be forfeited from another screen.
+async function follow() {
+  const rounds = (root) => all(".round", root).map((round) => round.innerHTML).join();
+  const html = await fetch(location.pathname + location.search, { headers: { "Steward-Live": "1" } }).then((response) => response.text(), () => "");
+  const fresh = parse(html);
+  if (fresh.getElementById("closing") && rounds(fresh) !== rounds(stage)) {
+    for (const round of all(".round")) round.remove();
+    document.getElementById("closing").before(...all(".round", fresh));
+    steps = plan();
+    at = Math.min(at, steps.length - 1);
+    draw();
+  }
+  setTimeout(follow, 1000);
+}
+
 stage.classList.add("scripted");
+setTimeout(follow, 1000);
 new ResizeObserver(fit).observe(board);
 if (!matchMedia("(prefers-reduced-motion)").matches) setInterval(roll, 90);
 draw();
