@@ -36,7 +36,7 @@ linters:
     depguard:
       rules:
         asynq:
-          files: ["!**/internal/queue/**", "!**/bench/**"]
+          files: ["!$test", "!**/internal/queue/**"]
           deny: [{ pkg: github.com/hibiken/asynq, desc: only internal/queue knows asynq }]
         echo:
           files: ["!**/internal/server/**", "!**/bench/**"]
@@ -65,7 +65,7 @@ linters:
             - { pkg: steward/internal/schedule, desc: triggers are built on the runner }
             - { pkg: steward/internal/inbox, desc: triggers are built on the runner }
         features:
-          files: ["!$test", "**/internal/**", "!**/internal/{jobs,app,server,command,demo,testkit}/**"]
+          files: ["!$test", "**/internal/**", "!**/internal/{jobs,manifest,app,server,command,demo,testkit}/**"]
           deny: [{ pkg: steward/internal/jobs, desc: "the runner, the triggers and the outbox know no feature" }]
         siblings:
           files: ["!$test", "**/internal/jobs/*/*.go"]

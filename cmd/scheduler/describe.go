@@ -45,6 +45,9 @@ func printDetails(w io.Writer, s summary.Summary) {
 	for _, figure := range s.Figures {
 		fmt.Fprintf(w, "%s: %s.\n", figure.Label, words.Number(figure.Value))
 	}
+	for i, step := range s.Steps {
+		fmt.Fprintf(w, "%3d. %s: %s. %s\n", i+1, step.Name, step.Says, step.Outcome)
+	}
 	for _, row := range s.Table.Rows[:min(len(s.Table.Rows), shown)] {
 		cells := make([]string, len(row.Counts))
 		for i, count := range row.Counts {

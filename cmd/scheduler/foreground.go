@@ -75,6 +75,12 @@ func (out output) attend(ctx context.Context, a *app.App, run store.Run) (store.
 	} else {
 		err = describe(ctx, a, run, os.Stdout, os.Stderr)
 	}
+	tidyUp(ctx, a)
+	return run, errors.Join(err, verdict(run))
+}
+
+// tidyUp does after a run what a worker would.
+func tidyUp(ctx context.Context, a *app.App) {
 	for _, hook := range a.Hooks.Hooks { // a worker, if there is one, sends whatever fails here
 		if err := a.Hooks.Deliver(ctx, hook.Name); err != nil {
 			fmt.Fprintln(os.Stderr, "A notification waits to be sent:", err)
@@ -83,7 +89,6 @@ func (out output) attend(ctx context.Context, a *app.App, run store.Run) (store.
 	if err := a.Prune(ctx); err != nil { // there may be no worker to let backups expire
 		fmt.Fprintln(os.Stderr, "Old history could not be pruned:", err)
 	}
-	return run, errors.Join(err, verdict(run))
 }
 
 // verdict says why a run has not succeeded, and what to do next.
@@ -92,6 +97,8 @@ func verdict(run store.Run) error {
 	switch {
 	case run.State == store.Succeeded:
 		return nil
+	case run.Halt == store.ByFreeze:
+		next = fmt.Sprintf("\nA worker will then carry it out. To call it off: scheduler cancel %s\nTo run it now: scheduler freeze let-through %[1]s --reason TEXT", run.ID)
 	case run.Needs != nil && run.Halt == store.ByGuard:
 		next = fmt.Sprintf("\nOnly if they should all be removed: scheduler resume %s --max %d", run.ID, *run.Needs)
 	case run.Needs != nil:

@@ -28,6 +28,10 @@ type cli struct {
 	Reindex    reindexCommand    `cmd:"" help:"Repair tag sets from their source."`
 	Tags       tagsCommand       `cmd:"" help:"Find items by their tags."`
 	Cron       cronCommand       `cmd:"" help:"Print the next times of a cron expression."`
+	Run        runCommand        `cmd:"" help:"Start a saved job."`
+	Export     exportCommand     `cmd:"" help:"Print the jobs, indexes and inboxes as YAML."`
+	Apply      applyCommand      `cmd:"" help:"Make the jobs, indexes and inboxes match a YAML file."`
+	Freeze     freezeCommand     `cmd:"" help:"Keep runs from changing a target for a time."`
 	Runs       runsCommand       `cmd:"" help:"List runs, newest first."`
 	Resume     resumeCommand     `cmd:"" help:"Go on with a paused or failed run."`
 	Cancel     cancelCommand     `cmd:"" help:"Cancel a run for good."`

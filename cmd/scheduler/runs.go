@@ -12,24 +12,25 @@ import (
 	"steward/internal/app"
 	"steward/internal/command"
 	"steward/internal/problem"
-	"steward/internal/runner"
 	"steward/internal/store"
 )
 
 type runsCommand struct {
 	State string `enum:",queued,running,paused,succeeded,failed,cancelled" default:"" help:"Only runs in this state."`
 	Limit int    `default:"50" placeholder:"N" help:"The most runs to print (default: ${default})."`
+	where
 	output
 }
 
-func (c runsCommand) Run(ctx context.Context, a *app.App) error {
+func (c runsCommand) Run(ctx context.Context, open command.Opener) error {
 	if c.Limit < 1 {
 		return problem.Flag("limit", "--limit must be at least 1.")
 	}
-	if err := a.Worker.Reap(ctx); err != nil { // there may be no server to notice a dead command
+	steward, err := c.connect(open)
+	if err != nil {
 		return err
 	}
-	runs, err := a.Runs.Views(ctx, command.Operator(), store.RunFilter{State: store.State(c.State)}, store.Page{Limit: c.Limit})
+	runs, err := steward.runs(ctx, store.State(c.State), c.Limit)
 	if err != nil {
 		return err
 	}
@@ -51,7 +52,7 @@ type resumeCommand struct {
 }
 
 func (c resumeCommand) Run(ctx context.Context, a *app.App) error {
-	if run, err := a.Runs.Get(ctx, command.Operator(), c.ID); err == nil && run.State == store.Running {
+	if run, err := a.Runs.Get(ctx, command.Operator(), c.ID); err == nil && run.State == store.Running && !run.Parked() {
 		fmt.Fprintf(os.Stderr, "Waiting up to %s, to be sure that its earlier process is gone.\n", a.Runs.Lease)
 	}
 	run, err := a.Worker.Adopt(ctx, command.Operator(), c.ID, c.Max)
@@ -63,16 +64,21 @@ func (c resumeCommand) Run(ctx context.Context, a *app.App) error {
 
 type cancelCommand struct {
 	ID string `arg:"" name:"run"`
+	where
 	output
 }
 
-func (c cancelCommand) Run(ctx context.Context, a *app.App) error {
-	run, err := a.Runs.Stop(ctx, command.Operator(), c.ID, runner.Cancel)
+func (c cancelCommand) Run(ctx context.Context, open command.Opener) error {
+	steward, err := c.connect(open)
+	if err != nil {
+		return err
+	}
+	run, err := steward.cancel(ctx, c.ID)
 	switch {
 	case err != nil:
 		return err
 	case c.JSON:
-		return printJSON(runner.NewView(run))
+		return printJSON(run)
 	case run.State == store.Running:
 		fmt.Println("It has been asked to stop.")
 	default:

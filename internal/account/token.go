@@ -3,6 +3,7 @@ package account
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -77,4 +78,13 @@ func (s *Service) Token(ctx context.Context, secret string) (access.Actor, error
 	actor := access.Actor{Name: "token " + c.Name, Role: c.Role, Origin: access.API}
 	s.tokens.Store(hash, cachedToken{actor, read})
 	return actor, nil
+}
+
+// Bearer is Token for the value of an Authorization header.
+func (s *Service) Bearer(ctx context.Context, header string) (access.Actor, error) {
+	scheme, secret, _ := strings.Cut(header, " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		secret = ""
+	}
+	return s.Token(ctx, strings.TrimSpace(secret))
 }

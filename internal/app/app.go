@@ -13,6 +13,7 @@ import (
 	"steward/internal/account"
 	"steward/internal/inbox"
 	"steward/internal/jobs"
+	"steward/internal/manifest"
 	"steward/internal/monitor"
 	"steward/internal/notify"
 	"steward/internal/once"
@@ -49,6 +50,8 @@ type App struct {
 	Hooks    *notify.Service
 	Accounts *account.Service
 	Forms    *once.Service
+	// Manifests exports the jobs, indexes and inboxes as a file, and applies one.
+	Manifests *manifest.Service
 	*jobs.Features
 
 	outside outside
@@ -77,15 +80,16 @@ func Open(ctx context.Context, settings Settings) (*App, error) {
 
 // assemble builds each part from those before it.
 func assemble(settings Settings, outside outside, db *store.Store, runQueue *queue.Queue) *App {
-	metrics := monitor.New(db, runQueue.Check)
+	accounts := account.NewService(db)
+	metrics := monitor.New(db, runQueue.Check, accounts.Bearer)
 	hooks := notify.NewService(db, outside.hooks, settings.PublicURL)
 	runs := runner.NewClient(db, runQueue, hooks, metrics.Changed, runner.Config{
 		Targets: outside.targets, Protect: settings.protected(), Lease: settings.Lease, HeavyLimit: settings.HeavyLimit,
 	})
-	saved := schedule.NewService(db, runs)
+	saved := schedule.NewService(db, runs, hooks)
 	inboxes := inbox.NewService(db, runs, hooks, metrics.Taken)
 	features := jobs.New(jobs.Parts{
-		Store: db, Runs: runs, Schedule: saved, Inboxes: inboxes, Databases: outside.databases, LotteryPrefix: settings.LotteryPrefix,
+		Store: db, Runs: runs, Schedule: saved, Inboxes: inboxes, Databases: outside.databases, Endpoints: outside.endpoints, LotteryPrefix: settings.LotteryPrefix,
 		NewTicketPool: func(name string) redisops.TicketPool { return redisops.NewTicketPool(runQueue.Scratch(), name) },
 	})
 	runs.Kinds.Add(features.Kinds()...)
@@ -93,7 +97,8 @@ func assemble(settings Settings, outside outside, db *store.Store, runQueue *que
 	return &App{
 		Settings: settings, Store: db, Queue: runQueue, Monitor: metrics,
 		Runs: runs, Worker: runner.NewWorker(runs, processName()), Schedule: saved, Clock: schedule.NewClock(saved, features.Timers()...),
-		Inboxes: inboxes, Hooks: hooks, Accounts: account.NewService(db), Forms: once.NewService(db), Features: features, outside: outside,
+		Inboxes: inboxes, Hooks: hooks, Accounts: accounts, Forms: once.NewService(db),
+		Manifests: manifest.NewService(db, runs.Kinds, saved, features.Indexes, inboxes), Features: features, outside: outside,
 	}
 }
 

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"steward/internal/jobs/call"
 	"steward/internal/jobs/tagindex"
+	"steward/internal/mail"
 	"steward/internal/notify"
 	"steward/internal/queue"
 	"steward/internal/redisops"
@@ -19,6 +21,7 @@ type outside struct {
 	targets   runner.Targets
 	databases tagindex.Databases
 	hooks     []notify.Hook
+	endpoints []call.Endpoint
 }
 
 func readOutside(s Settings) (outside, error) {
@@ -38,8 +41,22 @@ func readOutside(s Settings) (outside, error) {
 	if err != nil {
 		return o, err
 	}
+	err = eachNamed("endpoint", s.Endpoint, "", func(name, address string) error {
+		endpoint, err := call.NewEndpoint(name, address)
+		o.endpoints = append(o.endpoints, endpoint)
+		return err
+	})
+	if err != nil {
+		return o, err
+	}
+	var sender *mail.Sender
+	if s.SMTP != "" {
+		if sender, err = mail.NewSender(s.SMTP, s.MailFrom); err != nil {
+			return o, err
+		}
+	}
 	err = eachNamed("hook", s.Hook, "", func(name, address string) error {
-		hook, err := notify.NewHook(name, address)
+		hook, err := notify.NewHook(name, address, sender)
 		o.hooks = append(o.hooks, hook)
 		return err
 	})

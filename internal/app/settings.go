@@ -24,10 +24,13 @@ type Settings struct {
 	DB            string        `env:"STEWARD_DB" placeholder:"URL" help:"PostgreSQL to use instead of SQLite."`
 	Queue         string        `env:"STEWARD_QUEUE" placeholder:"URL" help:"Redis for the queue, instead of a private one."`
 	Target        Verbatim      `env:"STEWARD_TARGET" placeholder:"[NAME=]URL" help:"A Redis to work on. Repeatable."`
-	Protect       Verbatim      `env:"STEWARD_PROTECT" placeholder:"GLOB" help:"Keys that no purge touches. Repeatable."`
+	Protect       Verbatim      `env:"STEWARD_PROTECT" placeholder:"GLOB" help:"Keys that no purge, expiry or trim touches. Repeatable."`
 	LotteryPrefix string        `env:"STEWARD_LOTTERY_PREFIX" default:"lottery:" placeholder:"TEXT" help:"Begins the only sets that marketing users may link (default: ${default})."`
 	Source        Verbatim      `env:"STEWARD_SOURCE" placeholder:"NAME=URL" help:"A SQL database that tag indexes may read. Repeatable."`
 	Hook          Verbatim      `env:"STEWARD_HOOK" placeholder:"NAME=URL" help:"Where notifications and inbox batches may be sent. Repeatable."`
+	Endpoint      Verbatim      `env:"STEWARD_ENDPOINT" placeholder:"NAME=URL" help:"An application that call jobs may reach. Repeatable."`
+	SMTP          string        `env:"STEWARD_SMTP" placeholder:"URL" help:"The mail server for mailto: hooks, as smtp:// or smtps://."`
+	MailFrom      string        `env:"STEWARD_MAIL_FROM" placeholder:"ADDRESS" help:"The sender of that mail."`
 	PublicURL     string        `env:"STEWARD_PUBLIC_URL" placeholder:"URL" help:"The address at which people reach the admin."`
 	KeepDays      int           `env:"STEWARD_KEEP_DAYS" default:"90" placeholder:"N" help:"Days to keep finished runs, reports and uploads (default: ${default})."`
 	HeavyLimit    int           `env:"STEWARD_HEAVY_LIMIT" default:"2" placeholder:"N" help:"Purges, undos and rebuilds at once on one target (default: ${default})."`
@@ -104,7 +107,7 @@ func (s Settings) DataDir() (string, error) {
 
 var (
 	// Several addresses in one value, as an environment variable needs, are separated by spaces or commas.
-	nextAddress = regexp.MustCompile(`[,\s]+((?:[\w.-]+=)?(?:[a-z]+://|sqlite:))`)
+	nextAddress = regexp.MustCompile(`[,\s]+((?:[\w.-]+=)?(?:[a-z]+://|sqlite:|mailto:))`)
 	addressName = regexp.MustCompile(`^([\w.-]+)=(.*)$`)
 )
 

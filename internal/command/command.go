@@ -83,15 +83,18 @@ func run(parsed *kong.Context, settings *app.Settings) (err error) {
 		}
 	}()
 	parsed.BindTo(ctx, (*context.Context)(nil))
-	err = parsed.BindSingletonProvider(func() (_ *app.App, err error) {
+	open := func() (_ *app.App, err error) {
 		opened, err = app.Open(ctx, *settings)
 		return opened, err
-	})
-	if err != nil {
+	}
+	if err := parsed.BindSingletonProvider(open); err != nil {
 		return err
 	}
-	return parsed.Run(settings)
+	return parsed.Run(settings, Opener(open))
 }
+
+// An Opener opens the App, for a command that does not always need one. It is called once at most.
+type Opener func() (*app.App, error)
 
 // LogAsServer turns on the full log: text for a terminal, and JSON for anything else.
 func LogAsServer() {

@@ -14,13 +14,15 @@ import (
 
 // flagsFor has the refusals whose flag does not follow from their field.
 var flagsFor = map[message.Message]string{
-	"runner.no_target":      "--target redis://host:6379, or STEWARD_TARGET",
-	"runner.choose_target":  "--on NAME",
-	"runner.unknown_target": "--on NAME",
-	"runner.other_target":   "--target",
-	"tagindex.no_database":  "--source NAME=URL",
-	"notify.no_hook":        "--hook NAME=URL",
-	"calendar.zone_inside":  "--zone",
+	"runner.no_target":        "--target redis://host:6379, or STEWARD_TARGET",
+	"runner.choose_target":    "--on NAME",
+	"runner.unknown_target":   "--on NAME",
+	"runner.other_target":     "--target",
+	"tagindex.no_database":    "--source NAME=URL",
+	"notify.no_hook":          "--hook NAME=URL",
+	"call.no_endpoint":        "--endpoint NAME=URL",
+	"runner.missing_argument": "--arg NAME=VALUE",
+	"calendar.zone_inside":    "--zone",
 
 	// These reach the terminal as the reason why a run stopped, which has no field.
 	"lottery.needs_region":      "--region",

@@ -2,6 +2,9 @@
 package demo
 
 import (
+	_ "embed" // for the shop's file
+	"net"
+	"net/http"
 	"strings"
 	"uuid"
 
@@ -16,13 +19,9 @@ import (
 
 	"steward/internal/access"
 	"steward/internal/app"
-	"steward/internal/inbox"
 	"steward/internal/jobs/lottery"
-	"steward/internal/jobs/purge"
-	"steward/internal/jobs/tagindex"
-	"steward/internal/keyname"
+	"steward/internal/manifest"
 	"steward/internal/queue"
-	"steward/internal/schedule"
 	"steward/internal/store"
 )
 
@@ -32,7 +31,8 @@ type Demo struct {
 	// Link is the secret of a link that signs in as the demo's admin.
 	Link string
 
-	dir string
+	dir  string
+	shop *http.Server // stands for the application
 }
 
 // Open makes the demo. Of the settings it takes nothing that could lead to the user's own data.
@@ -41,13 +41,21 @@ func Open(ctx context.Context, given app.Settings) (*Demo, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Demo{dir: dir}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, errors.Join(err, os.RemoveAll(dir))
+	}
+	d := &Demo{dir: dir, shop: &http.Server{ReadHeaderTimeout: time.Second, Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"warmed": 2000}`)
+	})}}
+	go func() { _ = d.shop.Serve(listener) }() // until it is closed
 	d.App, err = app.Open(ctx, app.Settings{
 		Data: dir, Target: app.Verbatim{"shop=" + queue.PrivateURL(dir)}, LotteryPrefix: "lottery:",
+		Endpoint:  app.Verbatim{"shop=http://" + listener.Addr().String()},
 		PublicURL: given.PublicURL, KeepDays: given.KeepDays, HeavyLimit: given.HeavyLimit, Lease: given.Lease,
 	})
 	if err != nil {
-		return nil, errors.Join(err, os.RemoveAll(dir))
+		return nil, errors.Join(err, d.shop.Close(), os.RemoveAll(dir))
 	}
 	if err = d.Queue.Check(ctx); err == nil {
 		err = d.stock(ctx)
@@ -62,7 +70,7 @@ func Open(ctx context.Context, given app.Settings) (*Demo, error) {
 }
 
 // Close removes the demo.
-func (d *Demo) Close() error { return errors.Join(d.App.Close(), os.RemoveAll(d.dir)) }
+func (d *Demo) Close() error { return errors.Join(d.shop.Close(), d.App.Close(), os.RemoveAll(d.dir)) }
 
 var tags = []string{"summer", "sale", "kitchen", "linen", "gift", "new", "outdoor", "特價", "organic", "kids", "SALE"}
 
@@ -106,27 +114,16 @@ func (d *Demo) setUp(ctx context.Context) error {
 	if d.Link, err = d.Accounts.SignInLink(ctx, user); err != nil {
 		return err
 	}
-	job := func(spec schedule.Spec, p purge.Params) (err error) {
-		if spec.Params, err = store.NewDoc(p); err == nil {
-			spec.Kind = purge.Name
-			_, err = d.Schedule.Save(ctx, by, "", spec)
-		}
-		return err
-	}
 	_, lotteryErr := d.Lotteries.Create(ctx, by, lottery.Rules{
 		Name: "Spring giveaway", Set: "lottery:spring", Reserves: 3, DrawAt: time.Now().Add(72 * time.Hour).Truncate(time.Hour),
 		Prizes: []store.Prize{{Name: "Weekend for two", Quantity: 1}, {Name: "Linen set", Quantity: 3}, {Name: "Gift card", Quantity: 8}},
 	})
-	_, indexErr := d.Indexes.Save(ctx, by, "", tagindex.Definition{
-		Name: "products", Cron: "0 3 * * *", Hashes: "product:*", Field: "tags",
-	})
-	_, inboxErr := d.Inboxes.Save(ctx, by, "", inbox.Spec{Name: "events", Lists: []string{"queue:urgent", "queue:normal", "queue:slow"}})
-	return errors.Join(lotteryErr, indexErr, inboxErr,
-		job(schedule.Spec{Name: "Clear stale sessions", Cron: "30 2 * * *"},
-			purge.Params{Patterns: []keyname.Name{"session:*"}, NoTTL: true, Max: new(int64(50_000)), Backup: true}),
-		job(schedule.Spec{Name: "forget-user", Events: true}, purge.Params{Patterns: []keyname.Name{"user:${id}:*"}}),
-	)
+	_, err = d.Manifests.Apply(ctx, by, shopFile, manifest.Options{})
+	return errors.Join(lotteryErr, err)
 }
+
+//go:embed shop.yaml
+var shopFile string
 
 // leak adds what an analysis should find: carts that never expire, a stream that nobody trims, and three forgotten reports.
 func (d *Demo) leak(ctx context.Context, pipe redis.Pipeliner) {

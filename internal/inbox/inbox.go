@@ -10,6 +10,7 @@ import (
 
 	"steward/internal/access"
 	"steward/internal/glob"
+	"steward/internal/keyspace"
 	"steward/internal/loop"
 	"steward/internal/message"
 	"steward/internal/notify"
@@ -90,8 +91,8 @@ func readLongestWait(text string) (store.Duration, error) {
 	if text == "" {
 		return store.Duration{}, nil
 	}
-	wait, err := time.ParseDuration(text)
-	if err != nil || wait < time.Second {
+	wait, err := keyspace.Duration("longest_wait", text)
+	if err != nil {
 		return store.Duration{}, problem.Field("longest_wait", "inbox.bad_longest_wait")
 	}
 	return store.Duration{Duration: wait}, nil
@@ -109,6 +110,17 @@ func (s *Service) Save(ctx context.Context, by access.Actor, ref string, spec Sp
 			return in, err
 		}
 	}
+	if in, err = s.Check(old, spec); err != nil {
+		return in, err
+	}
+	if err := s.Prepare(ctx, old, in); err != nil {
+		return in, err
+	}
+	return in, s.Commit(ctx, by, old, in)
+}
+
+// Check returns what a spec would make of an inbox, which is zero for a new one. It asks no Redis.
+func (s *Service) Check(old store.Inbox, spec Spec) (in store.Inbox, err error) {
 	in = store.Inbox{
 		ID: cmp.Or(old.ID, store.NewID()), Name: spec.Name, Lists: spec.Lists, PopFrom: cmp.Or(strings.ToLower(spec.PopFrom), "right"),
 		Batch: cmp.Or(spec.Batch, defaultEventBatch), Hook: spec.Hook, Enabled: !spec.Disabled, CreatedAt: cmp.Or(old.CreatedAt, store.Now()),
@@ -125,21 +137,33 @@ func (s *Service) Save(ctx context.Context, by access.Actor, ref string, spec Sp
 	if err := s.runs.Targets.CheckBinding(old.Binding); err != nil {
 		return in, err
 	}
-	if err := s.check(&in); err != nil {
-		return in, err
+	err = s.check(&in)
+	return in, err
+}
+
+// Prepare does the part of a change that needs Redis, and so must come before its transaction. The inbox is zero if it is to be deleted.
+func (s *Service) Prepare(ctx context.Context, old, in store.Inbox) error {
+	if in.ID == "" {
+		return s.vacate(ctx, old)
 	}
 	if in.Enabled || !slices.Equal(in.Lists, old.Lists) { // an inbox can be turned off while its Redis is down
 		if err := s.checkLists(ctx, in); err != nil {
-			return in, err
+			return err
 		}
 	}
 	if old.ID != "" && (old.Binding != in.Binding || old.Lists[0] != in.Lists[0]) {
-		if err := s.vacate(ctx, old); err != nil {
-			return in, err
-		}
+		return s.vacate(ctx, old)
+	}
+	return nil
+}
+
+// Commit makes a change that has been prepared, unless the inbox has been changed since.
+func (s *Service) Commit(ctx context.Context, by access.Actor, old, in store.Inbox) error {
+	if in.ID == "" {
+		return s.remove(ctx, by, old, message.New("inbox.audit_delete", old.Name))
 	}
 	audit := message.New("inbox.audit_save", in.Name, strings.Join(in.Lists, ", "), in.Hook, in.Enabled)
-	return in, s.db.Audited(ctx, by, in.ID, audit, func(tx store.Tx) error {
+	return s.db.Audited(ctx, by, in.ID, audit, func(tx store.Tx) error {
 		if err := s.lockUnchanged(tx, old); err != nil {
 			return err
 		}
@@ -181,7 +205,10 @@ func (s *Service) check(in *store.Inbox) error {
 	case in.Batch < 1 || in.Batch > MaxBatch:
 		return problem.Field("batch", "inbox.bad_batch", MaxBatch)
 	case in.Hook != "":
-		_, err := s.Hooks.Find(in.Hook)
+		hook, err := s.Hooks.Find(in.Hook)
+		if hook.IsMail() {
+			return problem.Field("hook", "inbox.mail_hook")
+		}
 		return err
 	}
 	return nil
@@ -262,10 +289,10 @@ func (s *Service) Delete(ctx context.Context, by access.Actor, ref string) error
 	if err != nil {
 		return err
 	}
-	if err := s.vacate(ctx, in); err != nil {
+	if err := s.Prepare(ctx, in, store.Inbox{}); err != nil {
 		return err
 	}
-	return s.remove(ctx, by, in, message.New("inbox.audit_delete", in.Name))
+	return s.Commit(ctx, by, in, store.Inbox{})
 }
 
 // Abandon is Delete for an inbox whose Redis is gone for good. If that cannot be reached, a held batch is not given back.

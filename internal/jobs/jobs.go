@@ -6,11 +6,14 @@ import (
 
 	"steward/internal/inbox"
 	"steward/internal/jobs/analyze"
+	"steward/internal/jobs/call"
+	"steward/internal/jobs/enqueue"
 	"steward/internal/jobs/expire"
 	"steward/internal/jobs/lottery"
 	"steward/internal/jobs/purge"
 	"steward/internal/jobs/tagindex"
 	"steward/internal/jobs/trim"
+	"steward/internal/jobs/workflow"
 	"steward/internal/keyspace"
 	"steward/internal/redisops"
 	"steward/internal/runner"
@@ -28,6 +31,7 @@ type Parts struct {
 	// NewTicketPool makes a scratch set on the queue's Redis.
 	NewTicketPool func(name string) redisops.TicketPool
 	Databases     tagindex.Databases
+	Endpoints     []call.Endpoint
 	LotteryPrefix string
 }
 
@@ -37,6 +41,7 @@ type Features struct {
 	Purge     purge.Kind
 	Expire    expire.Kind
 	Trim      trim.Kind
+	Call      call.Kind
 	Lotteries *lottery.Service
 	Indexes   *tagindex.Service
 
@@ -51,7 +56,8 @@ func New(p Parts) *Features {
 	engine := sweep.Engine{Store: p.Store, Runs: p.Runs, Keepers: keepers}
 	return &Features{
 		Purge: purge.Kind{Engine: engine}, Expire: expire.Kind{Engine: engine}, Trim: trim.Kind{Engine: engine},
-		Analyze: analyze.Kind{Store: p.Store, Runs: p.Runs}, Lotteries: lotteries, Indexes: indexes, parts: p,
+		Analyze: analyze.Kind{Store: p.Store, Runs: p.Runs}, Call: call.Kind{Store: p.Store, Endpoints: p.Endpoints},
+		Lotteries: lotteries, Indexes: indexes, parts: p,
 	}
 }
 
@@ -64,6 +70,9 @@ func (f *Features) Kinds() []runner.Definition {
 		runner.Define(expire.Undo(f.Expire)),
 		runner.Define(f.Trim),
 		runner.Define(f.Analyze),
+		runner.Define(f.Call),
+		runner.Define(enqueue.Kind{Runs: f.parts.Runs}),
+		runner.Define(workflow.Kind{Store: f.parts.Store, Runs: f.parts.Runs}),
 		runner.Define(lottery.Drawer{Lotteries: f.Lotteries}),
 		runner.Define(lottery.Importer{Lotteries: f.Lotteries}),
 		runner.Define(tagindex.Rebuilder{Indexes: f.Indexes}),

@@ -1,4 +1,4 @@
-// Package monitor answers health checks and Prometheus. It shows counts and no names, so it needs no sign-in.
+// Package monitor answers health checks and Prometheus. Without a token it shows counts and no names, so it needs no sign-in.
 package monitor
 
 import (
@@ -11,7 +11,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"steward/internal/store"
 )
@@ -31,7 +30,7 @@ type Monitor struct {
 }
 
 // New returns a monitor of a database and a queue.
-func New(db *store.Store, checkQueue func(context.Context) error) *Monitor {
+func New(db *store.Store, checkQueue func(context.Context) error, identify Identify) *Monitor {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	with, mux := promauto.With(registry), http.NewServeMux()
@@ -66,7 +65,7 @@ func New(db *store.Store, checkQueue func(context.Context) error) *Monitor {
 		return len(workers), err
 	})
 
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux.Handle("GET /metrics", serveMetrics(registry, db, identify))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "ok", http.StatusOK) })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), patience)

@@ -44,16 +44,21 @@ func (s *Service) Deliver(ctx context.Context, hook string) error {
 		if err == nil {
 			pause, err = s.send(ctx, n)
 		}
-		if err != nil {
+		if err != nil || pause > 0 {
 			_, holdErr := hold(pause)
 			return errors.Join(ignoreMissing(err), holdErr)
 		}
 	}
 }
 
-// send posts one message. With an error, it returns how long to leave the hook alone.
+// send posts one message, and returns how long to leave the hook alone.
 func (s *Service) send(ctx context.Context, n store.Notification) (pause time.Duration, err error) {
-	failure := s.Post(ctx, n.Hook, n.ID, []byte(n.Body))
+	choice, err := s.choice(ctx, n.Hook)
+	if err != nil {
+		return 0, err
+	}
+	gap := robots[choice.Format].gap
+	failure := s.tell(ctx, choice, n.ID, []byte(n.Body))
 	if failure != nil && ctx.Err() != nil {
 		return 0, failure
 	}
@@ -62,7 +67,7 @@ func (s *Service) send(ctx context.Context, n store.Notification) (pause time.Du
 		if err := s.db.DeleteNotification(ctx, n.ID); err != nil {
 			return 0, err
 		}
-		return 0, s.reportDropped(ctx, n.Hook)
+		return gap, s.reportDropped(ctx, n.Hook)
 	}
 	refusal, _ := errors.AsType[Refusal](failure)
 	if refusal.Status == http.StatusGone {
@@ -74,7 +79,7 @@ func (s *Service) send(ctx context.Context, n store.Notification) (pause time.Du
 	if refusal.AboutTheBody() { // the others need not wait for this one
 		n.NextAt, pause = store.At(time.Now().Add(pause)), refusal.RetryAfter
 	}
-	return pause, errors.Join(failure, s.db.SaveNotification(ctx, n))
+	return max(pause, gap), errors.Join(failure, s.db.SaveNotification(ctx, n))
 }
 
 // turnOff stops notifying a hook that has answered 410 Gone, as Standard Webhooks asks.
@@ -124,16 +129,12 @@ func (s *Service) reportDropped(ctx context.Context, hook string) error {
 	if count == 0 {
 		return err
 	}
-	choice, err := s.choice(ctx, hook)
-	if err != nil {
-		return err
-	}
 	m := Message{Event: "notifications.dropped", Text: message.New("notify.dropped", message.New("count.notifications", count))}
 	return s.db.Tx(ctx, func(tx store.Tx) error {
 		if err := s.db.DeleteMeta(tx, droppedMeta(hook)); err != nil {
 			return err
 		}
-		return s.queue(tx, m, "/runs", choice)
+		return s.queue(tx, m, "/runs", hook)
 	})
 }
 

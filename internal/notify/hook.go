@@ -8,10 +8,12 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	netmail "net/mail"
 	"net/url"
 	"strconv"
 	"time"
 
+	"steward/internal/mail"
 	"steward/internal/message"
 	"steward/internal/problem"
 )
@@ -20,21 +22,42 @@ import (
 type Hook struct {
 	Name string
 	url  *url.URL
+
+	// These are set for a mailto: address.
+	recipients []string
+	sender     *mail.Sender
 }
 
-// NewHook reads a hook's address.
-func NewHook(name, address string) (Hook, error) {
+// NewHook reads a hook's address. The sender is nil if the settings name no mail server.
+func NewHook(name, address string, sender *mail.Sender) (Hook, error) {
 	u, err := url.Parse(address)
-	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return Hook{}, problem.Flag("hook", "The hook %q must be an http:// or https:// address.", name)
+	if err != nil || u.Scheme != "mailto" && (u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+		return Hook{}, problem.Flag("hook", "The hook %q must be an http://, https:// or mailto: address.", name)
 	}
-	return Hook{name, u}, nil
+	hook := Hook{Name: name, url: u}
+	if u.Scheme != "mailto" {
+		return hook, nil
+	}
+	people, err := netmail.ParseAddressList(u.Opaque)
+	if err != nil || sender == nil {
+		return Hook{}, problem.Flag("hook", "The hook %q needs e-mail addresses, as in mailto:a@example.com,b@example.com, and --smtp.", name)
+	}
+	for _, person := range people {
+		hook.recipients = append(hook.recipients, person.Address)
+	}
+	hook.sender = sender
+	return hook, nil
 }
+
+// IsMail reports whether the hook is e-mail addresses, which take only notifications.
+func (h Hook) IsMail() bool { return h.sender != nil }
 
 // Refusal is a hook's answer other than success.
 type Refusal struct {
-	Hook   string
+	Hook string
+	// Status is that of HTTP, or else a robot's own code, with its Reason.
 	Status int
+	Reason string
 	// RetryAfter is how long the hook asked to be left alone, if it did.
 	RetryAfter time.Duration
 }
@@ -50,8 +73,8 @@ func RetryAfter(err error) time.Duration {
 	return refusal.RetryAfter
 }
 
-// retryAfter reads the header, which is seconds or a date.
-func retryAfter(header string) time.Duration {
+// ReadRetryAfter reads the header, which is seconds or a date.
+func ReadRetryAfter(header string) time.Duration {
 	const longest = 6 * time.Hour
 	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil {
 		return min(time.Duration(seconds)*time.Second, longest)
@@ -69,7 +92,7 @@ func (r Refusal) Error() string { return r.Says().String() }
 
 // Says implements message.Speaker.
 func (r Refusal) Says() message.Message {
-	return message.New("notify.refused", r.Hook, r.Status, http.StatusText(r.Status))
+	return message.New("notify.refused", r.Hook, strconv.Itoa(r.Status), cmp.Or(r.Reason, http.StatusText(r.Status)))
 }
 
 // Explain turns a Refusal into a problem that a user may be shown.
@@ -92,27 +115,37 @@ func (s *Service) Post(ctx context.Context, hookName, id string, body []byte) er
 	if err != nil {
 		return err
 	}
-	header, err := s.sign(ctx, hookName, id, body)
+	secret, err := s.Secret(ctx, hookName)
 	if err != nil {
 		return err
 	}
+	header, err := Sign(secret, id, body)
+	if err != nil {
+		return err
+	}
+	_, err = s.post(ctx, hook, header, body)
+	return err
+}
+
+// post returns the start of a hook's answer, if that is a success.
+func (s *Service) post(ctx context.Context, hook Hook, header http.Header, body []byte) ([]byte, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, s.PostTimeout(), ErrTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, hook.url.String(), bytes.NewReader(body))
 	if err != nil {
-		return unreachable(hook, err)
+		return nil, unreachable(hook, err)
 	}
 	request.Header = header
 	response, err := client.Do(request)
 	if err != nil {
-		return unreachable(hook, err)
+		return nil, unreachable(hook, err)
 	}
 	defer response.Body.Close()
-	_, _ = io.CopyN(io.Discard, response.Body, 1<<16) // so that the connection can be used again
+	answer, _ := io.ReadAll(io.LimitReader(response.Body, 1<<16)) // the status stands even if the rest is lost
 	if response.StatusCode/100 != 2 {
-		return Refusal{Hook: hook.Name, Status: response.StatusCode, RetryAfter: retryAfter(response.Header.Get("Retry-After"))}
+		return nil, Refusal{Hook: hook.Name, Status: response.StatusCode, RetryAfter: ReadRetryAfter(response.Header.Get("Retry-After"))}
 	}
-	return nil
+	return answer, nil
 }
 
 // unreachable drops the address that net/http puts in its errors.

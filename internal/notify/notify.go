@@ -1,10 +1,10 @@
 package notify
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
-	"strings"
 	"time"
 
 	"steward/internal/access"
@@ -37,6 +37,14 @@ func (s *Service) Find(name string) (Hook, error) {
 	return s.Hooks[at], nil
 }
 
+// Names lists the hooks.
+func (s *Service) Names() (names []string) {
+	for _, hook := range s.Hooks {
+		names = append(names, hook.Name)
+	}
+	return names
+}
+
 const adminURL = "admin url"
 
 // Announce records where the web admin is, for the links that workers write.
@@ -44,17 +52,26 @@ func (s *Service) Announce(ctx context.Context, address string) error {
 	return s.db.SetMeta(ctx, adminURL, address)
 }
 
-// Choices returns how each hook is used. Until an admin chooses, a hook is notified, in Slack's format if it is Slack's.
+// Choices returns how each hook is used. Until an admin chooses, a hook is notified, in the format that suits its address.
 func (s *Service) Choices(ctx context.Context) ([]store.HookChoice, error) {
 	chosen, err := s.db.HookChoices(ctx)
 	choices := make([]store.HookChoice, len(s.Hooks))
 	for i, hook := range s.Hooks {
-		choices[i] = store.HookChoice{Name: hook.Name, Slack: hook.url.Hostname() == "hooks.slack.com", Notify: true}
+		choices[i] = store.HookChoice{Name: hook.Name, Notify: true}
 		if at := slices.IndexFunc(chosen, func(c store.HookChoice) bool { return c.Name == hook.Name }); at >= 0 {
 			choices[i] = chosen[at]
 		}
+		choices[i] = hook.settle(choices[i])
 	}
 	return choices, err
+}
+
+// settle gives a choice a format that the hook can take.
+func (h Hook) settle(choice store.HookChoice) store.HookChoice {
+	if h.IsMail() || !slices.Contains([]string{JSON, Slack, DingTalk, Feishu, WeCom}, choice.Format) {
+		choice.Format = h.usualFormat()
+	}
+	return choice
 }
 
 // RevisionOf returns the revision of a hook's choices.
@@ -64,10 +81,12 @@ func RevisionOf(choice store.HookChoice) access.Revision {
 
 // Choose stores how a hook is used.
 func (s *Service) Choose(ctx context.Context, by access.Actor, choice store.HookChoice) error {
-	if _, err := s.Find(choice.Name); err != nil {
+	hook, err := s.Find(choice.Name)
+	if err != nil {
 		return err
 	}
-	return s.db.Audited(ctx, by, "", message.New("notify.audit_choose", choice.Name, choice.Notify, choice.Slack),
+	choice = hook.settle(choice)
+	return s.db.Audited(ctx, by, "", message.New("notify.audit_choose", choice.Name, choice.Notify, choice.Format),
 		func(tx store.Tx) error {
 			if err := s.db.Lock(tx, "hooks"); err != nil {
 				return err
@@ -92,34 +111,72 @@ type Message struct {
 	Text  message.Message `json:"text"`
 	Link  string          `json:"link,omitempty"`
 
-	Run   string      `json:"run,omitempty"`
-	Job   string      `json:"job,omitempty"`
-	Kind  string      `json:"kind,omitempty"`
-	State store.State `json:"state,omitempty"`
-	At    time.Time   `json:"at"`
+	Run     string      `json:"run,omitempty"`
+	Job     string      `json:"job,omitempty"`
+	JobName string      `json:"job_name,omitempty"`
+	Kind    string      `json:"kind,omitempty"`
+	State   store.State `json:"state,omitempty"`
+	At      time.Time   `json:"at"`
 }
 
 // Alert stores a notification about a run, in the caller's transaction.
 func (s *Service) Alert(tx store.Tx, run store.Run, event string, text message.Message) error {
+	return s.alert(tx, Message{Event: event, Text: text, Run: run.ID, Job: run.JobID, Kind: run.Kind, State: run.State}, "/runs/"+run.ID)
+}
+
+// AlertJob is Alert about a saved job.
+func (s *Service) AlertJob(tx store.Tx, jobID, event string, text message.Message) error {
+	return s.alert(tx, Message{Event: event, Text: text, Job: jobID}, "/jobs/"+jobID)
+}
+
+func (s *Service) alert(tx store.Tx, m Message, path string) (err error) {
 	if len(s.Hooks) == 0 {
 		return nil
 	}
-	choices, err := s.Choices(tx)
+	var job store.Job
+	if m.Job != "" {
+		if job, err = s.db.Job(tx, m.Job); ignoreMissing(err) != nil {
+			return err
+		}
+	}
+	m.JobName, m.Kind = job.Name, cmp.Or(m.Kind, job.Kind)
+	hooks, err := s.audience(tx, job)
 	if err != nil {
 		return err
 	}
-	notified := slices.DeleteFunc(choices, func(choice store.HookChoice) bool { return !choice.Notify })
-	return s.queue(tx, Message{Event: event, Text: text, Run: run.ID, Job: run.JobID, Kind: run.Kind, State: run.State}, "/runs/"+run.ID, notified...)
+	return s.queue(tx, m, path, hooks...)
 }
 
-// queue puts a message, with a link to a page, in the outboxes of some hooks.
-func (s *Service) queue(ctx context.Context, m Message, path string, hooks ...store.HookChoice) error {
-	for _, hook := range hooks {
-		body, err := s.encode(ctx, m, path, hook)
-		if err != nil {
-			return err
+// audience returns a job's own hooks. If it has none that is still there, it returns those that are notified of everything.
+func (s *Service) audience(ctx context.Context, job store.Job) ([]string, error) {
+	choices, err := s.Choices(ctx)
+	if err != nil {
+		return nil, err
+	}
+	gone, err := s.Gone(ctx)
+	var own, general []string
+	for _, choice := range choices {
+		if slices.Contains(job.Hooks, choice.Name) && !slices.Contains(gone, choice.Name) {
+			own = append(own, choice.Name)
 		}
-		if err := s.db.SaveNotification(ctx, store.Notification{ID: store.NewID(), Hook: hook.Name, Body: store.Doc(body)}); err != nil {
+		if choice.Notify {
+			general = append(general, choice.Name)
+		}
+	}
+	if len(own) > 0 {
+		return own, err
+	}
+	return general, err
+}
+
+// queue puts a message, with a link to a page, in the outboxes of some hooks. It is put into a hook's format as it is sent.
+func (s *Service) queue(ctx context.Context, m Message, path string, hooks ...string) error {
+	body, err := s.encode(ctx, m, path)
+	if err != nil {
+		return err
+	}
+	for _, hook := range hooks {
+		if err := s.db.SaveNotification(ctx, store.Notification{ID: store.NewID(), Hook: hook, Body: store.Doc(body)}); err != nil {
 			return err
 		}
 	}
@@ -144,27 +201,23 @@ func (s *Service) link(ctx context.Context, path string) (string, error) {
 	return base + path, err
 }
 
-var slackEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
-
-func (s *Service) encode(ctx context.Context, m Message, path string, choice store.HookChoice) (_ []byte, err error) {
+func (s *Service) encode(ctx context.Context, m Message, path string) (_ []byte, err error) {
 	m.At = time.Now().UTC()
 	if m.Link, err = s.link(ctx, path); err != nil {
 		return nil, err
 	}
-	if !choice.Slack {
-		return json.Marshal(m)
-	}
-	return json.Marshal(struct {
-		Text   string `json:"text"`
-		Markup bool   `json:"mrkdwn"`
-	}{Text: slackEscaper.Replace(m.Text.String() + "\n" + m.Link)})
+	return json.Marshal(m)
 }
 
 // Test sends a hook one message now, in the format of a choice that need not have been stored.
 func (s *Service) Test(ctx context.Context, by access.Actor, choice store.HookChoice) error {
-	body, err := s.encode(ctx, Message{Event: "test", Text: message.New("notify.test_text", by.Name)}, "/", choice)
+	hook, err := s.Find(choice.Name)
 	if err != nil {
 		return err
 	}
-	return Explain(s.Post(ctx, choice.Name, store.NewID(), body))
+	body, err := s.encode(ctx, Message{Event: "test", Text: message.New("notify.test_text", by.Name)}, "/")
+	if err != nil {
+		return err
+	}
+	return Explain(s.tell(ctx, hook.settle(choice), store.NewID(), body))
 }

@@ -89,7 +89,7 @@ func TestSlacksFormatAndTheTestButton(t *testing.T) {
 	settings.Hook = []string{"chat=" + url, "gone=" + gone.URL + "/secret-path"}
 	s, by := kit.Open(t, settings), kit.Admin
 	by.Name = "<!channel>"
-	kit.OK(t, s.Hooks.Test(t.Context(), by, store.HookChoice{Name: "chat", Slack: true}))
+	kit.OK(t, s.Hooks.Test(t.Context(), by, store.HookChoice{Name: "chat", Format: notify.Slack}))
 	var slack struct{ Text string }
 	kit.OK(t, json.Unmarshal([]byte((<-posts).body), &slack))
 	kit.Contains(t, slack.Text, "sent by &lt;!channel&gt;")

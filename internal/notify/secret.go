@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/base64"
@@ -20,12 +21,14 @@ func (s *Service) Secret(ctx context.Context, hook string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if initial == "" {
-		var key [32]byte
-		rand.Read(key[:])
-		initial = "whsec_" + base64.StdEncoding.EncodeToString(key[:])
-	}
-	return s.db.InitMeta(ctx, sharedSecret+" "+hook, initial)
+	return s.db.InitMeta(ctx, sharedSecret+" "+hook, cmp.Or(initial, NewSecret()))
+}
+
+// NewSecret returns a key for Sign.
+func NewSecret() string {
+	var key [32]byte
+	rand.Read(key[:])
+	return "whsec_" + base64.StdEncoding.EncodeToString(key[:])
 }
 
 // SettleSecrets gives each of a server's hooks its secret. The hooks of the first server after an upgrade
@@ -42,12 +45,8 @@ func (s *Service) SettleSecrets(ctx context.Context) error {
 	return s.db.DeleteMeta(ctx, sharedSecret)
 }
 
-// sign returns the headers of a post.
-func (s *Service) sign(ctx context.Context, hook, id string, body []byte) (http.Header, error) {
-	secret, err := s.Secret(ctx, hook)
-	if err != nil {
-		return nil, err
-	}
+// Sign returns the headers of a post of JSON, as Standard Webhooks specifies them.
+func Sign(secret, id string, body []byte) (http.Header, error) {
 	signer, err := webhooks.NewWebhook(secret)
 	if err != nil {
 		return nil, err

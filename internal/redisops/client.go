@@ -71,6 +71,9 @@ func newClusterClient(seed *redis.Options) *redis.ClusterClient {
 	})
 }
 
+// Commands returns the connections themselves, for a library that brings its own commands.
+func (c *Client) Commands() redis.UniversalClient { return c.redis }
+
 func (c *Client) cluster() bool {
 	_, is := c.redis.(*redis.ClusterClient)
 	return is

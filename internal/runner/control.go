@@ -40,6 +40,9 @@ func (c *Client) move(tx store.Tx, run *store.Run, action Action, note message.M
 	if Finished(next) {
 		run.FinishedAt = store.Now()
 	}
+	if !Active(next) {
+		run.Deadline = store.Time{}
+	}
 	if err := c.store.SaveRun(tx, *run); err != nil {
 		return err
 	}
@@ -48,6 +51,12 @@ func (c *Client) move(tx store.Tx, run *store.Run, action Action, note message.M
 	}
 	if err := c.store.Witness(tx); err != nil {
 		return err
+	}
+	if err := c.stopSteps(tx, *run); err != nil {
+		return err
+	}
+	if moved := *run; moved.ParentID != "" && (action == Resume || !Active(next)) {
+		tx.AfterCommit(func(ctx context.Context) { c.tellParent(ctx, moved) })
 	}
 	return c.announce(tx, *run)
 }
@@ -90,7 +99,7 @@ var stopped = map[store.State]message.Message{store.Paused: "runner.paused", sto
 // stop pauses or cancels a locked run, or asks the attempt that holds it to.
 func (c *Client) stop(tx store.Tx, by access.Actor, run *store.Run, now time.Time, action Action) error {
 	next := transitions[run.State][action]
-	if run.State != store.Running || !run.LeaseUntil.After(now) {
+	if run.State != store.Running || run.Parked() || !run.LeaseUntil.After(now) {
 		return c.move(tx, run, action, message.Sentences(message.New("runner.asked", by.Name, action), run.Error, stopped[next]))
 	}
 	run.Request = next
@@ -128,23 +137,35 @@ func (c *Client) Resume(ctx context.Context, by access.Actor, id string, r Resum
 			}
 			run.Allowance = r.Allow
 		}
-		run.Foreground = r.Foreground
-		run.Failures = 0
-		run.Halt = ""
-		run.Needs = nil
-		run.Error = ""
-		if err := c.requeue(tx, run, now, 0); err != nil {
+		kind, err := c.Kinds.Named(run.Kind)
+		if err != nil {
 			return err
 		}
-		return c.move(tx, run, Resume, message.New("common.sentence", allowing(message.New("runner.resumed", by.Name), *run, Resume)))
+		if err := kind.resume(tx, by, run, r); err != nil {
+			return err
+		}
+		run.Foreground = r.Foreground
+		return c.goOn(tx, run, now, message.New("common.sentence", allowing(message.New("runner.resumed", by.Name), *run, Resume)))
 	})
+}
+
+// goOn queues a locked run that had stopped.
+func (c *Client) goOn(tx store.Tx, run *store.Run, now time.Time, note message.Message) error {
+	run.Failures = 0
+	run.Halt = ""
+	run.Needs = nil
+	run.Error = ""
+	if err := c.requeue(tx, run, now, 0); err != nil {
+		return err
+	}
+	return c.move(tx, run, Resume, note)
 }
 
 // Adopt resumes a run for a call of Attend, first waiting out the lease of a process that has died.
 func (w *Worker) Adopt(ctx context.Context, by access.Actor, id string, allow *int64) (store.Run, error) {
 	first, err := w.store.Run(ctx, id)
 	run := first
-	for err == nil && (run.State == store.Running || run.State == store.Queued && run.Foreground) {
+	for err == nil && !run.Parked() && (run.State == store.Running || run.State == store.Queued && run.Foreground) {
 		if run.LeaseUntil.After(first.LeaseUntil.Add(heartbeat)) {
 			return run, problem.New(problem.Conflict, "runner.busy", run.Worker)
 		}
@@ -156,7 +177,7 @@ func (w *Worker) Adopt(ctx context.Context, by access.Actor, id string, allow *i
 		}
 		run, err = w.store.Run(ctx, id)
 	}
-	if err != nil || run.State == store.Succeeded {
+	if err != nil || run.State == store.Succeeded || run.Parked() {
 		return run, err
 	}
 	err = w.store.Tx(ctx, func(tx store.Tx) (err error) {

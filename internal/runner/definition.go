@@ -30,7 +30,8 @@ type Definition interface {
 	plan(ctx context.Context, by access.Actor, params store.Doc, target string) (planned, error)
 	work(ctx context.Context, lease *Lease, params store.Doc) error
 	withTarget(params store.Doc, target string) (store.Doc, error)
-	placeholders(params store.Doc) ([]string, error)
+	placeholders(ctx context.Context, params store.Doc) ([]string, error)
+	resume(tx store.Tx, by access.Actor, run *store.Run, r Resumption) error
 	planEach(ctx context.Context, job store.Job, each []Args) (plans []planned, faults []error, err error)
 	merge(ctx context.Context, into, more store.Doc, target string) (merged planned, ok bool, err error)
 }
@@ -102,6 +103,25 @@ func (d definition[P, C, R]) work(ctx context.Context, lease *Lease, doc store.D
 	return d.Work(ctx, attempt, params)
 }
 
+func (d definition[P, C, R]) resume(tx store.Tx, by access.Actor, run *store.Run, r Resumption) error {
+	resumer, ok := d.Kind.(Resumer[C, R])
+	if !ok || run.Result == "" {
+		return nil
+	}
+	a, err := newAttempt[C, R](&Lease{Run: *run})
+	if err != nil {
+		return err
+	}
+	if err := resumer.Resume(tx, by, *run, r, &a.Checkpoint, &a.Result); err != nil {
+		return err
+	}
+	if run.Checkpoint, err = store.NewDoc(a.Checkpoint); err != nil {
+		return err
+	}
+	run.Result, err = store.NewDoc(a.Result)
+	return err
+}
+
 func (d definition[P, C, R]) withTarget(doc store.Doc, target string) (store.Doc, error) {
 	params, err := d.decode(doc, target)
 	if err != nil {
@@ -110,17 +130,17 @@ func (d definition[P, C, R]) withTarget(doc store.Doc, target string) (store.Doc
 	return store.NewDoc(params)
 }
 
-func (d definition[P, C, R]) placeholders(doc store.Doc) ([]string, error) {
+func (d definition[P, C, R]) placeholders(ctx context.Context, doc store.Doc) ([]string, error) {
 	params, err := d.decode(doc, "")
 	if err != nil {
 		return nil, err
 	}
-	return d.placeholdersOf(params)
+	return d.placeholdersOf(ctx, params)
 }
 
-func (d definition[P, C, R]) placeholdersOf(params P) ([]string, error) {
+func (d definition[P, C, R]) placeholdersOf(ctx context.Context, params P) ([]string, error) {
 	if template, ok := d.Kind.(Template[P]); ok {
-		return template.Placeholders(params)
+		return template.Placeholders(ctx, params)
 	}
 	return nil, nil
 }
@@ -132,7 +152,7 @@ func (d definition[P, C, R]) planEach(ctx context.Context, job store.Job, each [
 	if err != nil {
 		return nil, nil, err
 	}
-	names, err := d.placeholdersOf(saved)
+	names, err := d.placeholdersOf(ctx, saved)
 	if err != nil {
 		return nil, nil, err
 	}

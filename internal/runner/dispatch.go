@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"slices"
@@ -92,13 +93,19 @@ func (c *Client) requeue(tx store.Tx, run *store.Run, now time.Time, delay time.
 	if err != nil || c.obstacle(run.Turn(), occupants) != "" {
 		return err
 	}
-	run.DeliverAt = store.At(now.Add(redeliver))
+	if run.ParentID == "" { // a step is also left for the worker that has just started it, which is quicker than the queue
+		run.DeliverAt = store.At(now.Add(redeliver))
+	}
+	c.enqueueAfterCommit(tx, *run)
+	return nil
+}
+
+func (c *Client) enqueueAfterCommit(tx store.Tx, run store.Run) {
 	tx.AfterCommit(func(ctx context.Context) {
 		if err := c.enqueue(ctx, c.Kinds.Traits(run.Kind).Lane, run.ID); err != nil { // the sweep delivers it again
 			slog.Warn("cannot queue a run yet", "run", run.ID, "error", err)
 		}
 	})
-	return nil
 }
 
 func (c *Client) enqueue(ctx context.Context, lane Lane, runID string) error {
@@ -120,7 +127,10 @@ func (w *Worker) startable(ctx context.Context, lane Lane, overdue bool) ([]stri
 	if err != nil {
 		return nil, err
 	}
-	var ids []string
+	ids, err := w.store.WokenRuns(ctx, filter, most/2)
+	if err != nil {
+		return nil, err
+	}
 	for page := (store.Page{Limit: pageSize}); len(ids) < most; {
 		filter.Full = w.fullAddresses(occupants)
 		waiting, err := w.store.WaitingRuns(ctx, filter, page)
@@ -177,10 +187,25 @@ func (c *Client) explainWaits(ctx context.Context, runs []store.Run) error {
 		return nil
 	}
 	occupants, err := c.store.Occupants(ctx)
+	if err != nil {
+		return err
+	}
+	freezes, err := c.store.Freezes(ctx)
 	occupants = started(occupants)
 	for i, run := range runs {
-		if reason := c.obstacle(run.Turn(), occupants); run.State == store.Queued && reason != "" {
-			runs[i].Status = reason
+		if run.State != store.Queued {
+			continue
+		}
+		runs[i].Status = cmp.Or(c.obstacle(run.Turn(), occupants), run.Status)
+		if len(freezes) == 0 {
+			continue
+		}
+		f, err := c.store.FreezeOn(ctx, run)
+		if err != nil {
+			return err
+		}
+		if f != nil {
+			runs[i].Status = frozenUntil(*f)
 		}
 	}
 	return err

@@ -40,7 +40,7 @@ type Previewer[P, V any] interface {
 // Template is a Kind whose saved parameters may hold placeholders for an event to fill.
 type Template[P any] interface {
 	// Placeholders returns the names in the parameters, and refuses any that stands where a value would be unsafe.
-	Placeholders(params P) ([]string, error)
+	Placeholders(ctx context.Context, params P) ([]string, error)
 	// Fill puts in the values, as literal text.
 	Fill(params P, args Args) (P, error)
 }
@@ -52,6 +52,14 @@ type Args map[string]string
 type Merger[P any] interface {
 	// Merge adds the work of more to that of into, if one run can do both.
 	Merge(into *P, more P) bool
+}
+
+// Composite is parameters that name saved jobs, which a run starts as its steps. They are stored with the jobs' ids.
+type Composite interface{ StepJobs() []*string }
+
+// Resumer is a Kind that prepares a run's checkpoint and result when a person resumes it. The run is locked, and as it was before.
+type Resumer[C, R any] interface {
+	Resume(tx store.Tx, by access.Actor, run store.Run, r Resumption, checkpoint *C, result *R) error
 }
 
 // Targeted is parameters in which people name a target. The name is stored once, in the
@@ -73,8 +81,10 @@ type Traits struct {
 	Noun  message.Message
 	Right access.Right // who may start, stop and fully see its runs
 	Heavy bool         // its runs are limited in number on each target
-	Lane  Lane
-	Retry Retry
+	// Writes is set if its runs change their target's data, unless they are dry runs, and so must wait out a freeze.
+	Writes bool
+	Lane   Lane
+	Retry  Retry
 	// Help says in a sentence what it does. A kind that has one is given a command and a form, made from its parameters.
 	Help message.Message
 	// Harmless is set if a run too many does no harm, so that a page need not ask before it starts one.
@@ -97,7 +107,22 @@ type Retry struct {
 	LongestWait time.Duration
 }
 
-func (r Retry) tries() int { return cmp.Or(r.Tries, 15) }
+// tries is how many attempts in a row may fail, given the retries that a job has of its own.
+func (r Retry) tries(own *int) int {
+	if own != nil {
+		return *own + 1
+	}
+	return cmp.Or(r.Tries, 15)
+}
+
+// Later is a failure that may pass, though not before a time.
+type Later struct {
+	Err   error
+	After time.Duration
+}
+
+func (l Later) Error() string { return l.Err.Error() }
+func (l Later) Unwrap() error { return l.Err }
 
 func (r Retry) wait(failures int) time.Duration {
 	return loop.Backoff(failures, cmp.Or(r.LongestWait, 30*time.Second))

@@ -20,6 +20,7 @@ import (
 var (
 	errAsked     = errors.New("the run was asked to stop")
 	errLeaseLost = errors.New("the run's lease lapsed")
+	errTimedOut  = errors.New("the run's timeout has passed")
 )
 
 // Halt is the error with which a kind pauses its run for an admin to decide.
@@ -129,8 +130,12 @@ func (l *Lease) renew(ctx context.Context, renewal store.Renewal, write func(sto
 				return errAsked
 			}
 		}
-		if write == nil {
-			return nil
+		f, err := l.worker.store.FreezeOn(tx, l.Run)
+		if f != nil {
+			l.stop(&Halt{By: store.ByFreeze, Reason: frozenUntil(*f)})
+		}
+		if err != nil || write == nil {
+			return err
 		}
 		return write(tx)
 	})

@@ -29,6 +29,11 @@ func (d definition[P, C, R]) announce(ctx context.Context, run store.Run, notice
 // announce runs in the transaction that changes a run's state.
 func (c *Client) announce(tx store.Tx, run store.Run) error {
 	tx.AfterCommit(func(context.Context) { c.changed(run) })
+	if run.State == store.Succeeded && run.JobID != "" {
+		if err := c.store.NoteSuccess(tx, run.JobID, run.FinishedAt); err != nil {
+			return err
+		}
+	}
 	notice, err := c.usualNotice(tx, run)
 	if err != nil {
 		return err
@@ -48,7 +53,7 @@ func (c *Client) usualNotice(ctx context.Context, run store.Run) (Notice, error)
 	switch {
 	case run.State == store.Failed:
 		return Notice{"run.failed", message.Sentences(message.New("runner.notice_failed", run.Title), run.Error)}, nil
-	case run.State == store.Paused && run.Halt != "":
+	case run.State == store.Paused && run.Halt != "" && run.Halt != store.ByFreeze:
 		return Notice{"run.stopped", message.New("runner.notice_stopped", run.Title, run.Halt, run.Error)}, nil
 	case run.State != store.Succeeded || run.JobID == "":
 		return Notice{}, nil

@@ -2,6 +2,8 @@ package runner
 
 import (
 	"cmp"
+	"context"
+	"reflect"
 	"slices"
 
 	"steward/internal/access"
@@ -73,12 +75,42 @@ func (r *Registry) Uses() (uses []redisops.Use) {
 }
 
 // Placeholders returns the arguments that a job needs before it can run.
-func (r *Registry) Placeholders(job store.Job) ([]string, error) {
+func (r *Registry) Placeholders(ctx context.Context, job store.Job) ([]string, error) {
 	kind, err := r.Named(job.Kind)
 	if err != nil {
 		return nil, err
 	}
-	return kind.placeholders(job.Params)
+	return kind.placeholders(ctx, job.Params)
+}
+
+// HasSteps reports whether a kind's runs start saved jobs.
+func (r *Registry) HasSteps(kindName string) bool { return r.composite(kindName) != nil }
+
+// composite returns new parameters of a kind that has steps, or else nil.
+func (r *Registry) composite(kindName string) Composite {
+	kind, err := r.Named(kindName)
+	if err != nil {
+		return nil
+	}
+	params, _ := reflect.New(kind.ParamsType()).Interface().(Composite)
+	return params
+}
+
+// EachStep calls visit with each job that some parameters have as a step, and returns them with whatever it has put in their place.
+func (r *Registry) EachStep(kindName string, doc store.Doc, visit func(ref *string) error) (store.Doc, error) {
+	params := r.composite(kindName)
+	if params == nil || doc == "" {
+		return doc, nil
+	}
+	if err := doc.Decode(params); err != nil {
+		return "", err
+	}
+	for _, ref := range params.StepJobs() {
+		if err := visit(ref); err != nil {
+			return "", err
+		}
+	}
+	return store.NewDoc(params)
 }
 
 // WithTarget returns stored parameters as people give them, with the name of their target.

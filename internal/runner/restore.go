@@ -70,6 +70,9 @@ func (c *Client) holdRestored(tx store.Tx) error {
 			case Active(run.State):
 				return c.halt(tx, run, &Halt{By: store.ByRestore, Reason: restoredReason})
 			}
+			if _, err := c.keepPaused(tx, run, Pause, store.ByRestore, restoredReason); err != nil {
+				return err
+			}
 			return c.store.Log(tx, run.ID, restoredReason)
 		})
 		if err != nil {

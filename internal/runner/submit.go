@@ -42,7 +42,12 @@ type Draft struct {
 	request Request
 	traits  Traits
 	joining *joining
+	// A step's draft has the id that its run will have, and that of the run that it is a step of.
+	id, parentID string
 }
+
+// ID returns the id that a step's run will have.
+func (d Draft) ID() string { return d.id }
 
 // Start is Submit for parameters in their own type.
 func Start[P any](ctx context.Context, c *Client, by access.Actor, r Request, params P) (run store.Run, err error) {
@@ -124,10 +129,11 @@ func (c *Client) recheck(tx store.Tx, d Draft) error {
 func (c *Client) insert(tx store.Tx, d Draft) (store.Run, error) {
 	r := d.request
 	run := store.Run{
-		ID: store.NewID(), Kind: r.Kind, State: store.Queued, Title: cmp.Or(message.Text(r.Job.Name), d.Title), Detail: d.Detail,
+		ID: cmp.Or(d.id, store.NewID()), Kind: r.Kind, State: store.Queued, Title: cmp.Or(message.Text(r.Job.Name), d.Title), Detail: d.Detail,
 		Binding: d.Binding, Protect: c.protecting(r.Job.Protect), Subject: d.Subject, Scope: d.Scope, Goal: d.Goal, DryRun: d.DryRun,
 		Origin: d.by.Origin, Actor: d.by.Name, IdempotencyKey: r.Key, RequestHash: r.hash(), JobID: r.Job.ID,
 		Heavy: d.traits.Heavy, Foreground: r.Foreground, Late: r.Late, CreatedAt: store.Now(),
+		ParentID: d.parentID, Writes: d.traits.Writes && !d.DryRun, Timeout: r.Job.Timeout, Retries: r.Job.Retries,
 	}
 	now, err := c.store.Now(tx)
 	if err != nil {

@@ -87,6 +87,9 @@ func (c *Client) Summarize(ctx context.Context, by access.Actor, run store.Run) 
 	if run.JobID != "" && by.Can(access.Manage) {
 		s.Facts = slices.Insert(s.Facts, 0, summary.Fact{Label: "runs.saved_job", Text: run.Title, Path: "/jobs/" + run.JobID, To: run.JobID})
 	}
+	if run.ParentID != "" {
+		s.Facts = slices.Insert(s.Facts, 0, summary.Fact{Label: "runs.step_of", Text: "runs.its_workflow", Path: "/runs/" + run.ParentID, To: run.ParentID})
+	}
 	return s, c.dropDeadLinks(ctx, &s)
 }
 

@@ -12,7 +12,7 @@ import (
 // Sweep recovers whatever a dead process or a lost queue left behind, and delivers
 // the runs whose wait is over. Any number of processes may call it.
 func (w *Worker) Sweep(ctx context.Context) error {
-	err := w.Reap(ctx)
+	err := errors.Join(w.Reap(ctx), w.thaw(ctx))
 	for _, lane := range Lanes {
 		err = errors.Join(err, w.sweepLane(ctx, lane))
 	}
@@ -36,7 +36,7 @@ func (w *Worker) Reap(ctx context.Context) error {
 }
 
 func (w *Worker) reap(tx store.Tx, run *store.Run, now time.Time) error {
-	held := run.State == store.Running || run.State == store.Queued && run.Foreground
+	held := run.State == store.Running && !run.Parked() || run.State == store.Queued && run.Foreground
 	switch {
 	case !held || run.LeaseUntil.After(now):
 		return nil // somebody else was quicker
@@ -46,7 +46,7 @@ func (w *Worker) reap(tx store.Tx, run *store.Run, now time.Time) error {
 		run.Error = "runner.command_gone"
 		return w.move(tx, run, Pause, message.Sentences("runner.paused", run.Error))
 	}
-	return w.retry(tx, run, now, message.New("runner.worker_silent", run.Worker), 0)
+	return w.retry(tx, run, now, message.New("runner.worker_silent", run.Worker), 0, nil) // that is no fault of its job's
 }
 
 func (w *Worker) sweepLane(ctx context.Context, lane Lane) error {

@@ -11,6 +11,14 @@ import (
 // PrepareEach plans a job once for each set of arguments, in as few runs as its kind allows, of which the
 // first joins a run of the job that has not started. A set that is refused has its reason in faults.
 func (c *Client) PrepareEach(ctx context.Context, by access.Actor, job store.Job, each []Args) (drafts []Draft, faults []error, err error) {
+	drafts, faults, err = c.planEach(ctx, by, job, each)
+	if err != nil || len(drafts) == 0 {
+		return nil, faults, err
+	}
+	return drafts, faults, c.MergeWaiting(ctx, &drafts[0])
+}
+
+func (c *Client) planEach(ctx context.Context, by access.Actor, job store.Job, each []Args) (drafts []Draft, faults []error, err error) {
 	kind, err := c.Kinds.find(by, job.Kind)
 	if err != nil {
 		return nil, nil, err
@@ -19,13 +27,10 @@ func (c *Client) PrepareEach(ctx context.Context, by access.Actor, job store.Job
 		return nil, nil, err
 	}
 	plans, faults, err := kind.planEach(ctx, job, each)
-	if err != nil || len(plans) == 0 {
-		return nil, faults, err
-	}
 	for _, plan := range plans {
 		drafts = append(drafts, Draft{planned: plan, by: by, request: Request{Kind: job.Kind, Job: job}, traits: kind.Traits()})
 	}
-	return drafts, faults, c.MergeWaiting(ctx, &drafts[0])
+	return drafts, faults, err
 }
 
 // joining is how a draft is to become part of a run that has not started.
@@ -62,7 +67,7 @@ func (c *Client) MergeWaiting(ctx context.Context, d *Draft) error {
 
 func joinable(run store.Run, d Draft) bool {
 	return run.State == store.Queued && (run.Attempt == 0 || d.traits.StartsOver) &&
-		!run.Foreground && run.Kind == d.request.Kind && run.Binding == d.Binding
+		!run.Foreground && run.ParentID == "" && run.LetThroughAt.IsZero() && run.Kind == d.request.Kind && run.Binding == d.Binding
 }
 
 // join adds a draft to the run that it was merged with, unless that has started or changed since.

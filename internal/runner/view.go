@@ -15,13 +15,14 @@ type View struct {
 	Kind  string      `json:"kind"`
 	State store.State `json:"state" enum:"queued,running,paused,succeeded,failed,cancelled"`
 	Error string      `json:"error" doc:"Why it failed, is paused, or will be tried again."`
-	Halt  store.Halt  `json:"stopped_by,omitempty" enum:"cap,guard,memory,job,restore"`
+	Halt  store.Halt  `json:"stopped_by,omitempty" enum:"cap,guard,memory,job,restore,step,freeze"`
 	Needs *int64      `json:"needs,omitempty" doc:"A value of max with which a stopped run can be resumed."`
 
 	Title   string        `json:"title"`
 	Detail  string        `json:"detail,omitempty"`
 	Target  string        `json:"target,omitempty"`
 	Job     string        `json:"job,omitempty" doc:"The id of its saved job."`
+	Parent  string        `json:"workflow,omitempty" doc:"The id of the run that it is a step of."`
 	Origin  access.Origin `json:"origin"`
 	Actor   string        `json:"started_by"`
 	Late    bool          `json:"late,omitempty"`
@@ -42,7 +43,7 @@ type View struct {
 func NewView(run store.Run) View {
 	return View{
 		ID: run.ID, Kind: run.Kind, State: run.State, Error: run.Error.String(), Halt: run.Halt, Needs: run.Needs,
-		Title: run.Title.String(), Detail: run.Detail.String(), Target: run.Target, Job: run.JobID, Origin: run.Origin, Actor: run.Actor,
+		Title: run.Title.String(), Detail: run.Detail.String(), Target: run.Target, Job: run.JobID, Parent: run.ParentID, Origin: run.Origin, Actor: run.Actor,
 		Late: run.Late, DryRun: run.DryRun, Attempt: run.Attempt, Progress: run.Fraction, Status: run.Status.String(),
 		CreatedAt: run.CreatedAt.Time, StartedAt: run.StartedAt.Time, FinishedAt: run.FinishedAt.Time,
 		Result: json.RawMessage(run.Result),

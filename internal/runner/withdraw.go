@@ -31,6 +31,9 @@ func (c *Client) Withdraw(ctx context.Context, by access.Actor, filter store.Run
 	}
 	for _, listed := range runs {
 		_, err := c.change(ctx, listed.ID, func(tx store.Tx, run *store.Run, now time.Time) error {
+			if held, err := c.keepPaused(tx, run, action, halt, w.Reason); held {
+				return err
+			}
 			if !Allows(*run, action) || w.LetFinish && run.State == store.Running {
 				return nil
 			}

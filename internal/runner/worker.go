@@ -45,6 +45,9 @@ func (w *Worker) Execute(ctx context.Context, runID string) bool {
 func (w *Worker) Attend(ctx context.Context, runID string) (store.Run, error) {
 	for {
 		run, err := w.attempt(ctx, runID, true)
+		if err == nil && run.Parked() {
+			return w.follow(ctx, run)
+		}
 		if err != nil || run.State != store.Queued || !run.Foreground {
 			return run, err
 		}
@@ -59,19 +62,25 @@ func (w *Worker) Attend(ctx context.Context, runID string) (store.Run, error) {
 // attempt claims a run if it can, works on it and records the outcome.
 func (w *Worker) attempt(ctx context.Context, runID string, foreground bool) (store.Run, error) {
 	var deadline time.Time
+	var timeLeft time.Duration
 	claimed := false
 	run, err := w.change(ctx, runID, func(tx store.Tx, run *store.Run, now time.Time) (err error) {
 		deadline = time.Now().Add(w.Lease)
 		claimed, err = w.claim(tx, run, now, foreground)
+		timeLeft = run.Deadline.Sub(now)
 		return err
 	})
 	if err != nil || !claimed {
 		return run, err
 	}
-	slog.Info("run started", "run", run.ID, "kind", run.Kind, "attempt", run.Attempt)
 
 	workCtx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
+	if !run.Deadline.IsZero() && !run.Committed {
+		var cancel context.CancelFunc
+		workCtx, cancel = context.WithTimeoutCause(workCtx, timeLeft, errTimedOut)
+		defer cancel()
+	}
 	l := &Lease{Run: run, worker: w, stop: stop, deadline: deadline, progress: run.Progress}
 	var keeper sync.WaitGroup
 	keepCtx, stopKeeping := context.WithCancel(context.WithoutCancel(ctx))
@@ -79,9 +88,10 @@ func (w *Worker) attempt(ctx context.Context, runID string, foreground bool) (st
 	failure := w.work(workCtx, l)
 	stopKeeping()
 	keeper.Wait()
-	if failure != nil && problem.As(failure) == nil { // people are told less than this
+	if _, waits := errors.AsType[Wait](failure); failure != nil && !waits && problem.As(failure) == nil { // people are told less than this
 		slog.Info("attempt ended", "run", run.ID, "error", failure)
 	}
+	failure = interruption(workCtx, failure)
 
 	run, err = w.change(ctx, runID, func(tx store.Tx, run *store.Run, now time.Time) error {
 		if run.State != store.Running || run.Attempt != l.Run.Attempt {
@@ -89,13 +99,24 @@ func (w *Worker) attempt(ctx context.Context, runID string, foreground bool) (st
 		}
 		return w.conclude(tx, l, run, now, failure, ctx.Err() != nil)
 	})
-	slog.Info("run stopped", "run", run.ID, "kind", run.Kind, "attempt", l.Run.Attempt, "state", run.State, "reason", run.Error)
+	if !run.Parked() {
+		slog.Info("run stopped", "run", run.ID, "kind", run.Kind, "attempt", l.Run.Attempt, "state", run.State, "reason", run.Error)
+	}
 	return run, err
+}
+
+// interruption returns the timeout or the freeze that has cut an attempt short, however its kind reported that.
+func interruption(workCtx context.Context, failure error) error {
+	cause := context.Cause(workCtx)
+	if _, frozen := errors.AsType[*Halt](cause); failure != nil && (frozen || errors.Is(cause, errTimedOut)) {
+		return cause
+	}
+	return failure
 }
 
 // claim starts the next attempt at a locked run, unless the run is not for this process or must wait.
 func (w *Worker) claim(tx store.Tx, run *store.Run, now time.Time, foreground bool) (bool, error) {
-	if run.State != store.Queued || run.Foreground != foreground {
+	if run.State != store.Queued && !run.Parked() || run.Foreground != foreground {
 		return false, nil
 	}
 	if _, err := w.Kinds.Named(run.Kind); err != nil { // another worker may have it
@@ -107,6 +128,32 @@ func (w *Worker) claim(tx store.Tx, run *store.Run, now time.Time, foreground bo
 	if run.NotBefore.After(now) {
 		return false, nil
 	}
+	run.LeaseUntil = store.At(now.Add(w.Lease))
+	parked := run.Parked()
+	if !parked {
+		if free, err := w.checkWay(tx, run, now); !free {
+			return false, err
+		}
+	}
+	run.Worker = w.Name
+	run.NotBefore = store.At(now)
+	if run.Deadline.IsZero() && run.Timeout.Duration > 0 {
+		run.Deadline = store.At(now.Add(run.Timeout.Duration))
+	}
+	if parked { // its attempt goes on
+		return true, w.store.SaveRun(tx, *run)
+	}
+	run.Attempt++
+	run.Error = ""
+	if run.StartedAt.IsZero() {
+		run.StartedAt = store.Now()
+	}
+	slog.Info("run started", "run", run.ID, "kind", run.Kind, "attempt", run.Attempt)
+	return true, w.move(tx, run, claim, message.New("runner.attempt_began", run.Attempt, w.Name))
+}
+
+// checkWay reports whether a locked run that is queued may start. If not, it leaves it to wait.
+func (w *Worker) checkWay(tx store.Tx, run *store.Run, now time.Time) (bool, error) {
 	if err := w.store.Lock(tx, "claim"); err != nil {
 		return false, err
 	}
@@ -114,21 +161,20 @@ func (w *Worker) claim(tx store.Tx, run *store.Run, now time.Time, foreground bo
 	if err != nil {
 		return false, err
 	}
-	run.LeaseUntil = store.At(now.Add(w.Lease))
-	if w.obstacle(run.Turn(), started(occupants)) != "" {
-		run.DeliverAt = store.Time{}
-		if foreground { // it keeps its place in line, so that the workers leave it room
-			run.DeliverAt = store.At(now.Add(redeliver))
-		}
-		return false, w.store.SaveRun(tx, *run)
+	freeze, err := w.store.FreezeOn(tx, *run)
+	switch {
+	case err != nil:
+		return false, err
+	case freeze != nil && (run.Foreground || run.Attempt > 0):
+		return false, w.halt(tx, run, &Halt{By: store.ByFreeze, Reason: frozenUntil(*freeze)})
+	case freeze == nil && w.obstacle(run.Turn(), started(occupants)) == "":
+		return true, nil
 	}
-	run.Attempt++
-	run.Worker = w.Name
-	run.Error = ""
-	if run.StartedAt.IsZero() {
-		run.StartedAt = store.Now()
+	run.DeliverAt = store.Time{}
+	if run.Foreground { // it keeps its place in line, so that the workers leave it room
+		run.DeliverAt = store.At(now.Add(redeliver))
 	}
-	return true, w.move(tx, run, claim, message.New("runner.attempt_began", run.Attempt, w.Name))
+	return false, w.store.SaveRun(tx, *run)
 }
 
 // work calls the kind. A panic in it fails the run and spares the process.
@@ -154,12 +200,18 @@ func (w *Worker) work(ctx context.Context, l *Lease) (err error) {
 func (w *Worker) conclude(tx store.Tx, l *Lease, run *store.Run, now time.Time, failure error, leaving bool) error {
 	run.Progress = l.achieved()
 	halt, halted := errors.AsType[*Halt](failure)
+	wait, waits := errors.AsType[Wait](failure)
 	switch {
 	case failure == nil:
 		run.Fraction, run.Halt, run.Error = 1, "", ""
 		return w.move(tx, run, succeed, "runner.finished")
 	case run.Request != "":
 		return w.grant(tx, run)
+	case waits || halted && woken(*run): // the step that it would stop for has changed
+		return w.park(tx, run, now, wait)
+	case errors.Is(failure, errTimedOut) && !run.Committed:
+		run.Error = message.New("runner.timed_out", run.Timeout.String())
+		return w.move(tx, run, fail, message.Sentences("runner.failed", run.Error))
 	case halted:
 		return w.halt(tx, run, halt)
 	case leaving && run.Foreground:
@@ -175,7 +227,9 @@ func (w *Worker) conclude(tx store.Tx, l *Lease, run *store.Run, now time.Time, 
 	case redisops.Loading(failure) || store.OutOfSpace(failure): // that takes as long as it takes
 		run.Failures = min(run.Failures, 3)
 	}
-	return w.retry(tx, run, now, message.Sentence(failure), w.Kinds.Traits(run.Kind).Retry.wait(run.Failures+1))
+	later, _ := errors.AsType[Later](failure)
+	delay := max(later.After, w.Kinds.Traits(run.Kind).Retry.wait(run.Failures+1))
+	return w.retry(tx, run, now, message.Sentence(failure), withinDeadline(*run, now, delay), run.Retries)
 }
 
 // halt pauses a locked run for a person to decide.
@@ -193,10 +247,10 @@ func (c *Client) grant(tx store.Tx, run *store.Run) error {
 }
 
 // retry queues a locked run again after a failure that may pass, unless there have been too many.
-func (w *Worker) retry(tx store.Tx, run *store.Run, now time.Time, reason message.Message, delay time.Duration) error {
+func (w *Worker) retry(tx store.Tx, run *store.Run, now time.Time, reason message.Message, delay time.Duration, retries *int) error {
 	run.Failures++
 	run.Error = reason
-	if run.Failures >= w.Kinds.Traits(run.Kind).Retry.tries() {
+	if run.Failures >= w.Kinds.Traits(run.Kind).Retry.tries(retries) {
 		return w.move(tx, run, fail, message.New("runner.gave_up", run.Failures, reason))
 	}
 	if err := w.requeue(tx, run, now, delay); err != nil {

@@ -33,7 +33,7 @@ type Due struct {
 // NewClock returns a clock that fires the timers, in this order, and then the saved jobs.
 func NewClock(jobs *Service, timers ...Timer) *Clock {
 	c := &Clock{Service: jobs}
-	c.timers = append(slices.Clone(timers), c.dueJobs)
+	c.timers = append(slices.Clone(timers), c.dueJobs, c.dueSuccesses)
 	return c
 }
 
@@ -81,6 +81,10 @@ type firing struct {
 	next    store.Time
 	draft   runner.Draft
 	refusal error // why the job's run cannot be planned
+
+	schedule calendar.Schedule
+	// passedOver is set if the tick is too old to be made up for.
+	passedOver bool
 }
 
 // tick claims a job's due time and starts its run, or records why not. All the ticks missed count as one.
@@ -98,7 +102,7 @@ func (c Clock) tick(ctx context.Context, id string, now time.Time) error {
 		return err
 	}
 	due := schedule.Latest(job.NextAt.Time, now)
-	f := firing{job: job, tick: store.Tick{JobID: job.ID, DueAt: store.At(due)}, next: store.At(schedule.Next(due))}
+	f := firing{job: job, tick: store.Tick{JobID: job.ID, DueAt: store.At(due)}, next: store.At(schedule.Next(due)), schedule: schedule}
 	switch {
 	case due.Before(restore.At.Time):
 		f.tick.Skipped = "job.skipped_restore"
@@ -111,11 +115,12 @@ func (c Clock) tick(ctx context.Context, id string, now time.Time) error {
 			return f.refusal
 		}
 	}
-	return c.db.Tx(ctx, func(tx store.Tx) error { return c.claim(tx, f) })
+	f.passedOver = f.tick.Skipped != ""
+	return c.db.Tx(ctx, func(tx store.Tx) error { return c.claim(tx, f, now) })
 }
 
 // claim runs in a transaction.
-func (c Clock) claim(tx store.Tx, f firing) error {
+func (c Clock) claim(tx store.Tx, f firing, now time.Time) error {
 	job, err := c.db.LockJob(tx, f.job.ID)
 	if err != nil || job.Revision != f.job.Revision || !job.NextAt.Equal(f.job.NextAt.Time) {
 		return err // the next call sees the job as it is now
@@ -126,9 +131,19 @@ func (c Clock) claim(tx store.Tx, f firing) error {
 	}
 	f.tick.Skipped = cmp.Or(f.tick.Skipped, whySkip(unfinished))
 	claimed, err := c.db.ClaimTick(tx, f.tick, f.next)
-	if err != nil || !claimed || f.tick.Skipped != "" {
+	if err != nil || !claimed {
 		return err
 	}
+	if f.tick.Skipped == "" {
+		if err := c.start(tx, f, unfinished); err != nil {
+			return err
+		}
+	}
+	return c.noteTrouble(tx, f, now)
+}
+
+// start makes a tick's run, in place of those that a guard has stopped.
+func (c Clock) start(tx store.Tx, f firing, unfinished []store.Run) error {
 	by := runner.System(access.Schedule)
 	for _, guarded := range unfinished {
 		if _, err := c.runs.Stop(tx, by, guarded.ID, runner.Cancel); err != nil {
@@ -136,9 +151,9 @@ func (c Clock) claim(tx store.Tx, f firing) error {
 		}
 	}
 	if f.refusal != nil {
-		return c.runs.Refuse(tx, by, job, f.refusal)
+		return c.runs.Refuse(tx, by, f.job, f.refusal)
 	}
-	_, err = c.runs.Create(tx, f.draft)
+	_, err := c.runs.Create(tx, f.draft)
 	return err
 }
 
@@ -148,7 +163,7 @@ func whySkip(unfinished []store.Run) message.Message {
 	for _, run := range unfinished {
 		switch run.Halt {
 		case store.ByGuard:
-		case "":
+		case "", store.ByFreeze:
 			return message.New("job.skipped_busy", run.ID, run.State)
 		default:
 			return message.New("job.skipped_halted", run.ID, run.Halt)

@@ -2,32 +2,33 @@
 package schedule
 
 import (
-	"cmp"
 	"context"
-	"strings"
 	"sync"
 	"time"
 
 	"steward/internal/access"
 	"steward/internal/calendar"
 	"steward/internal/message"
+	"steward/internal/notify"
 	"steward/internal/problem"
 	"steward/internal/runner"
 	"steward/internal/store"
-	"steward/internal/words"
 )
 
 // Service is all that can be done with saved jobs.
 type Service struct {
-	db   *store.Store
-	runs *runner.Client
+	db    *store.Store
+	runs  *runner.Client
+	hooks *notify.Service
 
 	// merging makes calls of Run take turns, so that each finds the run that the last one left.
 	merging sync.Mutex
 }
 
 // NewService returns a service for the saved jobs in a database.
-func NewService(db *store.Store, runs *runner.Client) *Service { return &Service{db: db, runs: runs} }
+func NewService(db *store.Store, runs *runner.Client, hooks *notify.Service) *Service {
+	return &Service{db: db, runs: runs, hooks: hooks}
+}
 
 // Running says what becomes of a job's run in progress when the job is disabled, deleted or given other work.
 // Its waiting runs never go on.
@@ -39,38 +40,9 @@ const (
 	LetFinish   Running = "finish"
 )
 
-// Spec is a saved job as people give it.
-type Spec struct {
-	Name, Kind string
-	Params     store.Doc
-	Cron, Zone string
-
-	Disabled      bool
-	Events        bool // events may start it
-	SkipMissed    bool // no catch-up run after downtime
-	NotifySuccess bool
-
-	Running Running
-}
-
 // RevisionOf returns a job's revision.
 func RevisionOf(job store.Job) access.Revision {
 	return access.NewRevision(job.ID, job.Revision, job.Binding)
-}
-
-// namesTarget reports whether the parameters choose a target, and do not merely fall back on the default one.
-func (spec Spec) namesTarget() bool {
-	var named struct{ Target string }
-	return spec.Params.Decode(&named) == nil && named.Target != ""
-}
-
-// SpecOf returns what Save was given for a job.
-func (s *Service) SpecOf(job store.Job) (Spec, error) {
-	params, err := s.runs.Kinds.WithTarget(job.Kind, job.Params, job.Target)
-	return Spec{
-		Name: job.Name, Kind: job.Kind, Params: params, Cron: job.Cron, Zone: job.Zone,
-		Disabled: !job.Enabled, Events: job.Events, SkipMissed: job.SkipMissed, NotifySuccess: job.NotifySuccess,
-	}, err
 }
 
 // Save makes a job, or with a ref changes one. Its history stays.
@@ -79,32 +51,43 @@ func (s *Service) Save(ctx context.Context, by access.Actor, ref string, spec Sp
 	if err != nil {
 		return job, err
 	}
+	return s.Commit(ctx, by, ref, job, spec)
+}
+
+// Commit is the part of Save that follows Check. It joins the caller's transaction.
+func (s *Service) Commit(ctx context.Context, by access.Actor, ref string, job store.Job, spec Spec) (_ store.Job, err error) {
 	err = s.db.Tx(ctx, func(tx store.Tx) error {
+		var old store.Job
 		if ref != "" {
-			if err := s.replace(tx, by, ref, &job, spec); err != nil {
+			if old, err = s.db.LockJob(tx, ref); err != nil {
+				return err
+			}
+			if err := s.replace(tx, by, old, &job, spec); err != nil {
 				return err
 			}
 		}
-		return s.save(tx, by, job, message.New("job.audit_save",
-			job.Name, s.runs.Kinds.Noun(job.Kind), job.Detail, job.Target, calendar.Describe(job.Cron, job.Zone), job.Events))
+		if err := s.checkHooks(job, old); err != nil {
+			return err
+		}
+		audit := message.New("job.audit_save", job.Name, s.runs.Kinds.Noun(job.Kind), job.Detail, job.Target, calendar.Describe(job.Cron, job.Zone), job.Events)
+		if err := s.save(tx, by, job, audit); err != nil {
+			return err
+		}
+		return s.checkSteps(tx, job)
 	})
 	return job, err
 }
 
 // replace makes a checked job the next revision of a stored one, in a transaction.
-func (s *Service) replace(tx store.Tx, by access.Actor, ref string, job *store.Job, spec Spec) error {
+func (s *Service) replace(tx store.Tx, by access.Actor, old store.Job, job *store.Job, spec Spec) error {
 	running := spec.Running
-	old, err := s.db.LockJob(tx, ref)
-	if err != nil {
-		return err
-	}
 	if err := s.runs.Targets.CheckBinding(old.Binding); err != nil {
 		return err
 	}
 	if err := by.CheckRevision(RevisionOf(old)); err != nil {
 		return err
 	}
-	if job.Target != old.Target && job.Subject == "" && !spec.namesTarget() {
+	if job.Target != old.Target && job.Target != "" && old.Target != "" && job.Subject == "" && !spec.namesTarget() {
 		return problem.Field("target", "job.name_target", old.Target)
 	}
 	job.ID, job.CreatedAt, job.Revision = old.ID, old.CreatedAt, old.Revision+1
@@ -117,7 +100,7 @@ func (s *Service) replace(tx store.Tx, by access.Actor, ref string, job *store.J
 	if job.Kind == old.Kind && job.Binding == old.Binding && job.Params.Equal(old.Params) {
 		return nil
 	}
-	if placeholders, err := s.runs.Kinds.Placeholders(old); err == nil && len(placeholders) == 0 {
+	if placeholders, err := s.runs.Kinds.Placeholders(tx, old); err == nil && len(placeholders) == 0 {
 		return s.withdraw(tx, by, old, running, runner.Withdrawal{Reason: "job.was_changed"})
 	}
 	return s.withdraw(tx, by, old, running, runner.Withdrawal{
@@ -134,38 +117,6 @@ func (s *Service) withdraw(ctx context.Context, by access.Actor, job store.Job, 
 
 func (s *Service) save(ctx context.Context, by access.Actor, job store.Job, audit message.Message) error {
 	return s.db.Audited(ctx, by, job.ID, audit, func(tx store.Tx) error { return s.db.SaveJob(tx, job) })
-}
-
-// Check returns the new job that Save would make of a spec.
-func (s *Service) Check(ctx context.Context, by access.Actor, spec Spec) (store.Job, error) {
-	if err := by.Need(access.Manage); err != nil {
-		return store.Job{}, err
-	}
-	if err := words.Name(&spec.Name); err != nil {
-		return store.Job{}, err
-	}
-	plan, params, err := s.runs.Check(ctx, by, spec.Kind, spec.Params)
-	if err != nil {
-		return store.Job{}, err
-	}
-	if plan.Once != "" {
-		return store.Job{}, problem.Field("params", plan.Once)
-	}
-	job := store.Job{
-		ID: store.NewID(), Name: spec.Name, Kind: spec.Kind, Params: params, Detail: plan.Detail, Subject: plan.Subject,
-		Binding: plan.Binding, Protect: s.runs.Protect, CreatedAt: store.Now(),
-		Cron: strings.Join(strings.Fields(spec.Cron), " "), Zone: cmp.Or(strings.TrimSpace(spec.Zone), "UTC"),
-		Enabled: !spec.Disabled, Events: spec.Events, SkipMissed: spec.SkipMissed, NotifySuccess: spec.NotifySuccess,
-	}
-	placeholders, err := s.runs.Kinds.Placeholders(job)
-	if err != nil {
-		return job, err
-	}
-	if job.Cron != "" && len(placeholders) > 0 {
-		return job, problem.Field("cron", "job.placeholder_schedule", placeholders[0])
-	}
-	err = reschedule(&job)
-	return job, err
 }
 
 // reschedule counts a job's next time from now.
@@ -236,6 +187,9 @@ func (s *Service) Unfinished(ctx context.Context, job store.Job) ([]store.Run, e
 // Delete removes a job, and cancels its waiting runs.
 func (s *Service) Delete(ctx context.Context, by access.Actor, ref string, running Running) error {
 	_, err := s.edit(ctx, by, ref, func(tx store.Tx, job *store.Job) error {
+		if err := s.checkUnused(tx, *job); err != nil {
+			return err
+		}
 		if err := s.withdraw(tx, by, *job, running, runner.Withdrawal{Reason: "job.was_deleted"}); err != nil {
 			return err
 		}

@@ -73,7 +73,7 @@ func (f *form) decode(into any, prefix string) error {
 				values.Set(field.Key, strconv.FormatInt(*n, 10))
 			}
 		default:
-			values.Set(field.Key, f.Get(name))
+			values.Set(field.Key, strings.ReplaceAll(f.Get(name), "\r\n", "\n")) // a browser sends each line's end so
 		}
 	}
 	if err := formDecoder.Decode(into, values); err != nil {

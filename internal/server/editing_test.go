@@ -36,7 +36,7 @@ func TestTwoTabsLoseNeithersChanges(t *testing.T) {
 
 	b.open(s.pages["job-edit"])
 	job := kit.Must(s.Schedule.Get(ctx, "Spring clean-up"))(t)
-	spec := kit.Must(s.Schedule.SpecOf(job))(t)
+	spec := kit.Must(s.Schedule.SpecOf(ctx, job))(t)
 	spec.Cron, spec.Events = "0 5 * * 1", true
 	kit.Must(s.Schedule.Save(ctx, kit.Admin, job.ID, spec))(t)
 	b.fill("#name", "Sweep")
@@ -44,7 +44,7 @@ func TestTwoTabsLoseNeithersChanges(t *testing.T) {
 	b.see("Not saved yet", "Monday")
 	b.follow("Save the job")
 	spec.Name = "Sweep"
-	kit.Equal(t, "the job", kit.Must(s.Schedule.SpecOf(kit.Must(s.Schedule.Get(ctx, job.ID))(t)))(t), spec)
+	kit.Equal(t, "the job", kit.Must(s.Schedule.SpecOf(ctx, kit.Must(s.Schedule.Get(ctx, job.ID))(t)))(t), spec)
 
 	b.open(s.pages["index-edit"])
 	x := kit.Must(s.Indexes.Get(ctx, "Spring products"))(t)

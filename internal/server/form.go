@@ -14,6 +14,7 @@ import (
 	"steward/internal/access"
 	"steward/internal/calendar"
 	"steward/internal/message"
+	"steward/internal/notify"
 	"steward/internal/problem"
 	"steward/internal/table"
 )
@@ -109,6 +110,17 @@ func (f field) Choices(values []string) field {
 	return f
 }
 
+// Among is Choices for what the settings name. None of several is chosen beforehand, and a value that they lack is kept.
+func (f field) Among(values []string) field {
+	if len(values) != 1 {
+		f = f.Unchosen()
+	}
+	if f.Value != "" && !slices.Contains(values, f.Value) {
+		values = append(slices.Clip(values), f.Value)
+	}
+	return f.Choices(values)
+}
+
 // optionLists are the choices that never change.
 var optionLists = map[string][]option{
 	"roles":       {{"marketing", access.Marketing.Says()}, {"viewer", access.Viewer.Says()}, {"admin", access.Admin.Says()}},
@@ -126,6 +138,10 @@ var optionLists = map[string][]option{
 	},
 	"score units": {{"", "trim.unit_unsaid"}, {"s", "trim.seconds"}, {"ms", "trim.milliseconds"}},
 	"list ends":   {{"", "trim.end_unsaid"}, {"left", "trim.left"}, {"right", "trim.right"}},
+	"formats": {
+		{notify.JSON, "notify.signed_json"}, {notify.Slack, "notify.slack"},
+		{notify.DingTalk, "notify.dingtalk"}, {notify.Feishu, "notify.feishu"}, {notify.WeCom, "notify.wecom"},
+	},
 	"hidden rows": {{"", "page.choose"}, {table.SkipHidden, "table.skip_hidden"}, {table.KeepHidden, "table.keep_hidden"}},
 	"sources": {
 		{"hashes", "tagindex.source_hashes"}, {"sql", "tagindex.source_sql"},

@@ -16,6 +16,7 @@ import (
 	"steward/internal/keyspace"
 	"steward/internal/message"
 	"steward/internal/runner"
+	"steward/internal/schedule"
 	"steward/internal/store"
 	"steward/internal/summary"
 	"steward/internal/words"
@@ -95,6 +96,8 @@ var functions = template.FuncMap{
 	"mask":     lottery.MaskPlace,
 	"summary":  lottery.Summary,
 	"first":    first,
+	"last":     func(runs []store.Outcome) store.Outcome { return runs[len(runs)-1] },
+	"overdue":  schedule.Overdue,
 	"rest":     rest,
 	"secret":   rand.Text,
 }

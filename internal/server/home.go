@@ -30,6 +30,8 @@ type homePage struct {
 	Waiting   []store.Lottery // whose draws are waiting for entries
 	Stopped   []runGroup
 	Stuck     []inbox.State
+	Unhealthy []store.Health
+	Freezes   []store.Freeze
 	GoneHooks []string
 	Strays    []store.Binding
 	Active    []runGroup
@@ -78,6 +80,14 @@ func (p homePages) home(r *request) (err error) {
 	}
 	if r.by.Can(access.Lotteries) {
 		if page.Waiting, err = p.Lotteries.Waiting(r.ctx); err != nil {
+			return err
+		}
+	}
+	if r.by.Can(access.Watch) {
+		if page.Unhealthy, err = p.Schedule.Unhealthy(r.ctx, 2*few); err != nil {
+			return err
+		}
+		if page.Freezes, err = p.Runs.Freezes(r.ctx); err != nil {
 			return err
 		}
 	}

@@ -3,13 +3,23 @@ package server
 import (
 	"net/url"
 
+	"steward/internal/jobs/call"
 	"steward/internal/message"
 	"steward/internal/notify"
 	"steward/internal/server/api"
 	"steward/internal/store"
 )
 
-type hookPages struct{ Hooks *notify.Service }
+type hookPages struct {
+	Hooks *notify.Service
+	Call  call.Kind
+}
+
+type hooksPage struct {
+	Hooks []hookCard
+	// Endpoints has each one's signing secret.
+	Endpoints map[string]string
+}
 
 // hookCard is a hook with the choices on its form, which after a test may not have been saved.
 type hookCard struct {
@@ -18,11 +28,20 @@ type hookCard struct {
 }
 
 func (f *form) hookChoice(name string) store.HookChoice {
-	return store.HookChoice{Name: name, Slack: f.Get("format") == "slack", Notify: f.on("notify")}
+	return store.HookChoice{Name: name, Format: f.Get("format"), Notify: f.on("notify")}
 }
 
 func (p hookPages) hooks(r *request) error {
 	statuses, err := p.Hooks.Statuses(r.ctx)
+	if err != nil {
+		return err
+	}
+	page := hooksPage{Endpoints: map[string]string{}}
+	for _, name := range p.Call.Names() {
+		if page.Endpoints[name], err = p.Call.Secret(r.ctx, name); err != nil {
+			return err
+		}
+	}
 	cards := make([]hookCard, len(statuses))
 	for i, status := range statuses {
 		cards[i] = hookCard{status, status.HookChoice}
@@ -30,7 +49,8 @@ func (p hookPages) hooks(r *request) error {
 			cards[i].Chosen = r.form.hookChoice(status.Name)
 		}
 	}
-	return r.show("hooks", cards, err)
+	page.Hooks = cards
+	return r.show("hooks", page, nil)
 }
 
 func (p hookPages) chooseHook(r *request) error {

@@ -3,6 +3,9 @@ package server
 import (
 	"cmp"
 	"net/http"
+	"slices"
+	"strconv"
+	"strings"
 
 	"steward/internal/access"
 	"steward/internal/message"
@@ -38,7 +41,7 @@ func (p jobPages) formOf(kindName string) (fields paramsForm, page string, err e
 	if kind.Traits().Help == "" {
 		return nil, "", problem.Field("kind", "job.cannot_save", kindName)
 	}
-	return typedForm{kind.ParamsType()}, "job_form", nil
+	return typedForm{kind.ParamsType(), p.choices}, "job_form", nil
 }
 
 type jobFormPage struct {
@@ -48,6 +51,9 @@ type jobFormPage struct {
 	Fields     paramsForm
 	Preview    any
 	Pending    pendingRuns
+	Hooks      []string
+	// Names are of the jobs that a step can be chosen from.
+	Names []string
 }
 
 func (p jobPages) showJobForm(r *request, job store.Job, preview any) error {
@@ -56,6 +62,17 @@ func (p jobPages) showJobForm(r *request, job store.Job, preview any) error {
 		return err
 	}
 	page := jobFormPage{choices: choicesOf(p.Runs), Job: job, Noun: p.Runs.Kinds.Noun(job.Kind), Help: p.Runs.Kinds.Traits(job.Kind).Help, Fields: fields, Preview: preview}
+	page.Hooks = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.hooks, job.Hooks))))
+	if p.Runs.Kinds.HasSteps(job.Kind) {
+		const mostOffered = 1000 // any other can be typed
+		others, err := p.Schedule.List(r.ctx, store.Page{Limit: mostOffered})
+		if err != nil {
+			return err
+		}
+		for _, other := range others {
+			page.Names = append(page.Names, other.Name)
+		}
+	}
 	page.Pending, err = p.pendingRuns(r, job)
 	return r.show(name, page, err)
 }
@@ -74,7 +91,7 @@ func (p jobPages) editor() editor {
 		if err != nil {
 			return "", err
 		}
-		spec, err := p.Schedule.SpecOf(job)
+		spec, err := p.Schedule.SpecOf(r.ctx, job)
 		if err != nil {
 			return "", err
 		}
@@ -106,6 +123,12 @@ func (p jobPages) fill(f *form, spec schedule.Spec) error {
 	f.setOn("events", spec.Events)
 	f.setOn("skip_missed", spec.SkipMissed)
 	f.setOn("notify_success", spec.NotifySuccess)
+	f.Set("timeout", spec.Timeout)
+	f.Set("expect_every", spec.ExpectEvery)
+	f.Values["hooks"] = spec.Hooks
+	if spec.Retries != nil {
+		f.Set("retries", strconv.Itoa(*spec.Retries))
+	}
 	return fields.fill(f, spec.Params)
 }
 
@@ -116,8 +139,9 @@ func (p jobPages) draftJob(r *request) error {
 }
 
 // read returns a job with the form's changes.
-func (p jobPages) read(f *form, fields paramsForm, job store.Job) (schedule.Spec, error) {
-	spec, err := p.Schedule.SpecOf(job)
+func (p jobPages) read(r *request, fields paramsForm, job store.Job) (schedule.Spec, error) {
+	f := r.form
+	spec, err := p.Schedule.SpecOf(r.ctx, job)
 	if err != nil {
 		return spec, err
 	}
@@ -126,6 +150,11 @@ func (p jobPages) read(f *form, fields paramsForm, job store.Job) (schedule.Spec
 	}
 	spec.Name, spec.Cron, spec.Zone = f.Get("name"), f.cron(), f.Get("zone")
 	spec.Events, spec.SkipMissed, spec.NotifySuccess = f.on("events"), f.on("skip_missed"), f.on("notify_success")
+	spec.Timeout, spec.ExpectEvery, spec.Hooks = strings.TrimSpace(f.Get("timeout")), strings.TrimSpace(f.Get("expect_every")), f.Values["hooks"]
+	spec.Retries = nil
+	if n := f.optional("retries"); n != nil {
+		spec.Retries = new(int(*n))
+	}
 	return spec, f.unreadable
 }
 
@@ -138,7 +167,7 @@ func (p jobPages) saveJob(r *request) error {
 	if err != nil {
 		return err
 	}
-	spec, err := p.read(r.form, fields, job)
+	spec, err := p.read(r, fields, job)
 	if err != nil {
 		return r.retry(err, p.jobForm)
 	}

@@ -2,6 +2,7 @@ package server
 
 import (
 	"strings"
+	"time"
 
 	"steward/internal/access"
 	"steward/internal/message"
@@ -19,6 +20,9 @@ type jobPages struct {
 	ownForms map[string]paramsForm
 	// firstKind is that of a new job, unless another is asked for.
 	firstKind string
+	// choices has the lists that a form made from parameters may offer.
+	choices map[string][]string
+	hooks   []string
 }
 
 type jobsPage struct {
@@ -27,6 +31,7 @@ type jobsPage struct {
 	// Kinds are those whose forms are made from their parameters.
 	Kinds []string
 	Noun  func(kind string) message.Message
+	Week  week
 }
 
 func (p jobPages) jobs(r *request) error {
@@ -34,7 +39,7 @@ func (p jobPages) jobs(r *request) error {
 	if err != nil {
 		return err
 	}
-	page := jobsPage{listing: paged(r, saved, func(j store.Job) string { return j.Name }), Noun: p.Runs.Kinds.Noun}
+	page := jobsPage{listing: paged(r, saved, func(j store.Job) string { return j.Name }), Noun: p.Runs.Kinds.Noun, Week: week{time.Now()}}
 	for _, kind := range p.Runs.Kinds.All() {
 		if traits := kind.Traits(); traits.Help != "" {
 			page.Kinds = append(page.Kinds, traits.Name)
@@ -55,6 +60,9 @@ type jobPage struct {
 	Harmless     bool
 	Elsewhere    error
 	Pending      pendingRuns
+	Health       store.Health
+	Steps        []store.Job
+	UsedBy       []store.Job
 }
 
 // pendingRuns are a job's unfinished runs, which a change to the job would stop.
@@ -112,11 +120,29 @@ func (p jobPages) job(r *request) error {
 	if page.Skipped, err = p.Schedule.Skipped(r.ctx, job); err != nil {
 		return err
 	}
-	if page.Placeholders, err = p.Runs.Kinds.Placeholders(job); err != nil {
+	if page.Placeholders, err = p.Runs.Kinds.Placeholders(r.ctx, job); err != nil {
+		return err
+	}
+	if page.Health, err = p.Schedule.Health(r.ctx, job); err != nil {
+		return err
+	}
+	if page.UsedBy, err = p.Schedule.UsedBy(r.ctx, job); err != nil {
+		return err
+	}
+	_, err = p.Runs.Kinds.EachStep(job.Kind, job.Params, func(id *string) error {
+		step, err := p.Schedule.Get(r.ctx, *id)
+		page.Steps = append(page.Steps, step)
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	page.Facts, err = p.Runs.Kinds.Facts(job)
 	return r.show("job", page, err)
+}
+
+func (p jobPages) dismiss(r *request) error {
+	return r.submit(p.Schedule.Dismiss(r.ctx, r.by, r.ref()), p.job, "/", "")
 }
 
 func (p jobPages) enableJob(r *request) error {

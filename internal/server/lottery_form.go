@@ -55,22 +55,22 @@ func (f *form) setPrizes(prizes []store.Prize, reserves int) {
 
 const offsetLayout = "-07:00"
 
-// instants returns the moments that the form's date, time and zone could mean.
-func (f *form) instants() ([]time.Time, error) {
+// instants returns the moments that a field's date and time could mean in the form's zone.
+func (f *form) instants(name string) ([]time.Time, error) {
 	zone, err := calendar.Zone(strings.TrimSpace(f.Get("zone")))
-	if err != nil || !f.on("draw_at") {
+	if err != nil || !f.on(name) {
 		return nil, err
 	}
-	instants, err := calendar.Instants(f.Get("draw_at"), zone)
+	instants, err := calendar.Instants(f.Get(name), zone)
 	if err == nil && len(instants) == 0 {
-		err = problem.Field("draw_at", "lottery.time_skipped", zone)
+		err = problem.Field(name, "lottery.time_skipped", zone)
 	}
-	return instants, err
+	return instants, atField(name, err)
 }
 
 // Offsets returns the two meanings of a time that the clocks pass twice, and otherwise nothing.
 func (f *form) Offsets() []option {
-	instants, _ := f.instants()
+	instants, _ := f.instants("draw_at")
 	if len(instants) < 2 {
 		return nil
 	}
@@ -81,7 +81,7 @@ func (f *form) Offsets() []option {
 }
 
 func (f *form) drawAt() (time.Time, error) {
-	instants, err := f.instants()
+	instants, err := f.instants("draw_at")
 	if len(instants) > 1 {
 		instants = slices.DeleteFunc(instants, func(t time.Time) bool { return t.Format(offsetLayout) != f.Get("offset") })
 		if len(instants) == 0 {

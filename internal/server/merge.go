@@ -22,12 +22,12 @@ type conflict struct {
 
 // leaders has the controls that mean something only together, each with the value that stands for them all.
 var leaders = map[string]string{
-	"prize": "prizes", "quantity": "prizes", "offset": "draw_at",
+	"prize": "prizes", "quantity": "prizes", "offset": "draw_at", "step": "steps", "when": "steps",
 	"repeat": "schedule", "at": "schedule", "weekday": "schedule", "day": "schedule", "cron": "schedule",
 }
 
 // unordered has the controls whose lines stand each for itself, so that two people's changes add up. Those marked send a value for each line.
-var unordered = map[string]bool{"exclude": false, "patterns": false, "prefixes": false, "excludes": false, "exclude_winners_of": true}
+var unordered = map[string]bool{"exclude": false, "patterns": false, "prefixes": false, "excludes": false, "exclude_winners_of": true, "hooks": true}
 
 // mostMerged is how many lines of such a control have a checksum each.
 const mostMerged = 1000

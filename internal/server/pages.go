@@ -9,25 +9,28 @@ import (
 	"steward/internal/jobs/purge"
 	"steward/internal/jobs/tagindex"
 	"steward/internal/jobs/trim"
+	"steward/internal/jobs/workflow"
 	"steward/internal/runner"
 	"steward/internal/store"
 )
 
 // pages is one handler for each part of the admin. Each has only the services that it uses.
 type pages struct {
-	account accountPages
-	home    homePages
-	run     runPages
-	history historyPages
-	purge   purgePages
-	sweeps  []route
-	memory  memoryPages
-	lottery lotteryPages
-	index   indexPages
-	job     jobPages
-	inbox   inboxPages
-	hook    hookPages
-	status  statusPages
+	account  accountPages
+	home     homePages
+	run      runPages
+	history  historyPages
+	purge    purgePages
+	sweeps   []route
+	memory   memoryPages
+	lottery  lotteryPages
+	index    indexPages
+	job      jobPages
+	freeze   freezePages
+	manifest manifestPages
+	inbox    inboxPages
+	hook     hookPages
+	status   statusPages
 }
 
 func newPages(a *app.App, publicURL string) pages {
@@ -38,6 +41,7 @@ func newPages(a *app.App, publicURL string) pages {
 	// A kind that is not here gets a form made from its parameters.
 	ownForms := map[string]paramsForm{
 		purge.Name: purges, expire.Name: expiries, trim.Name: trims, lottery.DrawKind: drawJobForm{}, tagindex.Kind: indexJobForm{},
+		workflow.Name: workflowForm{},
 	}
 	return pages{
 		account: accountPages{Accounts: a.Accounts},
@@ -49,10 +53,15 @@ func newPages(a *app.App, publicURL string) pages {
 		memory:  memoryPages{Analyze: a.Analyze, Runs: a.Runs},
 		lottery: lotteryPages{Lotteries: a.Lotteries, Runs: a.Runs, URL: publicURL},
 		index:   indexPages{Indexes: a.Indexes, Runs: a.Runs, runs: runs},
-		job:     jobPages{Schedule: a.Schedule, Runs: a.Runs, ownForms: ownForms, firstKind: purge.Name},
-		inbox:   inboxPages{Inboxes: a.Inboxes, Runs: a.Runs, Hooks: a.Hooks},
-		hook:    hookPages{Hooks: a.Hooks},
-		status:  statusPages{Runs: a.Runs, Queue: a.Queue, Uses: a.Uses, Postgres: a.Settings.DB != ""},
+		job: jobPages{
+			Schedule: a.Schedule, Runs: a.Runs, ownForms: ownForms, firstKind: purge.Name,
+			choices: map[string][]string{"endpoints": a.Call.Names()}, hooks: a.Hooks.Names(),
+		},
+		freeze:   freezePages{Runs: a.Runs},
+		manifest: manifestPages{Manifests: a.Manifests},
+		inbox:    inboxPages{Inboxes: a.Inboxes, Runs: a.Runs, Hooks: a.Hooks},
+		hook:     hookPages{Hooks: a.Hooks, Call: a.Call},
+		status:   statusPages{Runs: a.Runs, Queue: a.Queue, Uses: a.Uses, Postgres: a.Settings.DB != ""},
 	}
 }
 

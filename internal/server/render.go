@@ -67,6 +67,7 @@ func (v view) Navigation() []link {
 		{Path: "/indexes", Text: "tagindex.title", right: access.Manage},
 		{Path: "/jobs", Text: "job.title", right: access.Watch},
 		{Path: "/inboxes", Text: "inbox.title", right: access.Manage},
+		{Path: "/freezes", Text: "freeze.title", right: access.Watch},
 		{Path: "/runs", Text: "runs.history", right: access.Anyone},
 		{Path: "/hooks", Text: "notify.title", right: access.Manage},
 		{Path: "/people", Text: "account.people", right: access.Manage},
@@ -142,7 +143,7 @@ func (r *request) download(name message.Message, extension string, err error, wr
 		return err
 	}
 	types := map[string]string{
-		".csv": "text/csv; charset=utf-8", ".txt": "text/plain; charset=utf-8", ".json": "application/json", ".bin": "application/octet-stream",
+		".csv": "text/csv; charset=utf-8", ".txt": "text/plain; charset=utf-8", ".json": "application/json", ".yaml": api.YAML, ".bin": "application/octet-stream",
 		".xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
 	}
 	header := r.Response().Header()

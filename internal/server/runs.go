@@ -17,7 +17,8 @@ type runPage struct {
 	Owned     bool
 	Timeline  []store.LogLine
 	NoWorker  bool
-	Elsewhere error // its target is not this process's
+	Freeze    *store.Freeze // that holds it
+	Elsewhere error         // its target is not this process's
 }
 
 // ResumeButton asks first where going on could repeat what happened after a copy of the database was made.
@@ -57,7 +58,10 @@ func (p runPages) run(r *request) error {
 	if page.Owned && !runner.Finished(run.State) {
 		page.Elsewhere = p.Runs.Targets.CheckBinding(run.Binding)
 	}
-	if run.State == store.Queued && !run.Foreground {
+	if page.Freeze, err = p.Runs.FreezeOn(r.ctx, run); err != nil {
+		return err
+	}
+	if run.State == store.Queued && !run.Foreground || run.Parked() {
 		page.NoWorker, err = p.Runs.NoWorker(r.ctx)
 	}
 	return r.show("run", page, err)
@@ -87,5 +91,10 @@ func (p runPages) resumeRun(r *request) error {
 // undoRun gives the same run to everyone whose page showed the same earlier undo, or none.
 func (p runPages) undoRun(r *request) error {
 	run, err := p.Runs.Undo(r.ctx, r.by, r.ref(), fmt.Sprintf("undo %+q after %+q", r.ref(), r.form.Get("after")))
+	return p.toRun(r, run, err)
+}
+
+func (p runPages) letThrough(r *request) error {
+	run, err := p.Runs.LetThrough(r.ctx, r.by, r.ref(), r.form.Get("reason"))
 	return p.toRun(r, run, err)
 }

@@ -30,6 +30,7 @@ func (s *Store) Rebind(ctx context.Context, from, to Binding) error {
 	var queries []string
 	for _, rows := range append([]string{
 		"lotteries WHERE state = 'drawn'",
+		"freezes WHERE TRUE",
 		"runs WHERE (state = 'failed' OR EXISTS (SELECT 1 FROM blobs WHERE owner = runs.id AND name = '" + BackupBlob + "'))",
 	}, boundWork...) {
 		table, condition, _ := strings.Cut(rows, " WHERE ")

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"strings"
+	"time"
 
 	"steward/internal/keyname"
 	"steward/internal/message"
@@ -24,6 +25,10 @@ type Job struct {
 	SkipMissed    bool
 	NotifySuccess bool
 
+	Timeout, ExpectEvery Duration
+	Retries              *int
+	Hooks                List[string] // in place of those that are notified of everything
+
 	NextAt, CreatedAt Time
 	// Revision counts the times that it was saved.
 	Revision int
@@ -35,7 +40,23 @@ var jobSummary = columnsExcept[Job]("params")
 
 // SaveJob makes or replaces a job.
 func (s *Store) SaveJob(ctx context.Context, job Job) error {
-	return putNamed(ctx, s, "jobs", job.ID, job.Name, job)
+	return s.Tx(ctx, func(tx Tx) error {
+		if err := putNamed(tx, s, "jobs", job.ID, job.Name, job); err != nil {
+			return err
+		}
+		return s.expect(tx, job)
+	})
+}
+
+// AllJobs returns every job by name, with its parameters.
+func (s *Store) AllJobs(ctx context.Context) ([]Job, error) {
+	return all[Job](ctx, s, "SELECT * FROM jobs ORDER BY name")
+}
+
+// JobsOfKinds returns the jobs of some kinds, with their parameters.
+func (s *Store) JobsOfKinds(ctx context.Context, kinds []string) ([]Job, error) {
+	var a arguments
+	return all[Job](ctx, s, "SELECT * FROM jobs WHERE kind IN "+list(&a, kinds), a...)
 }
 
 // Job finds a job by id or name.
@@ -71,9 +92,17 @@ func (s *Store) DeleteJob(ctx context.Context, id string) error {
 
 // Outcome is how one of a job's runs stands.
 type Outcome struct {
-	ID, JobID string
-	State     State
-	CreatedAt Time
+	ID, JobID             string
+	State                 State
+	StartedAt, FinishedAt Time
+}
+
+// Took is how long the run lasted, or 0 if it has not ended.
+func (o Outcome) Took() time.Duration {
+	if o.StartedAt.IsZero() || o.FinishedAt.IsZero() {
+		return 0
+	}
+	return o.FinishedAt.Sub(o.StartedAt.Time)
 }
 
 // Outcomes returns the latest few runs of each job, oldest first.
@@ -85,7 +114,7 @@ func (s *Store) Outcomes(ctx context.Context, jobs []Job) (map[string][]Outcome,
 	var a arguments
 	each := make([]string, len(jobs))
 	for i, job := range jobs {
-		each[i] = "SELECT * FROM (SELECT id, job_id, state, created_at FROM runs WHERE job_id = " + a.add(job.ID) + " ORDER BY id DESC LIMIT 5) AS latest"
+		each[i] = "SELECT * FROM (SELECT id, job_id, state, started_at, finished_at FROM runs WHERE job_id = " + a.add(job.ID) + " ORDER BY id DESC LIMIT 5) AS latest"
 	}
 	outcomes, err := all[Outcome](ctx, s, strings.Join(each, " UNION ALL ")+" ORDER BY id", a...)
 	for _, outcome := range outcomes {

@@ -10,8 +10,9 @@ import (
 
 // HookChoice is what an admin chose for a hook.
 type HookChoice struct {
-	Name          string
-	Slack, Notify bool
+	Name   string
+	Format string // empty for the one that suits its address
+	Notify bool
 }
 
 // SaveHookChoice stores a choice.

@@ -54,6 +54,7 @@ func (s *Store) Prune(ctx context.Context, now time.Time, keep time.Duration) er
 		"DELETE FROM ticks WHERE (job_id, due_at) IN (SELECT job_id, due_at FROM ticks WHERE due_at < $1 LIMIT 2000)":       At(before),
 		"DELETE FROM inbox_seen WHERE (inbox_id, mark) IN (SELECT inbox_id, mark FROM inbox_seen WHERE at < $1 LIMIT 2000)": At(before),
 		"DELETE FROM inbox_counts WHERE minute < $1":                yesterday,
+		"DELETE FROM freezes WHERE ends_at < $1":                    yesterday,
 		"DELETE FROM sent_forms WHERE at < $1":                      yesterday,
 		"DELETE FROM workers WHERE seen_at < $1":                    yesterday,
 		"DELETE FROM sign_in_attempts WHERE since < $1":             yesterday,

@@ -42,10 +42,13 @@ const (
 	ByMemory  Halt = "memory"  // the target lacks the room
 	ByJob     Halt = "job"     // its saved job has changed
 	ByRestore Halt = "restore" // the database was restored from a copy
+	ByStep    Halt = "step"    // one of its steps is paused
+	ByFreeze  Halt = "freeze"  // its target is frozen; this one ends by itself
 )
 
 var haltCauses = map[Halt]message.Message{
 	ByCap: "runner.by_cap", ByGuard: "runner.by_guard", ByMemory: "runner.by_memory", ByJob: "runner.by_job", ByRestore: "runner.by_restore",
+	ByStep: "runner.by_step", ByFreeze: "runner.by_freeze",
 }
 
 // Says implements message.Speaker. It completes "stopped by".
@@ -67,6 +70,7 @@ type Run struct {
 	IdempotencyKey string
 	RequestHash    string // of the request that came with the key
 	JobID          string
+	ParentID       string // the run that it is a step of
 	Subject        Subject
 	Goal           string // the same for the runs that do the same work
 	Scope          string // two runs never run together if one's scope begins with the other's
@@ -75,14 +79,20 @@ type Run struct {
 	Foreground bool // belongs to a terminal; no worker takes it
 	Late       bool
 	DryRun     bool
+	Writes     bool // changes its target's data, and so is held by a freeze
 	Committed  bool // has done something that pausing or cancelling cannot take back
 
-	Attempt    int // the fence: only the latest attempt may write
-	Failures   int // in a row, without progress
-	Worker     string
-	LeaseUntil Time // this time and the next two are on the database's clock
+	Attempt    int    // the fence: only the latest attempt may write
+	Failures   int    // in a row, without progress
+	Worker     string // empty while it is parked
+	LeaseUntil Time   // this time and the next two are on the database's clock
 	NotBefore  Time
 	DeliverAt  Time // until when it counts as being on the queue; zero while it waits to be put there
+
+	Timeout      Duration
+	Deadline     Time // when the timeout ends; zero until it starts or goes on after a stop
+	Retries      *int // in place of its kind's
+	LetThroughAt Time // the freezes made until then do not hold it
 
 	Halt      Halt
 	Needs     *int64 // the allowance that would let it go on, if any would
@@ -98,6 +108,9 @@ type Run struct {
 	// Sequel is what a later run has made of it, such as an undo. The runner fills it in.
 	Sequel Sequel `db:"-"`
 }
+
+// Parked reports whether the run is under way, and waits for something without holding a worker.
+func (r Run) Parked() bool { return r.State == Running && r.Worker == "" }
 
 // A Sequel is a word for what a later run has done to an earlier one, and that run's status.
 type Sequel struct{ Mark, Status message.Message }
@@ -195,9 +208,14 @@ func (s *Store) UnfinishedRuns(ctx context.Context, f RunFilter) ([]Run, error) 
 	return all[Run](ctx, s, "SELECT "+runSummary+" FROM "+f.rows(&a)+" AND state IN ('queued', 'running', 'paused') ORDER BY id || ''", a...)
 }
 
+// UnfinishedSteps returns the ids of a run's steps that may still run.
+func (s *Store) UnfinishedSteps(ctx context.Context, parentID string) ([]string, error) {
+	return all[string](ctx, s, "SELECT id FROM runs WHERE parent_id = $1 AND parent_id <> '' AND finished_at = 0", parentID)
+}
+
 // LapsedRuns returns the ids of runs whose process has stopped renewing them.
 func (s *Store) LapsedRuns(ctx context.Context) ([]string, error) {
-	return all[string](ctx, s, "SELECT id FROM runs WHERE state IN ('running', 'queued') AND (state = 'running' OR foreground) AND lease_until <= "+s.now)
+	return all[string](ctx, s, "SELECT id FROM runs WHERE state IN ('running', 'queued') AND (state = 'running' AND worker <> '' OR foreground) AND lease_until <= "+s.now)
 }
 
 // LogLine is an entry in a run's timeline.

@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -43,8 +44,15 @@ func (t *Time) Scan(src any) error {
 // Duration is stored as milliseconds.
 type Duration struct{ time.Duration }
 
-// String is as people write it: 1m, not 1m0s.
+// String is as people write it: 1m, not 1m0s. It is empty for zero.
 func (d Duration) String() string {
+	const day = 24 * time.Hour
+	switch {
+	case d.Duration == 0:
+		return ""
+	case d.Duration > day && d.Duration%day == 0:
+		return fmt.Sprintf("%dd", d.Duration/day)
+	}
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.Duration.String())
 }
 

@@ -20,10 +20,10 @@ func (r Run) Turn() Turn {
 
 const selectTurns = "SELECT id, kind, job_id, scope, address, state, heavy FROM runs WHERE "
 
-// Occupants returns the runs that others may have to wait for: those that a process is working on, those
+// Occupants returns the runs that others may have to wait for: those that are under way, those
 // about to start, which are on the queue or in a terminal, and the runs of saved jobs that a cap has stopped.
 func (s *Store) Occupants(ctx context.Context) ([]Turn, error) {
-	return all[Turn](ctx, s, selectTurns+"state = 'running' AND lease_until > "+s.now+
+	return all[Turn](ctx, s, selectTurns+"state = 'running' AND (worker = '' OR lease_until > "+s.now+")"+
 		" UNION ALL "+selectTurns+"state = 'queued' AND deliver_at > (SELECT "+s.now+")"+
 		" UNION ALL "+selectTurns+"state = 'paused' AND halt = 'cap' AND job_id <> ''")
 }
@@ -41,22 +41,31 @@ type WaitingFilter struct {
 // WaitingRuns returns a page of the runs that could be put on the queue, oldest first.
 func (s *Store) WaitingRuns(ctx context.Context, f WaitingFilter, page Page) ([]Turn, error) {
 	a := arguments{page.After}
-	query := selectTurns + "state = 'queued' AND id > $1 AND NOT foreground AND not_before <= (SELECT " + s.now + ")"
+	query := selectTurns + "state = 'queued' AND id > $1 AND NOT foreground AND NOT " + s.frozen()
 	if len(f.Full) > 0 {
 		query += " AND NOT (heavy AND address IN " + list(&a, f.Full) + ")"
 	}
+	return all[Turn](ctx, s, query+s.deliverable(&a, f)+" ORDER BY id LIMIT "+strconv.Itoa(page.Limit), a...)
+}
+
+// WokenRuns returns the ids of the parked runs whose wait is over.
+func (s *Store) WokenRuns(ctx context.Context, f WaitingFilter, most int) ([]string, error) {
+	var a arguments
+	return all[string](ctx, s, "SELECT id FROM runs WHERE state = 'running' AND worker = ''"+s.deliverable(&a, f)+" ORDER BY not_before LIMIT "+strconv.Itoa(most), a...)
+}
+
+// deliverable is the conditions that a run's time has come, that it is not on the queue, and that the filter's worker can take it.
+func (s *Store) deliverable(a *arguments, f WaitingFilter) string {
+	offQueue := "deliver_at + 0 = 0"
 	if f.Overdue {
-		query += " AND deliver_at + 0 <= (SELECT " + s.now + ")"
-	} else {
-		query += " AND deliver_at + 0 = 0"
+		offQueue = "deliver_at + 0 <= (SELECT " + s.now + ")"
 	}
-	query += " AND kind || '' IN " + list(&a, f.Kinds) + " AND " + boundTo(&a, f.Bindings)
-	return all[Turn](ctx, s, query+" ORDER BY id LIMIT "+strconv.Itoa(page.Limit), a...)
+	return " AND not_before <= (SELECT " + s.now + ") AND " + offQueue + " AND kind || '' IN " + list(a, f.Kinds) + " AND " + boundTo(a, f.Bindings)
 }
 
 // MarkDelivered makes runs count as being on the queue for a while. It returns those that nobody else has just marked.
 func (s *Store) MarkDelivered(ctx context.Context, ids []string, length time.Duration) ([]string, error) {
 	a := arguments{length.Milliseconds()}
 	return returning[string](ctx, s, "UPDATE runs SET deliver_at = "+s.now+" + $1 WHERE id IN "+list(&a, ids)+
-		" AND state || '' = 'queued' AND deliver_at <= "+s.now+" RETURNING id", a...)
+		" AND (state || '' = 'queued' OR worker = '') AND deliver_at <= "+s.now+" RETURNING id", a...)
 }

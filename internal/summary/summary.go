@@ -12,6 +12,7 @@ import (
 type Summary struct {
 	Figures []Figure
 	Notes   []Note
+	Steps   []Step
 	Table   Table
 	Facts   []Fact
 	Links   []Link
@@ -20,6 +21,17 @@ type Summary struct {
 	Output func(w io.Writer) error
 	// Futile is set when resuming the run could not help, so a page does not offer it.
 	Futile bool
+}
+
+// A Step is one part of a run that has several, in order.
+type Step struct {
+	Name    string
+	Path    string          // of its own run, if it has one
+	State   string          // as the API spells it
+	Says    message.Message // the state in words
+	Outcome message.Message
+	Took    message.Message
+	Always  bool
 }
 
 // A Figure is a count.

@@ -14,6 +14,7 @@ import (
 	"steward/internal/app"
 	"steward/internal/jobs/lottery"
 	"steward/internal/keyname"
+	"steward/internal/manifest"
 	"steward/internal/runner"
 	"steward/internal/store"
 )
@@ -92,6 +93,18 @@ func (s *Steward) Enter(l store.Lottery, text string) (list store.EntrantList) {
 		return err
 	}))
 	return list
+}
+
+// Apply makes the jobs, indexes and inboxes in some YAML, in which a tab stands for nothing.
+func (s *Steward) Apply(file string) {
+	s.tb.Helper()
+	Must(s.Manifests.Apply(s.tb.Context(), Admin, strings.ReplaceAll(file, "\t", ""), manifest.Options{}))(s.tb)
+}
+
+// RunJob queues a run of a saved job.
+func (s *Steward) RunJob(name string, args runner.Args) store.Run {
+	s.tb.Helper()
+	return Must(s.Schedule.Run(s.tb.Context(), Admin, name, args))(s.tb)
 }
 
 // Submit queues a run for the workers.

@@ -62,11 +62,12 @@ async function showNextTimes(picker) {
   if (turn === asked) document.getElementById("times").replaceChildren(...parse(html).getElementById("times")?.childNodes ?? []);
 }
 
-function addPrize() {
-  const last = all(".prize").pop();
+// addRow adds an empty row to a list of prizes or steps, and returns its first control.
+function addRow(kind) {
+  const last = all(`.${kind}`).pop();
   const row = last.cloneNode(true);
-  const [name, quantity] = all("input", row);
-  [name.value, name.placeholder, quantity.value] = ["", "", "1"];
+  const [name, detail] = all("input, select", row);
+  [name.value, name.placeholder, detail.value] = ["", "", detail.options?.[0].value ?? "1"];
   last.after(row);
   return name;
 }
@@ -74,7 +75,8 @@ function addPrize() {
 const actions = {
   print: () => window.print(),
   back: () => history.back(),
-  addPrize: () => addPrize().focus(),
+  addPrize: () => addRow("prize").focus(),
+  addStep: () => addRow("step").focus(),
 };
 
 document.addEventListener("click", (event) => actions[event.target.dataset.action]?.());

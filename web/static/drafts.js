@@ -37,7 +37,9 @@ function saveDraft(form, sent) {
 
 function putBack(form, draft) {
   const values = new URLSearchParams(draft.values);
-  while (all("[name=prize]", form).length < values.getAll("prize").length) addPrize();
+  for (const kind of ["prize", "step"]) {
+    while (all(`[name=${kind}]`, form).length < values.getAll(kind).length) addRow(kind);
+  }
   const seen = {};
   for (const control of drafted(form)) {
     const before = isTickable(control) ? control.checked : control.value;

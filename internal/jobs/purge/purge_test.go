@@ -312,11 +312,11 @@ func TestPlaceholders(t *testing.T) {
 		matching("user:${id}*"), matching("user:*${id}:x"), matching("user:${id}?"), matching("user:[${id}]"), matching("user:${id}[0-9]"), matching(`user:\${id}:*`),
 		matching("user:${a}${b}:*"), matching("user:${not a name}:*"), {Prefixes: names{"user:${id}"}}, {Patterns: names{"a:*"}, Excludes: names{"a:${id}"}},
 	} {
-		_, err := purge.Kind{}.Placeholders(unsafe)
+		_, err := purge.Kind{}.Placeholders(t.Context(), unsafe)
 		kit.Contains(t, err, "laceholder")
 	}
 	safe := purge.Params{Patterns: names{"user:${id}:*", "*:${shop}:${id}"}, Prefixes: names{"c[${id}]:"}}
-	kit.Equal(t, "names", kit.Must(purge.Kind{}.Placeholders(safe))(t), []string{"id", "shop"})
+	kit.Equal(t, "names", kit.Must(purge.Kind{}.Placeholders(t.Context(), safe))(t), []string{"id", "shop"})
 	kit.Equal(t, "filled", kit.Must(purge.Kind{}.Fill(safe, map[string]string{"id": "*", "shop": "${id}"}))(t),
 		purge.Params{Patterns: names{`user:\*:*`, `*:${id}:\*`}, Prefixes: names{"c[*]:"}})
 }

@@ -1,18 +1,17 @@
 package purge
 
 import (
+	"context"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
 	"steward/internal/glob"
 	"steward/internal/keyname"
+	"steward/internal/placeholder"
 	"steward/internal/problem"
 	"steward/internal/runner"
 )
-
-var placeholder = regexp.MustCompile(`\$\{([A-Za-z_][A-Za-z0-9_]*)\}`)
 
 const (
 	// mergeLimit keeps the cost of adding one more event to a waiting run small.
@@ -22,26 +21,24 @@ const (
 )
 
 // Placeholders implements runner.Template.
-func (Kind) Placeholders(p Params) ([]string, error) {
+func (Kind) Placeholders(_ context.Context, p Params) ([]string, error) {
 	var names []string
 	for field, globs := range map[string][]string{"patterns": keyname.Convert[string](p.Patterns), "prefixes": p.PrefixGlobs()} {
 		for _, source := range globs {
 			if !strings.Contains(source, "${") {
 				continue
 			}
-			found := placeholder.FindAllStringSubmatch(source, -1)
-			if len(found) != strings.Count(source, "${") {
-				return nil, problem.Field(field, "purge.bad_placeholder")
+			found, err := placeholder.Names(map[string]string{field: source})
+			if err != nil {
+				return nil, err
 			}
-			if !fenced(source, len(found)) {
+			if !fenced(source, strings.Count(source, "${")) {
 				return nil, problem.Field(field, "purge.loose_placeholder")
 			}
-			for _, match := range found {
-				names = append(names, match[1])
-			}
+			names = append(names, found...)
 		}
 	}
-	if placeholder.MatchString(strings.Join(append(keyname.Convert[string](p.Excludes), p.Regex, string(p.MembersOf)), " ")) {
+	if placeholder.Pattern.MatchString(strings.Join(append(keyname.Convert[string](p.Excludes), p.Regex, string(p.MembersOf)), " ")) {
 		return nil, problem.Field("excludes", "purge.misplaced_placeholder")
 	}
 	if len(names) > 0 && len(p.Patterns)+len(p.Prefixes) > MaxTemplatePatterns {
@@ -59,7 +56,7 @@ func fenced(source string, count int) bool {
 	literals := glob.Compile(source).Literals()
 	for i, literal := range literals {
 		previousEnd := -1
-		for _, span := range placeholder.FindAllStringIndex(literal, -1) {
+		for _, span := range placeholder.Pattern.FindAllStringIndex(literal, -1) {
 			if span[0] == 0 && i > 0 || span[1] == len(literal) && i < len(literals)-1 || span[0] == previousEnd {
 				return false
 			}
@@ -75,14 +72,12 @@ func (Kind) Fill(p Params, args runner.Args) (Params, error) {
 	fill := func(names []keyname.Name, escape func(string) string) []keyname.Name {
 		filled := make([]keyname.Name, len(names))
 		for i, name := range names {
-			filled[i] = keyname.Name(placeholder.ReplaceAllStringFunc(string(name), func(match string) string {
-				return escape(args[match[2:len(match)-1]])
-			}))
+			filled[i] = keyname.Name(placeholder.Fill(string(name), args, escape))
 		}
 		return filled
 	}
 	p.Patterns = fill(p.Patterns, glob.Escape)
-	p.Prefixes = fill(p.Prefixes, func(s string) string { return s })
+	p.Prefixes = fill(p.Prefixes, placeholder.Literal)
 	return p, nil
 }
 

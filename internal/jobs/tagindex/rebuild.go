@@ -44,7 +44,7 @@ type (
 
 // Traits implements runner.Kind.
 func (Rebuilder) Traits() runner.Traits {
-	return runner.Traits{Name: Kind, Noun: "tagindex.rebuild_kind", Right: access.Manage, Heavy: true, Harmless: true, Uses: []redisops.Use{
+	return runner.Traits{Name: Kind, Noun: "tagindex.rebuild_kind", Right: access.Manage, Heavy: true, Writes: true, Harmless: true, Uses: []redisops.Use{
 		{For: "tagindex.use_rebuilds", Commands: []string{"SCAN", "SCARD", "SMEMBERS", "SSCAN", "HGET", "EXISTS", "EVAL", "SADD", "SREM"}},
 		{For: "sweep.use_estimates", Commands: []string{"DBSIZE"}},
 		{For: "tagindex.use_restart", Commands: []string{"INFO"}},

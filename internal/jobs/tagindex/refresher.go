@@ -18,7 +18,7 @@ type Refresher struct{ Indexes *Service }
 
 // Traits implements runner.Kind. Nobody could send its events again, so it outlasts a day's outage.
 func (Refresher) Traits() runner.Traits {
-	return runner.Traits{Name: RefreshKind, Noun: "tagindex.refresh_kind", Right: access.Manage, Retry: runner.Retry{Tries: 3000}, StartsOver: true}
+	return runner.Traits{Name: RefreshKind, Noun: "tagindex.refresh_kind", Right: access.Manage, Writes: true, Retry: runner.Retry{Tries: 3000}, StartsOver: true}
 }
 
 // Plan implements runner.Kind.

@@ -157,6 +157,9 @@ func (s *Service) Save(ctx context.Context, by access.Actor, ref string, d Defin
 	return x, err
 }
 
+// JobName is the name that an index's own job has at first.
+func JobName(index string) string { return fmt.Sprintf("Rebuild %.190s", index) }
+
 // saveJob keeps the index's schedule in its first job, and has all of its jobs follow its layout.
 func (s *Service) saveJob(ctx context.Context, by access.Actor, x store.Index, d Definition) error {
 	if d.Type == File && d.Cron != "" {
@@ -170,10 +173,10 @@ func (s *Service) saveJob(ctx context.Context, by access.Actor, x store.Index, d
 		return err
 	}
 	if len(saved) == 0 {
-		saved = []store.Job{{Name: fmt.Sprintf("Rebuild %.190s", x.Name), Kind: Kind, Enabled: true}}
+		saved = []store.Job{{Name: JobName(x.Name), Kind: Kind, Enabled: true}}
 	}
 	for i, job := range saved {
-		spec, err := s.Schedule.SpecOf(job)
+		spec, err := s.Schedule.SpecOf(ctx, job)
 		if err != nil {
 			return err
 		}

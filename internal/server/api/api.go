@@ -22,6 +22,7 @@ import (
 	"steward/internal/inbox"
 	"steward/internal/jobs"
 	"steward/internal/keyname"
+	"steward/internal/manifest"
 	"steward/internal/problem"
 	"steward/internal/redisops"
 	"steward/internal/runner"
@@ -39,10 +40,11 @@ const schemaPrefix = "#/components/schemas/"
 const MaxBody = 32 << 20
 
 type api struct {
-	Accounts *account.Service
-	Runs     *runner.Client
-	Schedule *schedule.Service
-	Inboxes  *inbox.Service
+	Accounts  *account.Service
+	Runs      *runner.Client
+	Schedule  *schedule.Service
+	Inboxes   *inbox.Service
+	Manifests *manifest.Service
 	*jobs.Features
 
 	huma huma.API
@@ -68,13 +70,15 @@ func New(a *app.App) http.Handler {
 		w.WriteHeader(http.StatusNotFound)
 		_, _ = io.WriteString(w, `{"title":"Not Found","status":404,"detail":"There is no such call. See `+Prefix+`/openapi.json."}`)
 	})
-	x := api{Accounts: a.Accounts, Runs: a.Runs, Schedule: a.Schedule, Inboxes: a.Inboxes, Features: a.Features, huma: humago.New(mux, config)}
+	x := api{Accounts: a.Accounts, Runs: a.Runs, Schedule: a.Schedule, Inboxes: a.Inboxes, Manifests: a.Manifests, Features: a.Features, huma: humago.New(mux, config)}
 	x.runs()
 	x.purges()
 	x.jobs()
 	x.lotteries()
 	x.indexes()
 	x.inboxes()
+	x.freezes()
+	x.manifests()
 	x.documentKinds()
 	return mux
 }
@@ -110,11 +114,7 @@ type operation struct {
 func raw[I, O any](x api, op operation, handle func(context.Context, access.Actor, *I) (*O, error)) {
 	method, route, _ := strings.Cut(op.route, " ")
 	authorize := func(ctx huma.Context, next func(huma.Context)) {
-		scheme, secret, _ := strings.Cut(ctx.Header("Authorization"), " ")
-		if !strings.EqualFold(scheme, "Bearer") {
-			secret = ""
-		}
-		by, err := x.Accounts.Token(ctx.Context(), strings.TrimSpace(secret))
+		by, err := x.Accounts.Bearer(ctx.Context(), ctx.Header("Authorization"))
 		if err == nil {
 			err = by.Need(op.right)
 		}

@@ -15,10 +15,10 @@ import (
 // Inbox is a saved inbox.
 type Inbox struct {
 	revised
-	ID string `json:"id"`
+	ID string `json:"id" required:"false" readOnly:"true"`
 	inbox.Spec
-	Trouble string       `json:"trouble,omitempty" doc:"Why it is stuck."`
-	Flows   []inbox.Flow `json:"flows,omitempty" doc:"When one inbox is asked for."`
+	Trouble string       `json:"trouble,omitempty" readOnly:"true" doc:"Why it is stuck."`
+	Flows   []inbox.Flow `json:"flows,omitempty" readOnly:"true" doc:"When one inbox is asked for."`
 }
 
 // DeadLetter is an item that could not be handled.
@@ -40,14 +40,15 @@ func letterView(l store.DeadLetter) DeadLetter {
 
 func (x api) inboxes() {
 	callRevised(x, operation{"POST /inboxes", "Make an inbox", access.Manage, http.StatusCreated},
-		func(ctx context.Context, by access.Actor, in *body[inbox.Spec]) (Inbox, error) {
-			saved, err := x.Inboxes.Save(ctx, by, "", in.Body)
+		func(ctx context.Context, by access.Actor, in *body[Inbox]) (Inbox, error) {
+			saved, err := x.Inboxes.Save(ctx, by, "", in.Body.Spec)
 			return inboxView(saved), err
 		})
 
-	callRevised(x, operation{"PUT /inboxes/{ref}", "Replace an inbox", access.Manage, 0},
-		func(ctx context.Context, by access.Actor, in *replacing[inbox.Spec]) (Inbox, error) {
-			saved, err := x.Inboxes.Save(ctx, by, in.Ref, in.Body)
+	callPut(x, operation{"PUT /inboxes/{ref}", "Replace an inbox, or make one with this name", access.Manage, 0},
+		x.Inboxes.Get, func(in *replacing[Inbox]) string { return in.Body.Name },
+		func(ctx context.Context, by access.Actor, ref string, in *replacing[Inbox]) (Inbox, error) {
+			saved, err := x.Inboxes.Save(ctx, by, ref, in.Body.Spec)
 			return inboxView(saved), err
 		})
 

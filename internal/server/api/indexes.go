@@ -14,7 +14,7 @@ import (
 // Index is a saved tag index.
 type Index struct {
 	revised
-	ID string `json:"id"`
+	ID string `json:"id" required:"false" readOnly:"true"`
 	tagindex.Definition
 }
 
@@ -32,14 +32,15 @@ func (x api) indexView(ctx context.Context, index store.Index, failure error) (I
 
 func (x api) indexes() {
 	callRevised(x, operation{"POST /indexes", "Save a tag index", access.Manage, http.StatusCreated},
-		func(ctx context.Context, by access.Actor, in *body[tagindex.Definition]) (Index, error) {
-			index, err := x.Indexes.Save(ctx, by, "", in.Body)
+		func(ctx context.Context, by access.Actor, in *body[Index]) (Index, error) {
+			index, err := x.Indexes.Save(ctx, by, "", in.Body.Definition)
 			return x.indexView(ctx, index, err)
 		})
 
-	callRevised(x, operation{"PUT /indexes/{ref}", "Replace a tag index", access.Manage, 0},
-		func(ctx context.Context, by access.Actor, in *replacing[tagindex.Definition]) (Index, error) {
-			index, err := x.Indexes.Save(ctx, by, in.Ref, in.Body)
+	callPut(x, operation{"PUT /indexes/{ref}", "Replace a tag index, or make one with this name", access.Manage, 0},
+		x.Indexes.Get, func(in *replacing[Index]) string { return in.Body.Name },
+		func(ctx context.Context, by access.Actor, ref string, in *replacing[Index]) (Index, error) {
+			index, err := x.Indexes.Save(ctx, by, ref, in.Body.Definition)
 			return x.indexView(ctx, index, err)
 		})
 

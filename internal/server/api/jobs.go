@@ -15,50 +15,35 @@ import (
 	"steward/internal/store"
 )
 
-// JobOptions are what a saved job has besides its work.
-type JobOptions struct {
-	Name          string `json:"name"`
-	Cron          string `json:"cron,omitempty"`
-	Zone          string `json:"zone,omitempty"`
-	Disabled      bool   `json:"disabled,omitempty"`
-	Events        bool   `json:"events,omitempty" doc:"Events in inboxes may start it."`
-	SkipMissed    bool   `json:"skip_missed,omitempty" doc:"No catch-up run after downtime."`
-	NotifySuccess bool   `json:"notify_success,omitempty"`
-}
-
-// JobSpec is a saved job as it is given.
+// JobSpec is a saved job as it is given. It takes, and ignores, the other fields of a Job.
 type JobSpec struct {
-	JobOptions
+	schedule.Settings
 	Work
+	ID     string    `json:"id,omitempty" readOnly:"true"`
+	NextAt time.Time `json:"next_at,omitzero" required:"false" readOnly:"true"`
 }
 
 // Job is a saved job.
 type Job struct {
 	revised
 	ID string `json:"id"`
-	JobOptions
+	schedule.Settings
 	Kind   string          `json:"kind"`
 	Params json.RawMessage `json:"params,omitempty" doc:"Left out of lists."`
 	NextAt time.Time       `json:"next_at,omitzero" required:"false"`
 }
 
-func (x api) jobView(j store.Job, failure error) (Job, error) {
+func (x api) jobView(ctx context.Context, j store.Job, failure error) (Job, error) {
 	if failure != nil {
 		return Job{}, failure
 	}
-	spec, err := x.Schedule.SpecOf(j)
-	return Job{
-		revised: revised{schedule.RevisionOf(j)},
-		ID:      j.ID, Kind: j.Kind, Params: json.RawMessage(spec.Params), NextAt: j.NextAt.Time,
-		Name: j.Name, Cron: j.Cron, Zone: j.Zone, Disabled: !j.Enabled, Events: j.Events, SkipMissed: j.SkipMissed, NotifySuccess: j.NotifySuccess,
-	}, err
+	spec, err := x.Schedule.SpecOf(ctx, j)
+	return Job{revised: revised{schedule.RevisionOf(j)}, ID: j.ID, Settings: spec.Settings, Kind: j.Kind, Params: json.RawMessage(spec.Params), NextAt: j.NextAt.Time}, err
 }
 
 func (x api) saveJob(ctx context.Context, by access.Actor, ref string, s JobSpec, running schedule.Running) (Job, error) {
-	return x.jobView(x.Schedule.Save(ctx, by, ref, schedule.Spec{
-		Name: s.Name, Kind: s.Kind, Params: store.Doc(s.Params), Cron: s.Cron, Zone: s.Zone,
-		Disabled: s.Disabled, Events: s.Events, SkipMissed: s.SkipMissed, NotifySuccess: s.NotifySuccess, Running: running,
-	}))
+	job, err := x.Schedule.Save(ctx, by, ref, schedule.Spec{Settings: s.Settings, Kind: s.Kind, Params: store.Doc(s.Params), Running: running})
+	return x.jobView(ctx, job, err)
 }
 
 // ChangingJob is in the path and query of a call that may stop a job's runs.
@@ -73,13 +58,14 @@ func (x api) jobs() {
 			return x.saveJob(ctx, by, "", in.Body, schedule.StopRunning)
 		})
 
-	callRevised(x, operation{"PUT /jobs/{ref}", "Replace a job, keeping its history", access.Manage, 0},
-		func(ctx context.Context, by access.Actor, in *struct {
-			ChangingJob
-			Body JobSpec
-		},
-		) (Job, error) {
-			return x.saveJob(ctx, by, in.Ref, in.Body, in.Running)
+	type puttingJob struct {
+		ChangingJob
+		Body JobSpec
+	}
+	callPut(x, operation{"PUT /jobs/{ref}", "Replace a job, keeping its history, or make one with this name", access.Manage, 0},
+		x.Schedule.Get, func(in *puttingJob) string { return in.Body.Name },
+		func(ctx context.Context, by access.Actor, ref string, in *puttingJob) (Job, error) {
+			return x.saveJob(ctx, by, ref, in.Body, in.Running)
 		})
 
 	call(x, operation{"GET /jobs", "List jobs by name", access.Watch, 0},
@@ -87,14 +73,15 @@ func (x api) jobs() {
 			saved, err := x.Schedule.List(ctx, in.page())
 			list := make([]Job, len(saved))
 			for i, job := range saved {
-				list[i], err = x.jobView(job, err)
+				list[i], err = x.jobView(ctx, job, err)
 			}
 			return list, err
 		})
 
 	callRevised(x, operation{"GET /jobs/{ref}", "Get a job", access.Manage, 0},
 		func(ctx context.Context, _ access.Actor, in *Named) (Job, error) {
-			return x.jobView(x.Schedule.Get(ctx, in.Ref))
+			job, err := x.Schedule.Get(ctx, in.Ref)
+			return x.jobView(ctx, job, err)
 		})
 
 	act(x, operation{"DELETE /jobs/{ref}", "Delete a job, and cancel its unfinished runs", access.Manage, 0},

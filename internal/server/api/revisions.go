@@ -2,9 +2,11 @@ package api
 
 import (
 	"context"
+	"net/http"
 	"strings"
 
 	"steward/internal/access"
+	"steward/internal/problem"
 )
 
 // Changing is in the path and headers of a call that changes or starts a job, a lottery, an index or an inbox.
@@ -47,5 +49,41 @@ func callRevised[I any, T interface{ etag() string }](x api, op operation, handl
 	raw(x, op, func(ctx context.Context, by access.Actor, in *I) (*withETag[T], error) {
 		out, err := handle(ctx, by, in)
 		return &withETag[T]{out.etag(), out}, err
+	})
+}
+
+type putAnswer[T any] struct {
+	Status int
+	ETag   string `header:"ETag" doc:"The revision of its settings, for If-Match."`
+	Body   T
+}
+
+// putting is the input of a PUT that may make the thing too.
+type putting interface {
+	ref() string
+	saw() []access.Revision
+}
+
+func (n Named) ref() string { return n.Ref }
+
+// callPut registers a PUT. It replaces the thing in the path or, if there is none and the body has the path's name, makes it and answers 201.
+// save takes an empty ref to make it.
+func callPut[I putting, T interface{ etag() string }, S any](
+	x api, op operation, get func(context.Context, string) (S, error), name func(*I) string,
+	save func(ctx context.Context, by access.Actor, ref string, in *I) (T, error),
+) {
+	raw(x, op, func(ctx context.Context, by access.Actor, in *I) (*putAnswer[T], error) {
+		ref, status := (*in).ref(), http.StatusOK
+		_, err := get(ctx, ref)
+		switch missing := problem.Is(err, problem.NotFound); {
+		case missing && len(by.Saw) > 0:
+			return nil, access.ErrStale
+		case missing && name(in) == ref:
+			ref, status = "", http.StatusCreated
+		case err != nil:
+			return nil, err
+		}
+		out, err := save(ctx, by, ref, in)
+		return &putAnswer[T]{status, out.etag(), out}, err
 	})
 }
