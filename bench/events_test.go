@@ -126,9 +126,35 @@ func BenchmarkIdle(b *testing.B) {
 	}
 	none := idle()
 	for i := range 10_000 {
-		admin.Want("POST /api/v1/jobs", fmt.Sprintf(`{"name": "%d", "cron": "%d %d * * *", %s}`, i, i%60, (time.Now().UTC().Hour()+2+i%20)%24, nothing))
+		admin.Want("POST /api/v1/jobs", fmt.Sprintf(`{"name": "%d", "cron": "%d %d * * *", "expect_every": "25h", "timeout": "30m", %s}`, i, i%60, (time.Now().UTC().Hour()+2+i%20)%24, nothing))
 	}
-	atMost(fmt.Sprintf("percent of a core when idle with 10,000 schedules (none: %.1f)", none), idle(), 2)
+	atMost(fmt.Sprintf("percent of a core when idle with 10,000 jobs with alerts (none: %.1f)", none), idle(), 1.25)
+}
+
+func BenchmarkWorkflow(b *testing.B) {
+	r := kit.StartRedis(b)
+	for _, engine := range []string{"SQLite", "PostgreSQL"} {
+		in := kit.Install(b, programs, "--target", r.URL)
+		if engine != "SQLite" {
+			in.Flags = append(in.Flags, "--db", kit.StartPostgres(b).URL)
+		}
+		_, admin := in.Serve()
+		file := "jobs:\n- {name: chain, kind: workflow, params: {steps: [" + strings.Repeat("{job: job0}, ", 99) + "{job: job0}]}}\n"
+		for i := range 1000 {
+			file += fmt.Sprintf(`- {"name": "job%d", %s}`+"\n", i, nothing)
+		}
+		apply := func() { admin.Want("POST /api/v1/apply", file) }
+		say("On %s, a file of 1,000 jobs: applied in %s, again in %s, exported in %s", engine, timed(apply).Round(time.Millisecond), timed(apply).Round(time.Millisecond),
+			timed(func() { admin.Want("GET /api/v1/export", nil) }).Round(time.Millisecond))
+
+		admin.Await(kit.Call[runner.View](admin, "POST /jobs/chain/run", nil))
+		steps := kit.Call[[]runner.View](admin, "GET /runs?job=job0&limit=100", nil)
+		var gaps []time.Duration
+		for i, earlier := range steps[1:] {
+			gaps = append(gaps, steps[i].StartedAt.Sub(earlier.FinishedAt))
+		}
+		atMost("milliseconds from one step's end to the next one's start, at p95", percentile(gaps, 95).Seconds()*1000, 100)
+	}
 }
 
 func BenchmarkRecovery(b *testing.B) {

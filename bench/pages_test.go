@@ -81,7 +81,7 @@ func timeEverything(b *testing.B, r *kit.Redis, size scale, postgres bool) map[s
 	for path := range strings.FieldsSeq(`/ /runs /runs?state=failed /runs?kind=draw /runs?kind=purge&state=cancelled /runs?after=01000000060
 		/runs?q=none /runs?q=absent /runs?target=default /runs?target=gone /runs?job=job1 /runs?job=job1&state=failed /runs?person=token+bench /runs?person=nobody
 		/runs?dry_run=only /runs?dry_run=none /runs?from=2001-01-01&to=2001-01-31 /runs?from=2027-01-01 /runs?target=default&state=failed /runs/PURGE /runs/DRAW /runs/REBUILD
-		/purge /jobs /jobs/job1 /jobs/job1/edit /lotteries /lotteries/new /lotteries/open /lotteries/drawn /lotteries/drawn/reveal /lotteries/drawn/certificate
+		/purge /expire /trim /memory /freezes /jobs /jobs/job1 /jobs/job1/edit /lotteries /lotteries/new /lotteries/open /lotteries/drawn /lotteries/drawn/reveal /lotteries/drawn/certificate
 		/lotteries/drawn/winners.xlsx /PUBLIC /indexes /indexes/products /indexes/products/search?all=t0,t1 /inboxes /inboxes/events /hooks /people /audit /status
 		/metrics /readyz /api/v1/runs /api/v1/runs/DRAW /api/v1/jobs?limit=25 /api/v1/jobs/job1 /api/v1/lotteries /api/v1/lotteries/open /api/v1/lotteries/drawn
 		/api/v1/indexes /api/v1/indexes/products/search?any=t0&none=t1 /api/v1/inboxes/events`) {

@@ -185,7 +185,7 @@ func TestTheDemoSignsYouInAndLeavesYourRedisAlone(t *testing.T) {
 	parts := link.FindStringSubmatch(p.Out.String())
 	browser := kit.NewClient(t, parts[1], "")
 	browser.Want("GET "+parts[2], nil)
-	kit.Contains(t, browser.Want("GET /", nil), "Spring giveaway", "Clear stale sessions", "Rebuild products")
+	kit.Contains(t, browser.Want("GET /", nil), "Spring giveaway", "Clear stale sessions", "Nightly")
 	kit.Contains(t, kit.NewClient(t, parts[1], "").Send("GET "+parts[2], nil), "has been used")
 	p.Signal(syscall.SIGINT)
 	kit.Equal(t, "p.Status()", p.Status(), 0)

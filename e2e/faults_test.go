@@ -42,6 +42,7 @@ type world struct {
 	spare        *kit.Redis // the replica of the cluster's first master
 	targets      map[string]redis.UniversalClient
 
+	shop         *kit.Application
 	installation *kit.Installation
 	workers      [3]*kit.Process
 	admin        *kit.Client
@@ -66,11 +67,11 @@ func newWorld(t *testing.T) *world {
 	w := &world{
 		t: t, random: rand.New(rand.NewPCG(*faultSeed, 0)), disturbed: map[string][][2]time.Time{},
 		postgres: kit.StartPostgres(t), queue: kit.StartRedis(t), plain: kit.StartRedis(t, "--appendonly", "yes", "--appendfsync", "always"),
-		sentinel: kit.StartSentinel(t), cluster: kit.StartCluster(t),
+		sentinel: kit.StartSentinel(t), cluster: kit.StartCluster(t), shop: kit.StartApplication(t, nil),
 	}
 	w.proxy, w.spare = kit.StartProxy(t, w.plain.Addr), w.cluster.StartReplica(0)
 	w.targets = map[string]redis.UniversalClient{"plain": w.plain.Client, "sentinel": w.sentinel.Client, "cluster": w.cluster.Client}
-	w.installation = kit.Install(t, programs, "--db", w.postgres.URL, "--queue", w.queue.URL, "--lease", lease.String(),
+	w.installation = kit.Install(t, programs, "--db", w.postgres.URL, "--queue", w.queue.URL, "--lease", lease.String(), "--endpoint", "shop="+w.shop.URL,
 		"--target", "plain="+w.proxy.URL, "--target", "sentinel="+w.sentinel.URL, "--target", "cluster="+w.cluster.URL)
 	for i := range w.workers {
 		w.workers[i] = w.installation.Worker()
@@ -81,6 +82,14 @@ func newWorld(t *testing.T) *world {
 	w.insist("POST /jobs", `{"name": "forget", "kind": "purge", "params": {"target": "plain", "patterns": ["user:${id}:*"]}, "events": true}`)
 	w.insist("POST /inboxes", `{"name": "events", "target": "plain", "lists": ["queue:urgent", "queue:normal"], "batch": 5}`)
 	w.insist("POST /indexes", `{"name": "products", "target": "cluster", "hashes": "product:*", "field": "tags"}`)
+	w.insist("POST /apply", `jobs:
+- {name: night, kind: workflow, params: {steps: [{job: clear}, {job: age}, {job: shorten}, {job: survey}, {job: warm}, {job: digest}]}}
+- {name: clear, kind: purge, params: {target: plain, patterns: ["page:${round}:*"], rate: 500}}
+- {name: age, kind: expire, params: {target: plain, patterns: ["cart:*"], ttl: 1d}}
+- {name: shorten, kind: trim, params: {target: plain, patterns: [feed], keep: 1, newest: right}}
+- {name: survey, kind: analyze, params: {target: sentinel}}
+- {name: warm, kind: call, params: {path: "/warm/${round}"}}
+- {name: digest, kind: enqueue, params: {target: plain, type: digest, payload: "${round}"}}`)
 	return w
 }
 
@@ -122,6 +131,11 @@ func (w *world) work() {
 	}
 	kit.Pipelined(t, w.cluster.Client, products, func(pipe redis.Pipeliner, i int) { pipe.HSet(ctx, fmt.Sprint("product:", i), "tags", tagOf(i, round)) })
 	w.rebuilds = append(w.rebuilds, w.start("POST /indexes/products/rebuild", nil))
+
+	kit.Fill(t, w.plain, fmt.Sprint("page:", round), 100)
+	kit.Fill(t, w.plain, fmt.Sprint("cart:", round), 100)
+	w.plain.Run("RPUSH", "feed", "old", round)
+	w.insist("POST /jobs/night/run", fmt.Sprintf(`{"args": {"round": %d}}`, round))
 
 	kit.Pipelined(t, w.plain, entrants, func(pipe redis.Pipeliner, i int) { pipe.SAdd(ctx, fmt.Sprint("lottery:", round), i) })
 	drawAt := time.Now().Add(2 * lease)
@@ -241,6 +255,7 @@ func TestFaults(t *testing.T) {
 	})
 	exact := w.checkPurges()
 	w.checkDraws()
+	w.checkWorkflows()
 	w.checkTheRest()
 	t.Logf("%d faults; %d runs in %d attempts; %d purges, %d of them promised and found exact; %d draws; %d rebuilds; %d events; %d ticks; %d replies dropped",
 		*faultCount, w.count("runs"), w.count("run_log WHERE text LIKE 'Attempt %'"), len(w.purges), exact, w.rounds, len(w.rebuilds), 3*joins*w.rounds, w.count("ticks"), w.proxy.Lost())
@@ -290,6 +305,24 @@ func (w *world) checkDraws() {
 		kit.Equal(w.t, "left in the set", len(everyone), entrants-fromSet)
 		kit.Equal(w.t, "draws of "+l.Name, w.count("runs WHERE kind = 'draw' AND subject = '"+l.ID+"'"), 1)
 	}
+}
+
+// checkWorkflows goes by the number of workflows, since a call to start one is repeated if its answer is lost.
+func (w *world) checkWorkflows() {
+	t, nights := w.t, w.count("runs WHERE kind = 'workflow'")
+	kit.Equal(t, "every round had one", nights >= w.rounds, true)
+	kit.Equal(t, "steps", w.count("runs WHERE parent_id <> ''"), 6*nights)
+	kit.Equal(t, "steps that began before the last had ended", w.count(
+		"runs AS a JOIN runs AS b ON a.parent_id = b.parent_id AND a.id < b.id WHERE a.parent_id <> '' AND b.started_at < a.finished_at"), 0)
+	keys := map[string]bool{}
+	for _, request := range w.shop.Requests() {
+		keys[request.Header.Get("Idempotency-Key")] = true
+	}
+	kit.Equal(t, "different calls", len(keys), nights)
+	kit.Equal(t, "tasks", w.plain.Run("LLEN", "asynq:{default}:pending"), fmt.Sprint(nights))
+	kit.Equal(t, "pages left", kit.Keys(t, w.plain, "page:*"), nil)
+	kit.Contains(t, w.plain.Run("INFO", "keyspace"), fmt.Sprintf("expires=%d,", 100*w.rounds))
+	kit.Equal(t, "the feed", w.plain.Run("LRANGE", "feed", 0, -1), fmt.Sprint([]int{w.rounds - 1}))
 }
 
 func (w *world) checkTheRest() {

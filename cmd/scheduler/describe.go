@@ -18,7 +18,7 @@ const shown = 10
 
 // describe prints a run's summary for a person. Standard output has only its Output or, without one, its status.
 func describe(ctx context.Context, a *app.App, run store.Run, stdout, stderr io.Writer) error {
-	if run.Result == "" {
+	if run.Result == "" || run.Status == "" {
 		return nil
 	}
 	s, err := a.Runs.Summarize(ctx, command.Operator(), run)

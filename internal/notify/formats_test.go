@@ -165,7 +165,7 @@ func TestMail(t *testing.T) {
 	letter := <-box.letters
 	subject := kit.Must(new(mime.WordDecoder).DecodeHeader(letter.Header.Get("Subject")))(t)
 	kit.Equal(t, "the headers", []string{subject, letter.Header.Get("To"), letter.Header.Get("Bcc")},
-		[]string{"Steward: 夜间 failed Bcc: c@example.com", "<a@example.com>, <b@example.com>", ""})
+		[]string{`Steward: 夜间 failed\r\nBcc: c@example.com`, "<a@example.com>, <b@example.com>", ""})
 	kit.Contains(t, string(kit.Must(io.ReadAll(letter.Body))(t)), "/runs/7")
 	kit.Contains(t, s.Hooks.Deliver(t.Context(), "old"), "no such user")
 }

@@ -22,9 +22,9 @@ type Permission struct {
 
 // probeArguments make a call of each command well-formed. K stands for a key; a command that is not listed takes just that.
 var probeArguments = map[string]string{
-	"SCAN": "0", "INFO": "", "DBSIZE": "", "EVAL": "return 0", "RESTORE": "K 0 x",
+	"SCAN": "0", "INFO": "", "DBSIZE": "", "EVAL": "return 0", "EVALSHA": "x 0", "RESTORE": "K 0 x",
 	"SSCAN": "K 0", "SADD": "K x", "SREM": "K x", "SISMEMBER": "K x", "SMISMEMBER": "K x",
-	"HSCAN": "K 0", "HGET": "K x", "HSET": "K x x", "HDEL": "K x", "HEXISTS": "K x",
+	"HSCAN": "K 0", "HGET": "K x", "HMGET": "K x", "HSET": "K x x", "HDEL": "K x", "HEXISTS": "K x",
 	"ZSCAN": "K 0", "ZREM": "K x", "ZSCORE": "K x",
 	"GETRANGE": "K 0 0", "PEXPIREAT": "K 0", "LTRIM": "K 0 0", "ZCOUNT": "K 0 0", "ZREMRANGEBYRANK": "K 0 0",
 	"XRANGE": "K - +", "XTRIM": "K MAXLEN 0", "XPENDING": "K x",

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 )
 
 // A TrimRule says which entries of a stream, a sorted set or a list are its old end.
@@ -88,6 +90,15 @@ func (c *Client) CountExcess(ctx context.Context, rule TrimRule, key string, mos
 		from = "(" + reply[1].(string)
 	}
 	return most, nil
+}
+
+// Ends returns the leftmost and the rightmost entry of a list, or nil for any other key.
+func (c *Client) Ends(ctx context.Context, key string) ([]string, error) {
+	cmds, err := each(ctx, c, []int64{0, -1}, func(p redis.Pipeliner, i int64) *redis.StringCmd { return p.LIndex(ctx, key, i) }, "WRONGTYPE")
+	if err != nil || cmds[0].Err() != nil {
+		return nil, err
+	}
+	return values(cmds, (*redis.StringCmd).Val), nil
 }
 
 // Trimmed is what one call took from a key.

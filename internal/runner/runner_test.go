@@ -114,6 +114,7 @@ func abandon(t *testing.T, s *kit.Steward, id string, request store.State) {
 	kit.OK(t, s.Store.Tx(t.Context(), func(tx store.Tx) error {
 		run := kit.Must(s.Store.LockRun(tx, id))(t)
 		run.State, run.Request, run.LeaseUntil = store.Running, request, store.At(time.Now().Add(-time.Hour))
+		run.Worker = "dead"
 		if err := s.Store.SaveRun(tx, run); err != nil {
 			return err
 		}

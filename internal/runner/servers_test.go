@@ -6,17 +6,20 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/hibiken/asynq"
 	"github.com/redis/go-redis/v9"
 
 	"steward/internal/app"
 	"steward/internal/inbox"
 	"steward/internal/jobs/analyze"
+	"steward/internal/jobs/enqueue"
 	"steward/internal/jobs/expire"
 	"steward/internal/jobs/lottery"
 	"steward/internal/jobs/purge"
 	"steward/internal/jobs/tagindex"
 	"steward/internal/jobs/trim"
 	"steward/internal/keyname"
+	"steward/internal/queue"
 	"steward/internal/redisops"
 	"steward/internal/runner"
 	"steward/internal/store"
@@ -106,6 +109,11 @@ func TestEveryCommandThatIsSentIsDeclared(t *testing.T) {
 	}
 	r.Run(rules...)
 	useEverything(t, s, r.Client)
+	task := s.Do(enqueue.Name, enqueue.Params{Type: "digest"})
+	kit.OK(t, asynq.NewInspectorFromRedisClient(r.Client).ArchiveTask("default", task.ID))
+	tasks := queue.TasksOn(kit.Must(s.Runs.Targets[0].Client(t.Context()))(t), "default")
+	kit.Equal(t, "the task's state", kit.Must(tasks.Get(task.ID))(t).State, queue.Archived)
+	kit.OK(t, tasks.Revive(task.ID))
 	r.StartReplica()
 	s.Do(analyze.Name, analyze.Params{})
 	s.Do(purge.Name, purge.Params{Patterns: []keyname.Name{"log:*"}, Idle: "1d", LargerThan: "1", ScanReplicas: true})

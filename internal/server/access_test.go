@@ -21,7 +21,7 @@ import (
 var allowed = []struct{ routes, who string }{
 	{`^GET /(signin|setup/.|enter/.|p/.|healthz|readyz|metrics|static/.*)$|^POST /(signin|setup/.|language)$`, "nobody viewer marketing admin"},
 	{`^GET (/api/v1)?/(runs|runs/.|lotteries)$|^GET /$| /(account|signout)$`, "viewer marketing admin"},
-	{`^GET (/api/v1)?/jobs$`, "viewer admin"},
+	{`^GET (/api/v1)?/(jobs|freezes)$`, "viewer admin"},
 	{`/erase$`, "admin"},
 	{` (/api/v1)?/lotteries| (/api/v1)?/runs/./(pause|resume|cancel)$|^POST /api/v1/runs$`, "marketing admin"},
 	{``, "admin"},
@@ -89,7 +89,7 @@ func TestWhatEachRoleSees(t *testing.T) {
 	}
 	for _, path := range paths {
 		page := admin.Want("GET "+path, nil)
-		if strings.Contains(page.Body, "<script>Spring") && !strings.Contains(path, "/api/") || strings.Contains(page.Body, undrawn.Seed) || strings.Contains(page.Body, "hook-password") {
+		if strings.Contains(page.Body, "<script>Spring") && strings.Contains(page.Header.Get("Content-Type"), "html") || strings.Contains(page.Body, undrawn.Seed) || strings.Contains(page.Body, "hook-password") {
 			t.Errorf("%s holds markup from a user, the seed or a hook's address", path)
 		}
 		if seen := viewer.Send("GET "+path, nil); strings.Contains(strings.ReplaceAll(seen.Body, "secret random seed", ""), "secret") || seen.Status >= http.StatusInternalServerError {

@@ -116,6 +116,25 @@ func TestAFormOutlivesAnOutageAndTheWrongSignIn(t *testing.T) {
 	b.see("Name and prizes")
 }
 
+func TestPutMakesAThingAndTakesBackWhatGetReturns(t *testing.T) {
+	t.Parallel()
+	admin := startSite(t).client(access.Admin)
+	for _, c := range [][2]string{
+		{"indexes/one", `{"name": "one", "hashes": "p:*", "field": "tags", "cron": "0 3 * * *"}`},
+		{"inboxes/one", `{"name": "one", "lists": ["queue"], "longest_wait": "2d"}`},
+		{"jobs/one", `{"name": "one", "kind": "purge", "params": {"patterns": ["a:*"]}, "cron": "@daily", "timeout": "30m", "retries": 0, "expect_every": "25h"}`},
+		{"jobs/two", `{"name": "two", "kind": "workflow", "params": {"steps": [{"job": "one"}, {"job": "Rebuild one"}]}}`},
+	} {
+		path := " /api/v1/" + c[0]
+		kit.Equal(t, "a PUT under another name", admin.Send("PUT"+path+"-else", c[1]).Status, http.StatusNotFound)
+		kit.Equal(t, "the first PUT to"+path, admin.Want("PUT"+path, c[1]).Status, http.StatusCreated)
+		got := admin.Want("GET"+path, nil).Body
+		kit.Equal(t, "the second", admin.Want("PUT"+path, got).Status, http.StatusOK)
+		kit.Equal(t, "what is there", admin.Want("GET"+path, nil).Body, got)
+	}
+	admin.Want("PUT /api/v1/jobs/Rebuild%20one", admin.Want("GET /api/v1/jobs/Rebuild%20one", nil).Body)
+}
+
 func TestIfMatchGuardsEveryChange(t *testing.T) {
 	t.Parallel()
 	admin := startSite(t).client(access.Admin)

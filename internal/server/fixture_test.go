@@ -17,6 +17,7 @@ import (
 	"steward/internal/jobs/purge"
 	"steward/internal/jobs/tagindex"
 	"steward/internal/jobs/trim"
+	"steward/internal/jobs/workflow"
 	"steward/internal/keyname"
 	"steward/internal/runner"
 	"steward/internal/schedule"
@@ -37,8 +38,9 @@ func startShop(t *testing.T, title string) *shop {
 	target := kit.StartRedis(t)
 	settings := kit.Settings(t, "shop="+target.URL)
 	settings.Hook = []string{"ops=" + hook.URL + "/hook-password"}
+	settings.Endpoint = []string{"shop=" + hook.URL}
 	s := &shop{site: serve(t, kit.Open(t, settings), target, server.Options{}), pages: map[string]string{}}
-	for path := range strings.FieldsSeq("runs purge expire trim lotteries lotteries/new indexes indexes/new jobs jobs/new inboxes inboxes/new hooks people audit status account signin") {
+	for path := range strings.FieldsSeq("runs purge expire trim lotteries lotteries/new indexes indexes/new jobs jobs/new jobs/file freezes inboxes inboxes/new hooks people audit status account signin") {
 		s.pages[strings.ReplaceAll(path, "/", "-")] = "/" + path
 	}
 	s.pages["home"], s.pages["jobs-new-draw"] = "/", "/jobs/new?kind=draw"
@@ -47,7 +49,28 @@ func startShop(t *testing.T, title string) *shop {
 	s.addLotteries(title)
 	s.addIndex(title)
 	s.addInbox(title)
+	s.addWorkflow(title)
 	return s
+}
+
+func (s *shop) addWorkflow(title string) {
+	t, ctx := s.t, s.t.Context()
+	s.Apply(fmt.Sprintf(`jobs:
+	- {name: %[1]s 1, kind: call, timeout: 2d, retries: 3, hooks: [ops], params: {path: /secret, body: secret}}
+	- {name: %[1]s 2, kind: enqueue, params: {type: secret, queue: secret}}
+	- {name: %[1]s 3, kind: trim, disabled: true, params: {patterns: ["secret:none"], keep: 5}}
+	- name: %[1]s 4
+	  kind: workflow
+	  cron: 0 3 * * *
+	  expect_every: 2d
+	  params: {steps: [{job: %[1]s 1}, {job: %[1]s 3}, {job: %[1]s 1}, {job: %[1]s 2, always: true}]}`, title))
+	run := s.Await(s.RunJob(title+" 4", nil).ID, store.Failed)
+	steps := kit.Result[workflow.Result](t, run).Steps
+	s.pages["run-workflow"], s.pages["run-call"], s.pages["run-enqueue"] = "/runs/"+run.ID, "/runs/"+steps[0].Run, "/runs/"+steps[3].Run
+	s.pages["job-workflow"], s.pages["job-workflow-edit"] = "/jobs/"+run.JobID, "/jobs/"+run.JobID+"/edit"
+	call := kit.Must(s.Schedule.Get(ctx, title+" 1"))(t)
+	s.pages["job-call"], s.pages["job-call-edit"], s.pages["jobs-new-enqueue"] = "/jobs/"+call.ID, "/jobs/"+call.ID+"/edit", "/jobs/new?kind=enqueue"
+	kit.Must(s.Runs.Freeze(ctx, kit.Admin, runner.FreezeSpec{From: time.Now().AddDate(0, 1, 0), Until: time.Now().AddDate(0, 1, 2), Reason: title}))(t)
 }
 
 func (s *shop) addPurges(title string) {

@@ -194,6 +194,34 @@ func jobAndIndexForms() []formCase {
 	}
 }
 
+func workflowForms() []formCase {
+	held := func(s *shop) {
+		f := kit.Must(s.Runs.Freeze(s.t.Context(), kit.Admin, runner.FreezeSpec{Until: time.Now().Add(time.Hour), Reason: "Sale"}))(s.t)
+		s.pages["held"] = "/runs/" + s.Submit(purge.Name, purge.Params{Patterns: []keyname.Name{"none:" + keyname.Name(f.ID)}}).ID
+	}
+	missed := func(s *shop) {
+		health := kit.Must(s.Schedule.Health(s.t.Context(), kit.Must(s.Schedule.Get(s.t.Context(), "Spring 4"))(s.t)))(s.t)
+		health.Trouble, health.TroubleAt = "job.catching_up", store.Now()
+		kit.OK(s.t, s.Store.Tx(s.t.Context(), func(tx store.Tx) error { return s.Store.SaveTrouble(tx, health) }))
+	}
+	file := on("jobs-file", "", "#file", "jobs: [{name: From a file, kind: call, params: {path: /filed}}]")
+	compared := func(s *shop, b *browser) {
+		file(s, b)
+		b.follow("Show the difference")
+	}
+	return []formCase{
+		{route: "/jobs/:ref/edit", reach: on("job-workflow-edit", "Add a step", ".step:nth-of-type(6) input", "Spring 2"), button: "Save the job", shows: "5 steps", stale: changed},
+		{route: "/jobs/:ref/edit", reach: on("job-call-edit", "", "#param_method", "PUT", "#timeout", "90m"), button: "Save the job", shows: "PUT /secret", stale: changed},
+		{route: "/jobs/:ref/dismiss", reach: after(missed, on("home", "")), button: "Dismiss", shows: "Needs attention", entries: none},
+		{route: "/jobs/file", reach: file, button: "Show the difference", shows: "/filed", entries: none},
+		{route: "/jobs/file/change", reach: compared, button: "Change it", shows: "Edit the file", entries: none},
+		{route: "/jobs/apply", reach: compared, button: "Apply the file", shows: "Made 1 change", stale: "Nothing differs"},
+		{route: "/freezes", reach: on("freezes", "", "#reason", "Launch", "#from", "2047-01-02T03:00", "#until", "2047-01-03T03:00"), button: "Save the freeze", shows: "Launch"},
+		{route: "/runs/:ref/let-through", reach: after(held, on("held", "", "#reason", "Full")), button: "Let it through", shows: "Succeeded", stale: "No freeze holds"},
+		{route: "/freezes/:ref/lift", reach: on("freezes", "Lift…"), button: "Lift", shows: "is lifted", stale: missing},
+	}
+}
+
 func adminForms() []formCase {
 	stray := func(s *shop) {
 		job := kit.Must(s.Schedule.Check(s.t.Context(), kit.Admin, schedule.Spec{Name: "stray", Kind: purge.Name, Params: kit.Doc(purge.Params{Patterns: []keyname.Name{"a:*"}})}))(s.t)

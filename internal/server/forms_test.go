@@ -22,7 +22,7 @@ import (
 )
 
 func allForms() []formCase {
-	return slices.Concat(runForms(), memoryForms(), lotteryForms(), jobAndIndexForms(), adminForms())
+	return slices.Concat(runForms(), memoryForms(), lotteryForms(), jobAndIndexForms(), workflowForms(), adminForms())
 }
 
 func TestTheTableHasEveryForm(t *testing.T) {
@@ -116,7 +116,7 @@ func TestEveryFormFromAStaleTab(t *testing.T) {
 			const sent = new FormData(button.form, button);
 			const address = (button.getAttribute("formaction") ?? button.form.getAttribute("action")).replace(/once=\w+/, "once=other");
 			if (sent.has("once")) sent.set("once", "other");
-			await fetch(address, {method: "POST", body: sent.has("file") ? sent : new URLSearchParams(sent), redirect: "manual"})`)
+			await fetch(address, {method: "POST", body: button.form.enctype.startsWith("multipart") ? sent : new URLSearchParams(sent), redirect: "manual"})`)
 		b.follow(c.button)
 		if strings.Contains(b.text(), "Something went wrong") || b.eval(`document.querySelector("main a, main button") ? "yes" : ""`) == "" {
 			b.t.Fatalf("%s leads nowhere: %s", c.route, b.text())

@@ -6,6 +6,7 @@ import (
 	"steward/internal/glob"
 	"steward/internal/jobs/analyze"
 	"steward/internal/keyname"
+	"steward/internal/message"
 	"steward/internal/runner"
 	"steward/internal/store"
 	"steward/internal/sweep"
@@ -40,14 +41,14 @@ func (t tile) Tone() string {
 	switch {
 	case 10*t.NoTTL >= 9*t.Keys:
 		return "lasting"
-	case 10*t.NoTTL <= t.Keys:
+	case 100*t.NoTTL <= t.Keys:
 		return "expiring"
 	}
 	return "mixed"
 }
 
 // Labelled reports whether a tile has room for words.
-func (t tile) Labelled() bool { return t.Width >= 50 && t.Height >= 24 }
+func (t tile) Labelled() bool { return t.Width >= 85 && t.Height >= 24 }
 
 // Within returns the address of the same analysis, for the families with a prefix.
 func (p memoryPage) Within(prefix string) string {
@@ -57,9 +58,9 @@ func (p memoryPage) Within(prefix string) string {
 // Compared is when the analysis was made that changes count from.
 func (p memoryPage) Compared() store.Time { return store.At(p.Result.ComparedWith) }
 
-// Actionable reports whether a family's pattern says anything of its keys.
-func (memoryPage) Actionable(g analyze.Group) bool {
-	return !glob.Compile(string(g.Pattern)).Unbounded()
+// WhyNotOffered says why a family has no links, or nothing if it has.
+func (p memoryPage) WhyNotOffered(g analyze.Group) message.Message {
+	return analyze.WhyNotOffered(p.Analysis, g)
 }
 
 // FamilyForm returns the address of a kind's form, with a family filled in.

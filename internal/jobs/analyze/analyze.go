@@ -123,18 +123,14 @@ func Size(bytes int64, estimated bool) string {
 
 // finish compares the result with the last of the same keys, and tells people of the families that have passed their size.
 func (k Kind) finish(ctx context.Context, a *attempt, p Params, result Result) error {
-	earlier, err := k.Store.LastWithGoal(ctx, a.Run)
-	if err != nil && !problem.Is(err, problem.NotFound) {
+	earlier, err := k.earlier(ctx, a.Run)
+	if err != nil {
 		return err
 	}
-	if earlier.ID != "" {
-		var before Result
-		if err := earlier.Result.Decode(&before); err != nil {
-			return err
-		}
-		result.compare(before, earlier.FinishedAt.Time)
+	if earlier.Result != nil {
+		result.compare(*earlier.Result, earlier.FinishedAt.Time)
 	}
-	alert, err := k.passed(ctx, a.Run, p, result)
+	alert, err := passed(Analysis{Run: a.Run, Params: p, Result: &result}, earlier)
 	if err != nil {
 		return err
 	}
@@ -147,45 +143,56 @@ func (k Kind) finish(ctx context.Context, a *attempt, p Params, result Result) e
 	}})
 }
 
-// passed names the families that are above the size to notify at, unless the job's last run had them there too.
-func (k Kind) passed(ctx context.Context, run store.Run, p Params, result Result) (message.Message, error) {
-	limit, err := keyspace.Size("notify_above", p.NotifyAbove)
-	if err != nil || limit == 0 {
+// earlier returns the last analysis of the same keys, if there is one. For a saved job it is the job's own last, whatever was done by hand since.
+func (k Kind) earlier(ctx context.Context, run store.Run) (Analysis, error) {
+	if run.JobID != "" {
+		own, err := k.Store.Runs(ctx, store.RunFilter{JobID: run.JobID, State: store.Succeeded}, store.Page{Limit: 1})
+		if err != nil {
+			return Analysis{}, err
+		}
+		if len(own) > 0 && own[0].Goal == run.Goal && own[0].Binding == run.Binding {
+			return k.Load(ctx, own[0].ID)
+		}
+	}
+	last, err := k.Store.LastWithGoal(ctx, run)
+	if problem.Is(err, problem.NotFound) {
+		return Analysis{}, nil
+	}
+	if err != nil {
+		return Analysis{}, err
+	}
+	return k.Load(ctx, last.ID)
+}
+
+// above returns an analysis's families that are larger than its size to notify at.
+func above(a Analysis) ([]Group, error) {
+	limit, err := keyspace.Size("notify_above", a.Params.NotifyAbove)
+	if limit == 0 {
+		return nil, err
+	}
+	return slices.DeleteFunc(slices.Clone(a.Result.Groups), func(g Group) bool { return g.Bytes <= limit }), nil
+}
+
+// passed names the families that are above that size, unless the same job's last run has told of them.
+func passed(now, earlier Analysis) (message.Message, error) {
+	large, err := above(now)
+	if err != nil {
 		return "", err
 	}
-	known, err := k.knownAbove(ctx, run)
+	var known []Group
+	if now.JobID != "" && now.JobID == earlier.JobID {
+		known, err = above(earlier)
+	}
 	var families []string
-	for _, g := range result.Groups {
-		if g.Bytes > limit && !slices.Contains(known, g.Pattern) {
+	for _, g := range large {
+		if !slices.ContainsFunc(known, func(was Group) bool { return was.Pattern == g.Pattern }) {
 			families = append(families, fmt.Sprintf("%s (%s)", g.Pattern, Size(g.Bytes, g.Estimated)))
 		}
 	}
 	if len(families) == 0 {
 		return "", err
 	}
-	return message.New("analyze.notice", run.Target, p.NotifyAbove, message.Some(families, 5)), err
-}
-
-// knownAbove returns the families that were above their size in the last run of the same job. An analysis by hand has told nobody.
-func (k Kind) knownAbove(ctx context.Context, run store.Run) (known []keyname.Name, _ error) {
-	if run.JobID == "" {
-		return nil, nil
-	}
-	runs, err := k.Store.Runs(ctx, store.RunFilter{JobID: run.JobID, State: store.Succeeded}, store.Page{Limit: 1})
-	if len(runs) == 0 || runs[0].Kind != Name || runs[0].Binding != run.Binding {
-		return nil, err
-	}
-	last, err := k.Load(ctx, runs[0].ID)
-	if err != nil {
-		return nil, err
-	}
-	limit, err := keyspace.Size("notify_above", last.Params.NotifyAbove)
-	for _, g := range last.Result.Groups {
-		if limit > 0 && g.Bytes > limit {
-			known = append(known, g.Pattern)
-		}
-	}
-	return known, err
+	return message.New("analyze.notice", now.Target, now.Params.NotifyAbove, message.Some(families, 5)), err
 }
 
 // Analysis is a run, with its result so far if it has one.

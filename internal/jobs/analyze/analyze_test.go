@@ -16,8 +16,9 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"steward/internal/jobs/analyze"
+	"steward/internal/jobs/purge"
 	"steward/internal/keyname"
-	"steward/internal/keyspace"
+	"steward/internal/message"
 	"steward/internal/redisops"
 	"steward/internal/schedule"
 	"steward/internal/store"
@@ -88,7 +89,7 @@ func TestEstimatesAreWithinFivePercent(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s, r := start(t)
 			random := rand.New(rand.NewPCG(1, 2))
-			r.Populate("small", 20_000)
+			r.Populate("small", 170_000)
 			kit.Pipelined(t, r, 40_000, func(pipe redis.Pipeliner, i int) {
 				pipe.Set(t.Context(), fmt.Sprint("page:", i), strings.Repeat("x", size(i, random)), 0)
 			})
@@ -104,14 +105,31 @@ func TestEstimatesAreWithinFivePercent(t *testing.T) {
 	}
 }
 
-func TestAFamilysChoiceLeavesOtherFamilies(t *testing.T) {
+func TestAFamilysChoiceTakesNoOtherKey(t *testing.T) {
 	s, r := start(t)
-	for i := range 5 {
-		r.Run("MSET", fmt.Sprint("user:", i), 1, fmt.Sprint("user:", i, ":cart"), 1)
+	for _, prefix := range []string{"user", "s3", "session", "db0", "db1", "dbadmin"} {
+		r.Populate(prefix, 50)
 	}
+	r.Run("MSET", "user:1:cart", 1, "user:2:red shoes ", 1)
+	kit.Pipelined(t, r, 35*35, func(pipe redis.Pipeliner, i int) { // these push the two off the list
+		word := func(n int) string { return string([]byte{byte('g' + n/6), byte('g' + n%6)}) }
+		pipe.Set(t.Context(), word(i/35)+":"+word(i%35), strings.Repeat("x", 200), 0)
+	})
 	got := analysis(t, s, analyze.Params{})
-	kit.Equal(t, "of the users", got.Choice(family(t, got, "user:*")), keyspace.Choice{Patterns: names{"user:*"}, Excludes: names{"user:*:cart"}})
-	kit.Equal(t, "of the carts", got.Choice(family(t, got, "user:*:cart")), keyspace.Choice{Patterns: names{"user:*:cart"}})
+	kit.Equal(t, "some are unlisted", got.Families > len(got.Groups), true)
+	for pattern, keys := range map[keyname.Name]int64{"user:*": 50, "s3:*": 50, "db*:*": 100} {
+		dry := s.Do(purge.Name, purge.Params{Choice: got.Choice(family(t, got, pattern)), DryRun: true})
+		kit.Equal(t, "keys chosen for "+pattern.String(), kit.Result[purge.Result](t, dry).Matched, keys)
+	}
+}
+
+func TestAFamilyIsNotOfferedIfItsPatternMatchesMoreThanWasAnalyzed(t *testing.T) {
+	s, r := start(t)
+	r.Populate("user", 300)
+	for filter, refusal := range map[keyname.Name]message.Message{"*": "", "user:*": "", "u*": "", "user:1*": "analyze.wider", "user:??": "analyze.wider", "user:?*": "analyze.wider"} {
+		a := kit.Must(s.Analyze.Load(t.Context(), s.Do(analyze.Name, analyze.Params{Patterns: names{filter}}).ID))(t)
+		kit.Equal(t, "under "+filter.String(), analyze.WhyNotOffered(a, family(t, *a.Result, "user:*")), refusal)
+	}
 }
 
 func TestAJobShowsGrowthAndNotifiesOnceWhenAFamilyPassesItsSize(t *testing.T) {

@@ -150,6 +150,9 @@ type nodeCensus struct {
 	owners   []*family // of the measures
 }
 
+// fewKeys can all be measured in under a second, so a Redis with no more is never sampled.
+const fewKeys = 200_000
+
 var noProtection = glob.NewSet()
 
 func (n *nodeCensus) take(ctx context.Context, page redisops.Page, examined int) error {
@@ -174,7 +177,7 @@ func (n *nodeCensus) count(names []string) {
 	n.measures, n.owners = n.measures[:0], n.owners[:0]
 	for _, name := range names {
 		f := n.Tree.familyOf(name, &n.shape)
-		if measure, thorough := f.count(n.params.Exact || n.Checkpoint.Again); measure {
+		if measure, thorough := f.count(n.params.Exact || n.Checkpoint.Again || n.server.keys <= fewKeys); measure {
 			n.measures = append(n.measures, redisops.Measure{Name: name, Thorough: thorough})
 			n.owners = append(n.owners, f)
 		}

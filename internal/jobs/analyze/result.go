@@ -7,9 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"steward/internal/glob"
 	"steward/internal/keyname"
-	"steward/internal/keyspace"
 	"steward/internal/message"
 	"steward/internal/redisops"
 )
@@ -20,9 +18,10 @@ type Result struct {
 	Bytes     int64 `json:"bytes" public:"true"`
 	Estimated bool  `json:"estimated" public:"true" doc:"Some sizes come from samples. Counts of keys never do."`
 	// Families counts them all, of which Groups has the largest.
-	Families int     `json:"families" public:"true"`
-	Groups   []Group `json:"groups" doc:"Up to 1,000 families of keys, most bytes first."`
-	Largest  []Key   `json:"largest" doc:"Up to 100 of the keys measured, most bytes first."`
+	Families  int        `json:"families" public:"true"`
+	Groups    []Group    `json:"groups" doc:"Up to 1,000 families of keys, most bytes first."`
+	Relatives []Relative `json:"relatives,omitempty" doc:"Up to 3,000 smaller families that the patterns of those match too."`
+	Largest   []Key      `json:"largest" doc:"Up to 100 of the keys measured, most bytes first."`
 
 	Used        int64              `json:"used_memory" public:"true" doc:"Of all masters; 0 without INFO."`
 	Limit       int64              `json:"max_memory" public:"true" doc:"0 for none."`
@@ -42,7 +41,8 @@ type Group struct {
 	Estimated bool             `json:"estimated" doc:"Its bytes and no_ttl come from a sample."`
 	Types     map[string]int64 `json:"types" doc:"About how many there are of each."`
 	Idle      *Idle            `json:"idle,omitempty" doc:"Absent if that cannot be told."`
-	Growth    *int64           `json:"growth,omitempty" doc:"Bytes gained since compared_with."`
+	Growth    *int64           `json:"growth,omitempty" doc:"Bytes gained since compared_with; 0 if that could be the samples' noise."`
+	Folded    bool             `json:"folded,omitempty" doc:"A wildcard stands for words, which were too many to be anything but ids."`
 	Example   keyname.Name     `json:"example" doc:"The first 200 bytes of one name."`
 }
 
@@ -73,6 +73,7 @@ func (g *Group) absorb(other Group) {
 	g.Bytes += other.Bytes
 	g.NoTTL += other.NoTTL
 	g.Estimated = g.Estimated || other.Estimated
+	g.Folded = g.Folded || other.Folded
 	for kind, count := range other.Types {
 		g.Types[kind] += count
 	}
@@ -115,17 +116,6 @@ func (g Group) Idleness() message.Message {
 	return "analyze.idle_none"
 }
 
-// Choice returns a family's pattern, with the other families that this would match as excludes: user:* must not take user:*:cart.
-func (r Result) Choice(g Group) keyspace.Choice {
-	choice, pattern := keyspace.Choice{Patterns: []keyname.Name{g.Pattern}}, glob.Compile(string(g.Pattern))
-	for _, other := range r.Groups {
-		if other.Pattern != g.Pattern && pattern.Match(string(other.Example)) && !glob.Compile(string(other.Pattern)).Match(string(g.Example)) {
-			choice.Excludes = append(choice.Excludes, other.Pattern)
-		}
-	}
-	return choice
-}
-
 // setGroups fills in the families and their totals.
 func (r *Result) setGroups(groups map[string]*Group) {
 	r.Groups, r.Families = make([]Group, 0, len(groups)), len(groups)
@@ -137,26 +127,36 @@ func (r *Result) setGroups(groups map[string]*Group) {
 		r.Estimated = r.Estimated || g.Estimated
 	}
 	slices.SortFunc(r.Groups, func(a, b Group) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Pattern, b.Pattern)) })
-	r.Groups = r.Groups[:min(len(r.Groups), mostGroups)]
+	if len(r.Groups) > mostGroups {
+		unlisted := r.Groups[mostGroups:]
+		r.Groups = r.Groups[:mostGroups]
+		r.findRelatives(unlisted)
+	}
 }
 
 // compare gives each family its growth since an earlier analysis. One that this may merely have left off its list gets none.
 func (r *Result) compare(earlier Result, at time.Time) {
 	r.ComparedWith = at
-	before := map[keyname.Name]int64{}
+	before := map[keyname.Name]Group{}
 	for _, g := range earlier.Groups {
-		before[g.Pattern] = g.Bytes
+		before[g.Pattern] = g
 	}
 	for i, g := range r.Groups {
-		if bytes, listed := before[g.Pattern]; listed || earlier.Families <= mostGroups {
-			r.Groups[i].Growth = new(g.Bytes - bytes)
+		was, listed := before[g.Pattern]
+		if !listed && earlier.Families > mostGroups {
+			continue
 		}
+		growth := g.Bytes - was.Bytes
+		if (g.Estimated || was.Estimated) && 20*max(growth, -growth) < g.Bytes {
+			growth = 0
+		}
+		r.Groups[i].Growth = &growth
 	}
 }
 
-// Grown returns how a family has grown, or 0 if that is unknown or could be its sample's noise.
+// Grown returns how a family has grown, or 0 if that is unknown.
 func (g Group) Grown() int64 {
-	if g.Growth == nil || g.Estimated && 50*max(*g.Growth, -*g.Growth) < g.Bytes {
+	if g.Growth == nil {
 		return 0
 	}
 	return *g.Growth

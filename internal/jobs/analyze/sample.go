@@ -2,6 +2,7 @@ package analyze
 
 import (
 	"math"
+	"strings"
 	"time"
 
 	"steward/internal/keyname"
@@ -13,6 +14,8 @@ import (
 type family struct {
 	Keys    int64        `json:"keys"`
 	Example keyname.Name `json:"example"`
+	// Shared is how many bytes of the example begin all its names.
+	Shared int `json:"shared"`
 	// Wanted is how many keys are to be measured one after another, and Picked how many have been chosen for that.
 	Wanted int64 `json:"wanted"`
 	Picked int64 `json:"picked"`
@@ -50,6 +53,13 @@ func (f *family) count(exact bool) (measure, thorough bool) {
 	}
 	f.Picked++
 	return true, f.Picked <= thoroughSample || f.Keys%thoroughCheck == 0
+}
+
+// share shortens the beginning that the family's names share to fit one more.
+func (f *family) share(name string) {
+	for !strings.HasPrefix(name, string(f.Example[:f.Shared])) {
+		f.Shared--
+	}
 }
 
 func (f *family) record(m redisops.Measure) {
@@ -118,6 +128,7 @@ func (f *family) doubt() float64 {
 
 // absorb adds another family's keys.
 func (f *family) absorb(other *family) {
+	f.share(string(other.Example[:other.Shared]))
 	f.Keys += other.Keys
 	f.Picked += other.Picked
 	f.Measured += other.Measured

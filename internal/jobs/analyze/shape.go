@@ -29,6 +29,7 @@ const (
 	multibyte
 	minor // a separator that also stands inside ids, as in a UUID or a date
 	major
+	address // of a whole word
 )
 
 var classes = func() (table [256]byte) {
@@ -80,11 +81,11 @@ func (s *shape) read(name string) {
 		for end < len(name) && isSeparator(name[end]) {
 			end++
 		}
-		if len(s.ends) == deepest || end-length > longestSeparator {
+		word := name[:length]
+		if len(s.ends) == deepest || end-length > longestSeparator || isBinary(word, found) {
 			s.add("", true, "")
 			return
 		}
-		word := name[:length]
 		kept, isID := fold(word, found, s.inID)
 		s.add(kept, isID, name[length:end])
 		name = name[end:]
@@ -99,7 +100,7 @@ func wordAt(name string, hasAddress bool) (length int, found byte) {
 			end++
 		}
 		if strings.IndexByte(name[:end], '@') > 0 {
-			return end, unprintable
+			return end, address
 		}
 	}
 	for length < len(name) && !isSeparator(name[length]) {
@@ -109,11 +110,16 @@ func wordAt(name string, hasAddress bool) (length int, found byte) {
 	return length, found
 }
 
+// isBinary reports whether a word is not text. What seem to be separators after it are then more of the same.
+func isBinary(word string, found byte) bool {
+	return found&unprintable != 0 || found&multibyte != 0 && !utf8.ValidString(word)
+}
+
 // fold returns the part of a word that all keys of its family share, and whether an id follows that.
 func fold(word string, found byte, inID bool) (kept string, isID bool) {
 	onlyHex := found&^(hexLetter|digit) == 0
 	switch {
-	case found&unprintable != 0 || len(word) > longestWord || found&multibyte != 0 && !utf8.ValidString(word):
+	case found == address || len(word) > longestWord:
 		return "", true
 	case onlyHex && (len(word) >= 8 || inID && len(word) == 4):
 		return "", true

@@ -1,11 +1,14 @@
 package analyze
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"text/tabwriter"
 
+	"steward/internal/keyname"
 	"steward/internal/message"
 	"steward/internal/store"
 	"steward/internal/summary"
@@ -27,6 +30,11 @@ func (Kind) Summarize(_ context.Context, o Analysis) (s summary.Summary, _ error
 	for _, remark := range r.Remarks() {
 		s.Notes = append(s.Notes, summary.Note{Text: remark})
 	}
+	grown := slices.DeleteFunc(slices.Clone(r.Groups), func(g Group) bool { return g.Grown() <= 0 })
+	slices.SortFunc(grown, func(a, b Group) int { return cmp.Compare(b.Grown(), a.Grown()) })
+	for _, g := range grown[:min(len(grown), 5)] {
+		s.List(message.New("analyze.grown_by", Size(g.Grown(), g.Estimated)), []keyname.Name{g.Pattern})
+	}
 	s.Output = r.write
 	return s, nil
 }
@@ -39,7 +47,11 @@ func (r Result) Server() message.Message {
 	case r.Limit == 0:
 		return message.New("analyze.no_limit", Size(r.Used, false))
 	}
-	return message.New("analyze.of_limit", Size(r.Used, false), Size(r.Limit, false), percent(r.Used, r.Limit), r.Policy)
+	usage := message.New("analyze.of_limit", Size(r.Used, false), Size(r.Limit, false), 100*r.Used/r.Limit, r.Policy)
+	if r.Used > r.Limit {
+		return message.Sentences(usage, "analyze.over_limit")
+	}
+	return usage
 }
 
 // Remarks say what a finished analysis knows of the server, and what it does not know.
@@ -60,9 +72,9 @@ func (r Result) Remarks() (remarks []message.Message) {
 func (g Group) Change() string {
 	switch grown := g.Grown(); {
 	case grown > 0:
-		return "+" + Size(grown, false)
+		return "+" + Size(grown, g.Estimated)
 	case grown < 0:
-		return "−" + Size(-grown, false)
+		return "−" + Size(-grown, g.Estimated)
 	}
 	return ""
 }

@@ -56,8 +56,10 @@ func (t *tree) familyOf(name string, s *shape) *family {
 	}
 	if at.Family == nil {
 		const longestExample = 200
-		at.Family = &family{Example: keyname.Name(strings.Clone(name[:min(len(name), longestExample)]))}
+		example := strings.Clone(name[:min(len(name), longestExample)])
+		at.Family = &family{Example: keyname.Name(example), Shared: len(example)}
 	}
+	at.Family.share(name)
 	return at.Family
 }
 
@@ -165,14 +167,15 @@ func (b *branch) each(yield func(*family) bool) bool {
 func (t *tree) groups() map[string]*Group {
 	_, total := t.Root.total()
 	groups := map[string]*Group{}
-	var visit func(b *branch, tokens string, most int)
-	visit = func(b *branch, tokens string, most int) {
+	var visit func(b *branch, tokens string, most int, folded bool)
+	visit = func(b *branch, tokens string, most int, folded bool) {
 		if f := b.Family; f != nil && f.Keys > 0 {
-			pattern := patternOf(tokens)
+			pattern, g := patternOf(f.withConstants(tokens)), f.group()
+			g.Folded = folded
 			if groups[pattern] == nil {
-				groups[pattern] = new(f.group())
+				groups[pattern] = &g
 			} else {
-				groups[pattern].absorb(f.group())
+				groups[pattern].absorb(g)
 			}
 		}
 		rare := map[string]bool{}
@@ -182,12 +185,30 @@ func (t *tree) groups() map[string]*Group {
 			}
 		}
 		for token, next := range b.Next {
-			if len(rare) > most/2 && rare[token] {
+			widened := len(rare) > most/2 && rare[token]
+			if widened {
 				token = widen(token)
 			}
-			visit(next, tokens+token, fewWords)
+			visit(next, tokens+token, fewWords, folded || widened || b.Folded && token == widen(token))
 		}
 	}
-	visit(&t.Root, "", 5*fewWords) // a first word is seldom an id
+	visit(&t.Root, "", 5*fewWords, false) // a first word is seldom an id
 	return groups
+}
+
+// withConstants puts back into a family's tokens the numbers that are part of a word in all its names, as in s3:17.
+func (f *family) withConstants(tokens string) string {
+	for f.Keys > 1 {
+		before, after, found := strings.Cut(tokens, wild)
+		rest, begins := strings.CutPrefix(string(f.Example[:f.Shared]), before)
+		if !found || !begins || before == "" || after == "" || isSeparator(before[len(before)-1]) {
+			break
+		}
+		number, _, ends := strings.Cut(rest, after[:1])
+		if !ends || strings.Trim(number, "0123456789") != "" {
+			break
+		}
+		tokens = before + number + after
+	}
+	return tokens
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"steward/internal/glob"
+	"steward/internal/keyname"
 	"steward/internal/redisops"
 
 	"pgregory.net/rapid"
@@ -28,7 +29,7 @@ func grown(names iter.Seq[string]) *tree {
 	return t
 }
 
-func numbered(n int, name func(i int) string) iter.Seq[string] {
+func series(n int, name func(i int) string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for i := 0; i < n && yield(name(i)); {
 			i++
@@ -57,7 +58,7 @@ func TestIdsAreFoldedWhateverTheSeparator(t *testing.T) {
 		"limit:10.0.0.1":                                     "limit:*",
 		"api:v2:{42}:feed":                                   "api:v2:{*}:feed",
 		"订单:20270104:详情":                                     "订单:*:详情",
-		"blob:\xff\x01":                                      "blob:*",
+		"blob:\xff\x01:a-":                                   "blob:*",
 		"list[3]":                                            `list\[*\]`,
 		"settings":                                           "settings",
 	} {
@@ -71,7 +72,7 @@ func TestWordsThatAreIdsAreFoldedOnceThereAreMany(t *testing.T) {
 	t.Parallel()
 	for _, n := range []int{600, 50_000} {
 		random := rand.New(rand.NewPCG(1, 2))
-		groups := grown(numbered(n, func(i int) string {
+		groups := grown(series(n, func(i int) string {
 			return []string{"profile:" + randomWord(random) + ":name", fmt.Sprint("profile:archive:", i)}[i%2]
 		})).groups()
 		if got := slices.Sorted(maps.Keys(groups)); !slices.Equal(got, []string{"profile:*:name", "profile:archive:*"}) {
@@ -93,7 +94,7 @@ func TestTheTreeIsBoundedWhateverTheNames(t *testing.T) {
 		},
 	} {
 		const n = 100_000
-		all := grown(numbered(n, name))
+		all := grown(series(n, name))
 		if keys, _ := all.Root.total(); keys != n || all.Size > 2*mostBranches {
 			t.Errorf("%s: %d keys in %d branches", what, keys, all.Size)
 		}
@@ -108,7 +109,7 @@ func TestEveryNameIsCountedOnceAndMatchesItsFamily(t *testing.T) {
 		var counted int64
 		for pattern, g := range grown(slices.Values(names)).groups() {
 			counted += g.Keys
-			family := glob.Compile(pattern)
+			family := glob.Compile(string(numbered(keyname.Name(pattern))))
 			if matching := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !family.Match(name) }); int64(len(matching)) < g.Keys {
 				t.Fatalf("%q has %d keys, and matches only %q", pattern, g.Keys, matching)
 			}

@@ -1,10 +1,13 @@
 package trim
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
+	"steward/internal/keyname"
 	"steward/internal/message"
 	"steward/internal/redisops"
 	"steward/internal/store"
@@ -26,6 +29,7 @@ func (k Kind) Preview(ctx context.Context, p Params) (sweep.Preview, error) {
 		return preview, err
 	}
 	var seen Result
+	var first string // of the keys that have entries to lose
 	looked, estimated, deadline := 0, !preview.Exact, time.Now().Add(time.Second)
 	for keys := range slices.Chunk(preview.Matches, 10*redisops.TrimKeys) {
 		found, err := look(ctx, client, rule, keys, &seen)
@@ -33,6 +37,7 @@ func (k Kind) Preview(ctx context.Context, p Params) (sweep.Preview, error) {
 			return preview, err
 		}
 		for _, key := range found {
+			first = cmp.Or(first, key.name)
 			seen.Removed += key.Count
 			estimated = estimated || key.Most > 0
 		}
@@ -53,5 +58,26 @@ func (k Kind) Preview(ctx context.Context, p Params) (sweep.Preview, error) {
 	case seen.Matched == 0:
 		preview.Hint = "trim.hint_types"
 	}
-	return preview, nil
+	if preview.Exact && int64(looked) == preview.Count && seen.Trimmed == 0 {
+		preview.Count, preview.Samples, preview.Summary = 0, nil, "trim.nothing"
+	}
+	if first == "" || p.Newest == "" {
+		return preview, nil
+	}
+	ends, err := showEnds(ctx, client, first, p.Newest)
+	preview.Hint = message.Sentences(preview.Hint, ends)
+	return preview, err
+}
+
+// showEnds quotes both ends of a list, since nothing else would show that the wrong one was called the newest.
+func showEnds(ctx context.Context, client *redisops.Client, key, newest string) (message.Message, error) {
+	ends, err := client.Ends(ctx, key)
+	if ends == nil {
+		return "", err
+	}
+	if newest == "left" {
+		slices.Reverse(ends)
+	}
+	goes, stays := fmt.Sprintf("%.80s", ends[0]), fmt.Sprintf("%.80s", ends[1])
+	return message.New("trim.ends", keyname.Name(key), keyname.Name(goes), keyname.Name(stays)), nil
 }

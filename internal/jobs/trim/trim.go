@@ -114,7 +114,7 @@ type Kind struct{ sweep.Engine }
 // Traits implements runner.Kind.
 func (Kind) Traits() runner.Traits {
 	return runner.Traits{Name: Name, Noun: "trim.kind", Right: access.Manage, Heavy: true, Writes: true, Uses: []redisops.Use{{For: "trim.use", Commands: []string{
-		"SCAN", "EVAL", "TYPE", "LLEN", "LTRIM", "ZCARD", "ZCOUNT", "ZREMRANGEBYRANK", "XLEN", "XRANGE", "XTRIM", "XPENDING", "XINFO STREAM", "XINFO GROUPS",
+		"SCAN", "EVAL", "TYPE", "LLEN", "LINDEX", "LTRIM", "ZCARD", "ZCOUNT", "ZREMRANGEBYRANK", "XLEN", "XRANGE", "XTRIM", "XPENDING", "XINFO STREAM", "XINFO GROUPS",
 	}}}}
 }
 

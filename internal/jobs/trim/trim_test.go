@@ -71,6 +71,13 @@ func TestKeepingTheNewest(t *testing.T) {
 	}
 }
 
+func TestAPreviewShowsWhichEndOfAListWouldGo(t *testing.T) {
+	s, r := start(t)
+	r.Run("LPUSH", "k:feed", "oldest", "newest")
+	kit.Contains(t, kit.Must(s.Trim.Preview(t.Context(), keeping(1)))(t).Hint, "“newest” would go and “oldest” would stay")
+	kit.Says(t, kit.Must(s.Trim.Preview(t.Context(), keeping(2)))(t).Summary, "trim.nothing")
+}
+
 func TestRemovingByAge(t *testing.T) {
 	s, r := start(t)
 	for unit, score := range map[string]func(time.Time) int64{"s": time.Time.Unix, "ms": time.Time.UnixMilli} {
