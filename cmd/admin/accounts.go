@@ -10,6 +10,7 @@ import (
 	"golang.org/x/term"
 
 	"steward/internal/access"
+	"steward/internal/account"
 	"steward/internal/app"
 	"steward/internal/command"
 )
@@ -45,10 +46,15 @@ func (c passwordCommand) Run(ctx context.Context, a *app.App) error {
 	return a.Accounts.SetPassword(ctx, command.Operator(), c.Name, password)
 }
 
-type addTokenCommand struct{ member }
+type addTokenCommand struct {
+	Name    string       `arg:""`
+	Role    access.Role  `placeholder:"ROLE" help:"One of admin, marketing and viewer."`
+	Scope   app.Verbatim `placeholder:"SCOPE" help:"In place of a role: search:INDEX, tag:INDEX, join:LOTTERY or run:JOB, with * for any. Repeatable."`
+	Expires string       `placeholder:"TIME" help:"Such as 90d (default: never)."`
+}
 
 func (c addTokenCommand) Run(ctx context.Context, a *app.App) error {
-	secret, err := a.Accounts.AddToken(ctx, command.Operator(), c.Name, c.Role)
+	secret, err := a.Accounts.AddToken(ctx, command.Operator(), c.Name, account.Grant{Role: c.Role, Scopes: c.Scope, Expires: c.Expires})
 	if err == nil {
 		fmt.Println(secret)
 	}

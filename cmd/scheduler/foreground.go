@@ -97,6 +97,8 @@ func verdict(run store.Run) error {
 	switch {
 	case run.State == store.Succeeded:
 		return nil
+	case run.Halt == store.ByApproval:
+		next = "\nOnce that is given, in the admin or through the API, a worker carries it out. To call it off: scheduler cancel " + run.ID
 	case run.Halt == store.ByFreeze:
 		next = fmt.Sprintf("\nA worker will then carry it out. To call it off: scheduler cancel %s\nTo run it now: scheduler freeze let-through %[1]s --reason TEXT", run.ID)
 	case run.Needs != nil && run.Halt == store.ByGuard:

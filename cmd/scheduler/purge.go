@@ -11,6 +11,7 @@ import (
 	"steward/internal/jobs/purge"
 	"steward/internal/jobs/trim"
 	"steward/internal/keyname"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/runner"
 )
@@ -113,6 +114,9 @@ type reportCommand struct {
 
 func (c reportCommand) Run(ctx context.Context, a *app.App) error {
 	if _, err := a.Runs.Get(ctx, command.Operator(), c.ID); err != nil {
+		return err
+	}
+	if err := a.Accounts.RecordDownload(ctx, command.Operator(), c.ID, message.Text("keys-"+c.ID)); err != nil {
 		return err
 	}
 	return a.Purge.WriteReport(ctx, c.ID, os.Stdout)

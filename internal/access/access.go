@@ -56,6 +56,13 @@ type Actor struct {
 	Name   string
 	Role   Role
 	Origin Origin
+	// Place is the network address that they act from, if they come by one.
+	Place string
+	// Makers could act as them, having made their account or token.
+	Makers People
+	// A token with Scopes has no role. TokenID is then set too.
+	Scopes  []Scope
+	TokenID string
 	// Saw, if set, makes the action depend on its object still having one of these revisions.
 	Saw []Revision
 }
@@ -67,6 +74,9 @@ func (a Actor) Can(right Right) bool { return slices.Contains(right, a.Role) }
 func (a Actor) Need(right Right) error {
 	if a.Can(right) {
 		return nil
+	}
+	if a.Role == "" {
+		return ErrOutOfScope
 	}
 	return problem.New(problem.Forbidden, "account.forbidden", a.Role)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"golang.org/x/crypto/bcrypt"
@@ -26,11 +27,17 @@ const (
 type Service struct {
 	db *store.Store
 
+	// Provider is nil without single sign-on.
+	Provider *Provider
+
 	tokens tokenCache
+	joins  sync.Map // the hour in which each token's joins of a lottery were last recorded
 }
 
 // NewService returns a service for the accounts in a database.
-func NewService(db *store.Store) *Service { return &Service{db: db} }
+func NewService(db *store.Store, provider *Provider) *Service {
+	return &Service{db: db, Provider: provider}
+}
 
 // canonical makes "Ana" and "ana" one user.
 func canonical(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
@@ -68,11 +75,12 @@ func (s *Service) AddUser(ctx context.Context, by access.Actor, name string, rol
 	if err != nil {
 		return u, err
 	}
+	u.Makers = by.AsMaker()
 	return u, s.add(ctx, by, u)
 }
 
 func (s *Service) add(ctx context.Context, by access.Actor, u store.User) error {
-	return s.db.Audited(ctx, by, "", message.New("account.audit_add_user", u.Name, u.Role), func(tx store.Tx) error {
+	return s.db.Audited(ctx, by, u.ID, message.New("account.audit_add_user", u.Name, u.Role), func(tx store.Tx) error {
 		if err := s.db.SaveUser(tx, u); err != nil || u.Role != access.Admin {
 			return err
 		}
@@ -83,7 +91,11 @@ func (s *Service) add(ctx context.Context, by access.Actor, u store.User) error 
 
 // change edits a user and ends their sessions. It refuses to take away the last admin.
 func (s *Service) change(ctx context.Context, by access.Actor, name string, audit message.Message, edit func(store.Tx, store.User) error) error {
-	return s.db.Audited(ctx, by, "", audit, func(tx store.Tx) error {
+	read, err := s.db.User(ctx, canonical(name))
+	if err != nil {
+		return err
+	}
+	return s.db.Audited(ctx, by, read.ID, audit, func(tx store.Tx) error {
 		if err := s.db.Lock(tx, "users"); err != nil {
 			return err
 		}
@@ -98,7 +110,7 @@ func (s *Service) change(ctx context.Context, by access.Actor, name string, audi
 		if err != nil {
 			return err
 		}
-		if !has && u.Role == access.Admin {
+		if !has && u.Role == access.Admin && u.Issuer == "" {
 			return problem.New(problem.Conflict, "account.last_admin")
 		}
 		_, err = s.db.DeleteCredentials(tx, store.Session, u.Name)
@@ -106,10 +118,13 @@ func (s *Service) change(ctx context.Context, by access.Actor, name string, audi
 	})
 }
 
+// hasAdmin counts only an admin who can sign in while a provider is down.
 func (s *Service) hasAdmin(ctx context.Context) (bool, error) {
 	users, err := s.db.Users(ctx)
-	return slices.ContainsFunc(users, func(u store.User) bool { return u.Role == access.Admin }), err
+	return slices.ContainsFunc(users, func(u store.User) bool { return u.Role == access.Admin && u.Issuer == "" }), err
 }
+
+var errManagedElsewhere = problem.New(problem.Conflict, "account.managed_elsewhere")
 
 // SetRole changes a user's role.
 func (s *Service) SetRole(ctx context.Context, by access.Actor, name string, role access.Role) error {
@@ -117,6 +132,9 @@ func (s *Service) SetRole(ctx context.Context, by access.Actor, name string, rol
 		return err
 	}
 	return s.change(ctx, by, name, message.New("account.audit_set_role", name, role), func(tx store.Tx, u store.User) error {
+		if u.Issuer != "" {
+			return errManagedElsewhere
+		}
 		u.Role = role
 		return s.db.SaveUser(tx, u)
 	})
@@ -129,7 +147,13 @@ func (s *Service) SetPassword(ctx context.Context, by access.Actor, name, passwo
 		return err
 	}
 	return s.change(ctx, by, name, message.New("account.audit_set_password", name), func(tx store.Tx, u store.User) error {
+		if u.Issuer != "" {
+			return errManagedElsewhere
+		}
 		u.PasswordHash = hash
+		if u.Makers = u.Makers.With(by.AsMaker()); by.Origin == access.Terminal { // whoever knew the old password no longer does
+			u.Makers = ""
+		}
 		return s.db.SaveUser(tx, u)
 	})
 }

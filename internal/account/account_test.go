@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"steward/internal/access"
+	"steward/internal/account"
 	"steward/internal/app"
 	"steward/internal/problem"
 	kit "steward/internal/testkit"
@@ -71,11 +72,11 @@ func TestASetupLinkMakesOneAdmin(t *testing.T) {
 	t.Parallel()
 	accounts, ctx := kit.New(t).Accounts, t.Context()
 	first, second := kit.Must(accounts.SetupLink(ctx))(t), kit.Must(accounts.SetupLink(ctx))(t)
-	_, err := accounts.SetUp(ctx, first, "ana", "short")
+	_, err := accounts.SetUp(ctx, first, "ana", "short", "here")
 	kit.Equal(t, "a short password", codeOf(err), problem.Invalid)
-	kit.Must(accounts.SetUp(ctx, first, "ana", password))(t)
+	kit.Must(accounts.SetUp(ctx, first, "ana", password, "here"))(t)
 	for _, link := range []string{first, second} {
-		_, err := accounts.SetUp(ctx, link, "ben", password)
+		_, err := accounts.SetUp(ctx, link, "ben", password, "here")
 		kit.Equal(t, "a link after that", codeOf(err), problem.Unauthorized)
 	}
 	kit.Equal(t, "a new link", kit.Must(accounts.SetupLink(ctx))(t), "")
@@ -84,11 +85,11 @@ func TestASetupLinkMakesOneAdmin(t *testing.T) {
 func TestATokenIsNoSessionAndEndsWhenRevoked(t *testing.T) {
 	t.Parallel()
 	accounts, ctx := kit.New(t).Accounts, t.Context()
-	secret := kit.Must(accounts.AddToken(ctx, kit.Admin, "shop", access.Marketing))(t)
+	secret := kit.Must(accounts.AddToken(ctx, kit.Admin, "shop", account.Grant{Role: access.Marketing}))(t)
 	kit.Equal(t, "the actor", kit.Must(accounts.Token(ctx, secret))(t), access.Actor{Name: "token shop", Role: access.Marketing, Origin: access.API})
 	_, err := accounts.Session(ctx, secret)
 	kit.Equal(t, "as a session", codeOf(err), problem.Unauthorized)
-	_, err = accounts.AddToken(ctx, kit.Admin, "shop", access.Admin)
+	_, err = accounts.AddToken(ctx, kit.Admin, "shop", account.Grant{Role: access.Admin})
 	kit.Equal(t, "another of its name", codeOf(err), problem.Invalid)
 
 	kit.OK(t, accounts.RevokeToken(ctx, kit.Admin, "shop"))

@@ -11,8 +11,3 @@ func (s *Service) Users(ctx context.Context) ([]store.User, error) { return s.db
 
 // Tokens returns the API tokens, without their secrets.
 func (s *Service) Tokens(ctx context.Context) ([]store.Credential, error) { return s.db.Tokens(ctx) }
-
-// AuditLog returns what everyone has done, newest first.
-func (s *Service) AuditLog(ctx context.Context, page store.Page) ([]store.AuditEntry, error) {
-	return s.db.AuditLog(ctx, "", page)
-}

@@ -1,6 +1,7 @@
 package account
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -37,12 +38,12 @@ func hashSecret(secret string) string {
 }
 
 // issue stores a new credential and returns its secret, which is never seen again.
-func (s *Service) issue(ctx context.Context, kind store.CredentialKind, name string, role access.Role, life time.Duration) (string, error) {
+func (s *Service) issue(ctx context.Context, c store.Credential, life time.Duration) (string, error) {
 	secret := rand.Text()
-	if kind == store.Token {
+	if c.Kind == store.Token {
 		secret = "stw_" + secret // so that scanners for leaked secrets can know it
 	}
-	c := store.Credential{ID: store.NewID(), Hash: hashSecret(secret), Kind: kind, Name: name, Role: role, CreatedAt: store.Now()}
+	c.ID, c.Hash, c.CreatedAt = store.NewID(), hashSecret(secret), store.Now()
 	if life > 0 {
 		c.ExpiresAt = store.At(time.Now().Add(life))
 	}
@@ -65,6 +66,15 @@ var decoy = sync.OnceValue(func() string {
 
 // SignIn checks a password from a network address, and returns the secret of a new session.
 func (s *Service) SignIn(ctx context.Context, name, password, place string) (string, error) {
+	u, err := s.checkPassword(ctx, name, password, place)
+	if err != nil {
+		return "", err
+	}
+	return s.signIn(ctx, u, place)
+}
+
+// checkPassword returns the user whose password it is, and records a failure. Past the limit on those it records no more.
+func (s *Service) checkPassword(ctx context.Context, name, password, place string) (u store.User, _ error) {
 	name = canonical(name)
 	// The address comes first, so that one that is past its limit fills no more rows.
 	counters := []struct {
@@ -74,51 +84,67 @@ func (s *Service) SignIn(ctx context.Context, name, password, place string) (str
 	for _, counter := range counters {
 		attempts, err := s.db.CountAttempt(ctx, counter.who, attemptWindow)
 		if err != nil {
-			return "", err
+			return u, err
 		}
 		if attempts > counter.most {
-			return "", problem.New(problem.TooOften, "account.too_many_tries")
+			return u, problem.New(problem.TooOften, "account.too_many_tries")
 		}
 	}
 	u, err := s.db.User(ctx, name)
-	if problem.Is(err, problem.NotFound) {
-		u.PasswordHash = decoy()
-	} else if err != nil {
-		return "", err
+	if err != nil && !problem.Is(err, problem.NotFound) {
+		return u, err
 	}
-	if len(password) > MaxPassword || bcrypt.CompareHashAndPassword([]byte(u.PasswordHash), []byte(password)) != nil {
-		return "", &problem.Error{Code: problem.Unauthorized, Field: "password", Message: "account.wrong_password"}
+	hash := cmp.Or(u.PasswordHash, decoy())
+	if len(password) > MaxPassword || bcrypt.CompareHashAndPassword([]byte(hash), []byte(password)) != nil {
+		by := access.Actor{Name: cmp.Or(u.Name, unknownPerson), Origin: access.Web, Place: place} // a name that nobody has may be a password, typed in the wrong field
+		failure := s.db.Record(ctx, by, u.ID, "account.audit_failed_sign_in")
+		return u, cmp.Or(failure, error(&problem.Error{Code: problem.Unauthorized, Field: "password", Message: "account.wrong_password"}))
 	}
 	for _, counter := range counters {
 		if err := s.db.ForgiveAttempt(ctx, counter.who); err != nil {
-			return "", err
+			return u, err
 		}
 	}
-	return s.startSession(ctx, u)
+	return u, nil
 }
 
-// startSession signs in a user who was read a moment ago, unless an admin has changed or deleted them since.
-func (s *Service) startSession(ctx context.Context, u store.User) (secret string, err error) {
-	err = s.db.Audited(ctx, access.Actor{Name: u.Name, Origin: access.Web}, "", "account.audit_sign_in", func(tx store.Tx) (err error) {
-		if err := s.db.Lock(tx, "users"); err != nil {
-			return err
-		}
-		now, err := s.db.User(tx, u.Name)
-		if err != nil {
-			return err
-		}
-		if now.PasswordHash != u.PasswordHash || now.Role != u.Role {
-			return problem.New(problem.Unauthorized, "account.just_changed")
-		}
-		secret, err = s.issue(tx, store.Session, u.Name, u.Role, SessionLife)
+// unknownPerson is the actor of a failed sign-in that was nobody's.
+const unknownPerson = "?"
+
+// signIn starts a session, and records that.
+func (s *Service) signIn(ctx context.Context, u store.User, place string) (secret string, err error) {
+	err = s.db.Audited(ctx, access.Actor{Name: u.Name, Origin: access.Web, Place: place}, u.ID, "account.audit_sign_in", func(tx store.Tx) (err error) {
+		secret, err = s.startSession(tx, u)
 		return err
 	})
 	return secret, err
 }
 
+// startSession returns a session for a user who was read a moment ago, unless an admin has changed or deleted them since.
+func (s *Service) startSession(tx store.Tx, u store.User) (string, error) {
+	if err := s.db.Lock(tx, "users"); err != nil {
+		return "", err
+	}
+	now, err := s.db.User(tx, u.Name)
+	if err != nil {
+		return "", err
+	}
+	if now.PasswordHash != u.PasswordHash || now.Role != u.Role {
+		return "", problem.New(problem.Unauthorized, "account.just_changed")
+	}
+	life := SessionLife
+	if u.Issuer != "" {
+		life = providerSessionLife
+	}
+	return s.issue(tx, store.Credential{Kind: store.Session, Name: u.Name, Role: u.Role, Makers: now.Makers}, life)
+}
+
 // ChangePassword lets users who know their password choose another. It returns a new session, since all others end.
-func (s *Service) ChangePassword(ctx context.Context, by access.Actor, current, next, place string) (string, error) {
-	if _, err := s.SignIn(ctx, by.Name, current, place); problem.Is(err, problem.Unauthorized) {
+func (s *Service) ChangePassword(ctx context.Context, by access.Actor, current, next string) (session string, _ error) {
+	if u, err := s.db.User(ctx, by.Name); err != nil || u.Issuer != "" {
+		return "", cmp.Or(err, errManagedElsewhere)
+	}
+	if _, err := s.checkPassword(ctx, by.Name, current, by.Place); problem.Is(err, problem.Unauthorized) {
 		return "", problem.Field("current", "account.wrong_current")
 	} else if err != nil {
 		return "", err
@@ -126,19 +152,29 @@ func (s *Service) ChangePassword(ctx context.Context, by access.Actor, current, 
 	if err := s.SetPassword(ctx, by, by.Name, next); err != nil {
 		return "", err
 	}
-	return s.SignIn(ctx, by.Name, next, place)
+	u, err := s.checkPassword(ctx, by.Name, next, by.Place) // someone may have set yet another
+	if err != nil {
+		return "", err
+	}
+	err = s.db.Tx(ctx, func(tx store.Tx) (err error) {
+		session, err = s.startSession(tx, u)
+		return err
+	})
+	return session, err
 }
 
 // Session returns who a session belongs to.
 func (s *Service) Session(ctx context.Context, secret string) (access.Actor, error) {
 	c, err := s.find(ctx, store.Session, secret, "account.sign_in_first")
-	return access.Actor{Name: c.Name, Role: c.Role, Origin: access.Web}, err
+	return access.Actor{Name: c.Name, Role: c.Role, Origin: access.Web, Makers: c.Makers}, err
 }
 
-// SignOut ends a session.
-func (s *Service) SignOut(ctx context.Context, secret string) error {
-	_, err := s.spend(ctx, store.Session, secret)
-	return err
+// SignOut ends someone's session.
+func (s *Service) SignOut(ctx context.Context, by access.Actor, secret string) error {
+	return s.db.Audited(ctx, by, "", "account.audit_sign_out", func(tx store.Tx) error {
+		_, err := s.spend(tx, store.Session, secret)
+		return err
+	})
 }
 
 const spentLink message.Message = "account.spent_link"
@@ -164,7 +200,7 @@ func (s *Service) SetupLink(ctx context.Context) (string, error) {
 	if has, err := s.hasAdmin(ctx); err != nil || has {
 		return "", err
 	}
-	return s.issue(ctx, store.SetupLink, "", access.Admin, linkLife)
+	return s.issue(ctx, store.Credential{Kind: store.SetupLink, Role: access.Admin}, linkLife)
 }
 
 // CheckSetupLink refuses a link that SetUp would.
@@ -174,7 +210,7 @@ func (s *Service) CheckSetupLink(ctx context.Context, secret string) error {
 }
 
 // SetUp makes the first admin, and returns a session.
-func (s *Service) SetUp(ctx context.Context, secret, name, password string) (session string, err error) {
+func (s *Service) SetUp(ctx context.Context, secret, name, password, place string) (session string, err error) {
 	if err := s.CheckSetupLink(ctx, secret); err != nil {
 		return "", err
 	}
@@ -186,10 +222,10 @@ func (s *Service) SetUp(ctx context.Context, secret, name, password string) (ses
 		if _, err := s.spend(tx, store.SetupLink, secret); err != nil {
 			return err
 		}
-		if err := s.add(tx, access.Actor{Name: u.Name, Origin: access.Web}, u); err != nil {
+		if err := s.add(tx, access.Actor{Name: u.Name, Origin: access.Web, Place: place}, u); err != nil {
 			return err
 		}
-		session, err = s.startSession(tx, u)
+		session, err = s.signIn(tx, u, place)
 		return err
 	})
 	return session, err
@@ -197,11 +233,11 @@ func (s *Service) SetUp(ctx context.Context, secret, name, password string) (ses
 
 // SignInLink returns a secret that signs a user in once.
 func (s *Service) SignInLink(ctx context.Context, u store.User) (string, error) {
-	return s.issue(ctx, store.SignInLink, u.Name, u.Role, linkLife)
+	return s.issue(ctx, store.Credential{Kind: store.SignInLink, Name: u.Name, Role: u.Role}, linkLife)
 }
 
 // FollowLink spends a sign-in link, and returns a session.
-func (s *Service) FollowLink(ctx context.Context, secret string) (string, error) {
+func (s *Service) FollowLink(ctx context.Context, secret, place string) (string, error) {
 	c, err := s.spend(ctx, store.SignInLink, secret)
 	if err != nil {
 		return "", err
@@ -210,5 +246,5 @@ func (s *Service) FollowLink(ctx context.Context, secret string) (string, error)
 	if err != nil {
 		return "", err
 	}
-	return s.startSession(ctx, u)
+	return s.signIn(ctx, u, place)
 }

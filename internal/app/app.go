@@ -80,11 +80,11 @@ func Open(ctx context.Context, settings Settings) (*App, error) {
 
 // assemble builds each part from those before it.
 func assemble(settings Settings, outside outside, db *store.Store, runQueue *queue.Queue) *App {
-	accounts := account.NewService(db)
+	accounts := account.NewService(db, outside.provider)
 	metrics := monitor.New(db, runQueue.Check, accounts.Bearer)
 	hooks := notify.NewService(db, outside.hooks, settings.PublicURL)
 	runs := runner.NewClient(db, runQueue, hooks, metrics.Changed, runner.Config{
-		Targets: outside.targets, Protect: settings.protected(), Lease: settings.Lease, HeavyLimit: settings.HeavyLimit,
+		Targets: outside.targets, Protect: settings.protected(), Guarded: outside.guarded, Lease: settings.Lease, HeavyLimit: settings.HeavyLimit,
 	})
 	saved := schedule.NewService(db, runs, hooks)
 	inboxes := inbox.NewService(db, runs, hooks, metrics.Taken)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"steward/internal/account"
 	"steward/internal/jobs/call"
 	"steward/internal/jobs/tagindex"
 	"steward/internal/mail"
@@ -22,6 +23,8 @@ type outside struct {
 	databases tagindex.Databases
 	hooks     []notify.Hook
 	endpoints []call.Endpoint
+	guarded   []string
+	provider  *account.Provider
 }
 
 func readOutside(s Settings) (outside, error) {
@@ -32,6 +35,12 @@ func readOutside(s Settings) (outside, error) {
 		return err
 	})
 	if err != nil {
+		return o, err
+	}
+	if o.guarded, err = guardedAddresses(s, o.targets); err != nil {
+		return o, err
+	}
+	if o.provider, err = readProvider(s); err != nil {
 		return o, err
 	}
 	err = eachNamed("source", s.Source, "", func(name, address string) (err error) {

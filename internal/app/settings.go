@@ -31,6 +31,11 @@ type Settings struct {
 	Endpoint      Verbatim      `env:"STEWARD_ENDPOINT" placeholder:"NAME=URL" help:"An application that call jobs may reach. Repeatable."`
 	SMTP          string        `env:"STEWARD_SMTP" placeholder:"URL" help:"The mail server for mailto: hooks, as smtp:// or smtps://."`
 	MailFrom      string        `env:"STEWARD_MAIL_FROM" placeholder:"ADDRESS" help:"The sender of that mail."`
+	Approve       Verbatim      `env:"STEWARD_APPROVE" placeholder:"TARGET" help:"A target whose data only two admins together may remove. Repeatable."`
+	OIDCIssuer    string        `name:"oidc-issuer" env:"STEWARD_OIDC_ISSUER" placeholder:"URL" help:"An OpenID Connect provider, for single sign-on."`
+	OIDCClientID  string        `name:"oidc-client-id" env:"STEWARD_OIDC_CLIENT_ID" placeholder:"ID" help:"Steward's id there."`
+	OIDCSecret    string        `name:"oidc-client-secret" env:"STEWARD_OIDC_CLIENT_SECRET" placeholder:"SECRET" help:"Its secret."`
+	OIDCRole      Verbatim      `name:"oidc-role" env:"STEWARD_OIDC_ROLE" placeholder:"GROUP=ROLE" help:"The role of a group's members. Repeatable."`
 	PublicURL     string        `env:"STEWARD_PUBLIC_URL" placeholder:"URL" help:"The address at which people reach the admin."`
 	KeepDays      int           `env:"STEWARD_KEEP_DAYS" default:"90" placeholder:"N" help:"Days to keep finished runs, reports and uploads (default: ${default})."`
 	HeavyLimit    int           `env:"STEWARD_HEAVY_LIMIT" default:"2" placeholder:"N" help:"Purges, undos and rebuilds at once on one target (default: ${default})."`

@@ -2,6 +2,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 
 	"steward/internal/inbox"
@@ -79,6 +80,46 @@ func (f *Features) Kinds() []runner.Definition {
 		runner.Define(tagindex.Refresher{Indexes: f.Indexes}),
 		runner.Define(inbox.Letters{Inboxes: f.parts.Inboxes}),
 	}
+}
+
+// Preview returns what a run of a kind would do, given parameters that name their target. It is nil for a kind that has no preview.
+func (f *Features) Preview(ctx context.Context, kind string, params store.Doc) (*sweep.Preview, error) {
+	switch kind {
+	case purge.Name:
+		return preview(ctx, f.Purge, params)
+	case expire.Name:
+		return preview(ctx, f.Expire, params)
+	case trim.Name:
+		return preview(ctx, f.Trim, params)
+	}
+	return nil, nil
+}
+
+func preview[P any](ctx context.Context, kind runner.Previewer[P, sweep.Preview], doc store.Doc) (*sweep.Preview, error) {
+	var params P
+	if err := doc.Decode(&params); err != nil {
+		return nil, err
+	}
+	foreseen, err := kind.Preview(ctx, params)
+	return &foreseen, err
+}
+
+// PreviewRun is Preview for a run that has been made.
+func (f *Features) PreviewRun(ctx context.Context, run store.Run) (*sweep.Preview, error) {
+	stored, err := f.parts.Store.Params(ctx, run.ID)
+	if err != nil {
+		return nil, err
+	}
+	return f.PreviewStored(ctx, run.Kind, stored, run.Binding)
+}
+
+// PreviewStored is Preview for parameters as a run or a job stores them.
+func (f *Features) PreviewStored(ctx context.Context, kind string, stored store.Doc, on store.Binding) (*sweep.Preview, error) {
+	params, err := f.parts.Runs.Kinds.WithTarget(kind, stored, on.Target)
+	if err := cmp.Or(err, f.parts.Runs.Targets.CheckBinding(on)); err != nil {
+		return nil, err
+	}
+	return f.Preview(ctx, kind, params)
 }
 
 // Catalog returns the kinds before anything is open. It serves for their traits and types, and cannot run them.

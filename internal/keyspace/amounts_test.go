@@ -12,7 +12,7 @@ func TestDurations(t *testing.T) {
 	t.Parallel()
 	const day = 24 * time.Hour
 	for text, want := range map[string]time.Duration{
-		"": 0, "30d": 30 * day, "1h30m": 90 * time.Minute, " 7 Days ": 7 * day, "1.5h": 90 * time.Minute, "2w": 14 * day, "7天": 7 * day, "45s": 45 * time.Second,
+		"": 0, "30d": 30 * day, "1h30m": 90 * time.Minute, "7 Days": 7 * day, "1.5h": 90 * time.Minute, "2w": 14 * day, "7天": 7 * day, "45s": 45 * time.Second,
 	} {
 		kit.Equal(t, text, kit.Must(keyspace.Duration("idle", text))(t), want)
 	}

@@ -51,7 +51,7 @@ func (p *plan) job(ctx context.Context, e entry[Job], newIndex string) error {
 	if err == nil {
 		after, err = p.portable(ctx, checked)
 	}
-	if err != nil && !(dependent && problem.Lasting(err)) {
+	if mayPass := dependent && problem.Lasting(err); err != nil && !mayPass {
 		return err
 	}
 	old := p.now.jobs[e.name]

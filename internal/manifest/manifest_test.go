@@ -74,7 +74,7 @@ func (in installation) export() string {
 
 // everything is the export, and how long the audit log is.
 func (in installation) everything() string {
-	return fmt.Sprint(in.export(), len(kit.Must(in.Store.AuditLog(in.t.Context(), "", store.Page{Limit: 1000}))(in.t)))
+	return fmt.Sprint(in.export(), len(kit.Must(in.Store.AuditLog(in.t.Context(), store.AuditFilter{}, store.Page{Limit: 1000}))(in.t)))
 }
 
 func TestApplyingTwiceChangesNothingAndAnExportMakesTheSame(t *testing.T) {

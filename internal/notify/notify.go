@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
 	"steward/internal/access"
@@ -86,7 +87,7 @@ func (s *Service) Choose(ctx context.Context, by access.Actor, choice store.Hook
 		return err
 	}
 	choice = hook.settle(choice)
-	return s.db.Audited(ctx, by, "", message.New("notify.audit_choose", choice.Name, choice.Notify, choice.Format),
+	return s.db.Audited(ctx, by, store.HookSubject(choice.Name), message.New("notify.audit_choose", choice.Name, choice.Notify, choice.Format),
 		func(tx store.Tx) error {
 			if err := s.db.Lock(tx, "hooks"); err != nil {
 				return err
@@ -121,7 +122,24 @@ type Message struct {
 
 // Alert stores a notification about a run, in the caller's transaction.
 func (s *Service) Alert(tx store.Tx, run store.Run, event string, text message.Message) error {
+	if left, err := s.leftToWorkflow(tx, run, event); left || err != nil {
+		return err
+	}
 	return s.alert(tx, Message{Event: event, Text: text, Run: run.ID, Job: run.JobID, Kind: run.Kind, State: run.State}, "/runs/"+run.ID)
+}
+
+// leftToWorkflow reports whether the run is a step with no hooks of its own, whose workflow is about to tell of the same trouble.
+func (s *Service) leftToWorkflow(tx store.Tx, run store.Run, event string) (bool, error) {
+	if run.ParentID == "" || event != "run.failed" && event != "run.stopped" {
+		return false, nil
+	}
+	parent, err := s.db.Run(tx, run.ParentID)
+	if err != nil {
+		return false, ignoreMissing(err)
+	}
+	job, err := s.db.Job(tx, run.JobID)
+	goingOn := parent.State == store.Queued || parent.State == store.Running
+	return goingOn && len(job.Hooks) == 0, ignoreMissing(err)
 }
 
 // AlertJob is Alert about a saved job.
@@ -140,6 +158,9 @@ func (s *Service) alert(tx store.Tx, m Message, path string) (err error) {
 		}
 	}
 	m.JobName, m.Kind = job.Name, cmp.Or(m.Kind, job.Kind)
+	if strings.HasSuffix(m.Event, ".approval") { // whoever asks must not choose who hears of it
+		job.Hooks = nil
+	}
 	hooks, err := s.audience(tx, job)
 	if err != nil {
 		return err
@@ -217,6 +238,9 @@ func (s *Service) Test(ctx context.Context, by access.Actor, choice store.HookCh
 	}
 	body, err := s.encode(ctx, Message{Event: "test", Text: message.New("notify.test_text", by.Name)}, "/")
 	if err != nil {
+		return err
+	}
+	if err := s.db.Record(ctx, by, store.HookSubject(hook.Name), message.New("notify.audit_test", hook.Name)); err != nil {
 		return err
 	}
 	return Explain(s.tell(ctx, hook.settle(choice), store.NewID(), body))

@@ -13,6 +13,8 @@ import (
 type Config struct {
 	Targets Targets
 	Protect []keyname.Name // this process's --protect globs
+	// Guarded has the addresses of the targets whose data only two admins together may remove.
+	Guarded []string
 	// Lease is how long a run stays with a process that has gone silent.
 	Lease time.Duration
 	// HeavyLimit is how many heavy runs may work on one target at once, across all processes.

@@ -136,6 +136,9 @@ func (c *Client) Resume(ctx context.Context, by access.Actor, id string, r Resum
 				return problem.Field("max", "runner.cap_not_raised", *run.Needs/2)
 			}
 			run.Allowance = r.Allow
+			c.askAgain(by, run)
+		} else if run.Halt == store.ByApproval {
+			return problem.New(problem.Conflict, run.Error)
 		}
 		kind, err := c.Kinds.Named(run.Kind)
 		if err != nil {
@@ -158,7 +161,13 @@ func (c *Client) goOn(tx store.Tx, run *store.Run, now time.Time, note message.M
 	if err := c.requeue(tx, run, now, 0); err != nil {
 		return err
 	}
-	return c.move(tx, run, Resume, note)
+	if err := c.move(tx, run, Resume, note); err != nil {
+		return err
+	}
+	if halt := c.approvalHalt(*run); halt != nil {
+		return c.halt(tx, run, halt)
+	}
+	return nil
 }
 
 // Adopt resumes a run for a call of Attend, first waiting out the lease of a process that has died.
@@ -199,5 +208,5 @@ func (c *Client) Repoint(ctx context.Context, by access.Actor, from store.Bindin
 		return err
 	}
 	return c.store.Audited(ctx, by, "", message.New("runner.audit_repoint", from.Target, from.Address, to.Target, to.Address),
-		func(tx store.Tx) error { return c.store.Rebind(tx, from, to) })
+		func(tx store.Tx) error { return c.store.Rebind(tx, from, to, by.Behind()) })
 }

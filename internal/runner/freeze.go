@@ -84,6 +84,14 @@ func (c *Client) LetThrough(ctx context.Context, by access.Actor, id, reason str
 		return store.Run{}, err
 	}
 	return c.change(ctx, id, func(tx store.Tx, run *store.Run, now time.Time) error {
+		steps, err := c.store.UnfinishedSteps(tx, run.ID)
+		if err != nil {
+			return err
+		}
+		if len(steps) > 0 { // a workflow is held by way of its step
+			_, err := c.LetThrough(tx, by, steps[0], reason)
+			return err
+		}
 		f, err := c.FreezeOn(tx, *run)
 		if err != nil {
 			return err

@@ -69,7 +69,7 @@ func TestAFreezePausesARunInProgressAndAnAdminCanLetItThrough(t *testing.T) {
 	kit.Says(t, err, "common.empty")
 	kit.Must(s.Runs.LetThrough(ctx, kit.Admin, run.ID, "Redis is full"))(t)
 	s.Await(run.ID, store.Running)
-	kit.Contains(t, kit.Must(s.Store.AuditLog(ctx, run.ID, store.Page{Limit: 1}))(t), "Redis is full")
+	kit.Contains(t, kit.Must(s.Store.AuditLog(ctx, store.AuditFilter{Subject: run.ID}, store.Page{Limit: 1}))(t), "Redis is full")
 
 	kit.Eventually(t, "the clock has moved", func() bool {
 		return time.Since(kit.Must(s.Store.Run(ctx, run.ID))(t).LetThroughAt.Time) > 2*time.Millisecond

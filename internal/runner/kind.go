@@ -83,8 +83,10 @@ type Traits struct {
 	Heavy bool         // its runs are limited in number on each target
 	// Writes is set if its runs change their target's data, unless they are dry runs, and so must wait out a freeze.
 	Writes bool
-	Lane   Lane
-	Retry  Retry
+	// Guarded is set if they then also need a second admin, on a target that asks for one.
+	Guarded bool
+	Lane    Lane
+	Retry   Retry
 	// Help says in a sentence what it does. A kind that has one is given a command and a form, made from its parameters.
 	Help message.Message
 	// Harmless is set if a run too many does no harm, so that a page need not ask before it starts one.

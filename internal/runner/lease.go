@@ -60,7 +60,7 @@ func (l *Lease) Client(ctx context.Context) (*redisops.Client, error) {
 
 // Starter is whoever started the run. Their rights were checked then.
 func (l *Lease) Starter() access.Actor {
-	return access.Actor{Name: l.Run.Actor, Role: access.Admin, Origin: l.Run.Origin}
+	return access.Actor{Name: l.Run.Actor, Role: access.Admin, Origin: l.Run.Origin, Makers: l.Run.AskedBy}
 }
 
 // Protected returns the --protect globs of the process that made the run and of this one.

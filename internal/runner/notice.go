@@ -53,6 +53,8 @@ func (c *Client) usualNotice(ctx context.Context, run store.Run) (Notice, error)
 	switch {
 	case run.State == store.Failed:
 		return Notice{"run.failed", message.Sentences(message.New("runner.notice_failed", run.Title), run.Error)}, nil
+	case run.State == store.Paused && run.Halt == store.ByApproval:
+		return c.approvalNotice(ctx, run)
 	case run.State == store.Paused && run.Halt != "" && run.Halt != store.ByFreeze:
 		return Notice{"run.stopped", message.New("runner.notice_stopped", run.Title, run.Halt, run.Error)}, nil
 	case run.State != store.Succeeded || run.JobID == "":

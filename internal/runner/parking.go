@@ -101,6 +101,22 @@ func (c *Client) stopSteps(tx store.Tx, parent store.Run) error {
 	return nil
 }
 
+// ResumeStep has a step that failed or was cancelled go on from its checkpoint, under its own id, so that what it has sent is not sent as new.
+func (c *Client) ResumeStep(tx store.Tx, by access.Actor, id string) error {
+	_, err := c.change(tx, id, func(tx store.Tx, step *store.Run, _ time.Time) error {
+		if step.State != store.Cancelled {
+			return nil
+		}
+		step.State = store.Failed
+		return c.store.SaveRun(tx, *step)
+	})
+	if err != nil {
+		return err
+	}
+	_, err = c.Resume(tx, by, id, Resumption{})
+	return err
+}
+
 // PrepareStep plans a run of a saved job as a step of another, with those of the arguments that the job takes.
 func (c *Client) PrepareStep(ctx context.Context, parent *Lease, job store.Job, args Args) (Draft, error) {
 	names, err := c.Kinds.Placeholders(ctx, job)

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -37,6 +38,9 @@ func (c *Client) Get(ctx context.Context, by access.Actor, id string) (store.Run
 	if err != nil {
 		return run, err
 	}
+	if by.TokenID != "" && run.TokenID != by.TokenID {
+		return store.Run{}, access.ErrOutOfScope
+	}
 	if !c.Kinds.Owns(by, run) {
 		if err := by.Need(access.Watch); err != nil {
 			return store.Run{}, err
@@ -49,8 +53,14 @@ func (c *Client) Get(ctx context.Context, by access.Actor, id string) (store.Run
 
 // visible narrows a filter to the kinds that the actor may see, and a search to the words that they may read.
 func (c *Client) visible(by access.Actor, f store.RunFilter) store.RunFilter {
-	if kinds := c.Kinds.Visible(by); !by.Can(access.Watch) && (len(f.Kinds) != 1 || !slices.Contains(kinds, f.Kinds[0])) {
-		f.Kinds = slices.Concat(kinds, []string{""}) // never empty, which would select all
+	if !by.Can(access.Watch) {
+		kinds := slices.DeleteFunc(c.Kinds.Visible(by), func(kind string) bool { return len(f.Kinds) > 0 && !slices.Contains(f.Kinds, kind) })
+		if f.Kinds = kinds; len(kinds) == 0 {
+			f.Kinds = []string{""} // an empty list would select all
+		}
+	}
+	if by.TokenID != "" {
+		f.TokenID, f.Actor = by.TokenID, cmp.Or(f.Actor, by.Name) // the name has an index
 	}
 	f.TitlesOnly = by.Can(access.Watch) && !by.Can(access.Manage)
 	return f

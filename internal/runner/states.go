@@ -45,7 +45,7 @@ var transitions = map[store.State]map[Action]store.State{
 	},
 	store.Paused: {Resume: store.Queued, Cancel: store.Cancelled},
 	store.Failed: {Resume: store.Queued}, // from its checkpoint
-	// Succeeded and Cancelled are final.
+	// Succeeded and Cancelled are final, except that a workflow can take up its cancelled step: see ResumeStep.
 }
 
 // Allows reports whether a person may take the action on the run now.

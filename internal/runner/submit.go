@@ -134,7 +134,9 @@ func (c *Client) insert(tx store.Tx, d Draft) (store.Run, error) {
 		Origin: d.by.Origin, Actor: d.by.Name, IdempotencyKey: r.Key, RequestHash: r.hash(), JobID: r.Job.ID,
 		Heavy: d.traits.Heavy, Foreground: r.Foreground, Late: r.Late, CreatedAt: store.Now(),
 		ParentID: d.parentID, Writes: d.traits.Writes && !d.DryRun, Timeout: r.Job.Timeout, Retries: r.Job.Retries,
+		TokenID: d.by.TokenID, Approval: r.Job.Approval,
 	}
+	run.AskedBy = run.AskedBy.With(d.by.Behind())
 	now, err := c.store.Now(tx)
 	if err != nil {
 		return run, err
@@ -149,7 +151,7 @@ func (c *Client) insert(tx store.Tx, d Draft) (store.Run, error) {
 	if !created { // a request with the same key came first
 		return c.firstWithKey(tx, r)
 	}
-	if r.Halt == nil {
+	if r.Halt = cmp.Or(r.Halt, c.approvalHalt(run)); r.Halt == nil {
 		if r.Halt, err = c.holdIfRestored(tx, d); err != nil {
 			return run, err
 		}
@@ -159,13 +161,20 @@ func (c *Client) insert(tx store.Tx, d Draft) (store.Run, error) {
 			return run, err
 		}
 	}
-	return run, c.audit(tx, d, run, message.New("runner.audit_start", c.Kinds.Noun(run.Kind), run.ID))
+	action := message.Message("runner.audit_start")
+	if run.DryRun {
+		action = "runner.audit_dry_run"
+	}
+	return run, c.audit(tx, d, run, message.New(action, c.Kinds.Noun(run.Kind), run.ID))
 }
 
 // audit records what a person or a token asked for. Schedules and events were audited when they were set up.
 func (c *Client) audit(tx store.Tx, d Draft, run store.Run, action message.Message) error {
 	if d.by.Origin == access.Schedule || d.by.Origin == access.Event {
 		return nil
+	}
+	if job := d.request.Job; job.ID != "" {
+		action = message.New("runner.audit_of_job", action, job.Name)
 	}
 	return c.store.Audit(tx, d.by, cmp.Or(run.Subject.ID(), run.ID), "common.labelled", action, cmp.Or(d.Detail, run.Title))
 }

@@ -67,7 +67,8 @@ func (c *Client) MergeWaiting(ctx context.Context, d *Draft) error {
 
 func joinable(run store.Run, d Draft) bool {
 	return run.State == store.Queued && (run.Attempt == 0 || d.traits.StartsOver) &&
-		!run.Foreground && run.ParentID == "" && run.LetThroughAt.IsZero() && run.Kind == d.request.Kind && run.Binding == d.Binding
+		!run.Foreground && run.ParentID == "" && run.TokenID == d.by.TokenID && run.WorkID == d.request.Job.WorkID &&
+		run.LetThroughAt.IsZero() && run.Kind == d.request.Kind && run.Binding == d.Binding
 }
 
 // join adds a draft to the run that it was merged with, unless that has started or changed since.
@@ -85,12 +86,18 @@ func (c *Client) join(tx store.Tx, d Draft) (run store.Run, joined bool, err err
 	}
 	run.Detail = d.joining.merged.Detail
 	run.Goal = d.joining.merged.Goal
+	run.AskedBy = run.AskedBy.With(d.by.Behind())
 	run.Protect = c.protecting(run.Protect, d.request.Job.Protect)
 	if err := c.store.SaveRun(tx, run); err != nil {
 		return run, false, err
 	}
 	if err := c.store.SetParams(tx, run.ID, d.joining.merged.params); err != nil {
 		return run, false, err
+	}
+	if d.by.Origin != access.Event {
+		if err := c.store.Log(tx, run.ID, message.New("runner.joined_by", d.by.Name, d.Detail)); err != nil {
+			return run, false, err
+		}
 	}
 	return run, true, c.audit(tx, d, run, message.New("runner.audit_merge", c.Kinds.Noun(run.Kind), run.ID))
 }

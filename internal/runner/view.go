@@ -15,7 +15,7 @@ type View struct {
 	Kind  string      `json:"kind"`
 	State store.State `json:"state" enum:"queued,running,paused,succeeded,failed,cancelled"`
 	Error string      `json:"error" doc:"Why it failed, is paused, or will be tried again."`
-	Halt  store.Halt  `json:"stopped_by,omitempty" enum:"cap,guard,memory,job,restore,step,freeze"`
+	Halt  store.Halt  `json:"stopped_by,omitempty" enum:"cap,guard,memory,job,restore,step,freeze,approval"`
 	Needs *int64      `json:"needs,omitempty" doc:"A value of max with which a stopped run can be resumed."`
 
 	Title   string        `json:"title"`

@@ -154,6 +154,9 @@ func (w *Worker) claim(tx store.Tx, run *store.Run, now time.Time, foreground bo
 
 // checkWay reports whether a locked run that is queued may start. If not, it leaves it to wait.
 func (w *Worker) checkWay(tx store.Tx, run *store.Run, now time.Time) (bool, error) {
+	if halt := w.approvalHalt(*run); halt != nil { // it was made by a process that asks for none, or has been re-pointed
+		return false, w.halt(tx, run, halt)
+	}
 	if err := w.store.Lock(tx, "claim"); err != nil {
 		return false, err
 	}

@@ -41,7 +41,10 @@ func (s *Service) Dismiss(ctx context.Context, by access.Actor, ref string) erro
 			return err
 		}
 		health.TroubleAt = store.Time{}
-		return s.db.SaveTrouble(tx, health)
+		if err := s.db.SaveTrouble(tx, health); err != nil {
+			return err
+		}
+		return s.db.Audit(tx, by, job.ID, "job.audit_dismiss", job.Name)
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"steward/internal/access"
+	"steward/internal/account"
 	"steward/internal/app"
 	"steward/internal/notify"
 	"steward/internal/schedule"
@@ -117,5 +118,5 @@ func TestMetricsNameJobsOnlyToACallerWithAToken(t *testing.T) {
 	}
 	series := `steward_job_last_success_timestamp_seconds{job_id="` + w.job().ID
 	kit.Contains(t, metrics("wrong"), series+`"} 1.`)
-	kit.Contains(t, metrics(kit.Must(w.Accounts.AddToken(t.Context(), kit.Admin, "prometheus", access.Viewer))(t)), series+`",job_name="nightly"} 1.`)
+	kit.Contains(t, metrics(kit.Must(w.Accounts.AddToken(t.Context(), kit.Admin, "prometheus", account.Grant{Role: access.Viewer}))(t)), series+`",job_name="nightly"} 1.`)
 }

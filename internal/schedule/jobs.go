@@ -69,9 +69,16 @@ func (s *Service) Commit(ctx context.Context, by access.Actor, ref string, job s
 		if err := s.checkHooks(job, old); err != nil {
 			return err
 		}
+		job.Approval = approvalOf(job, old, by)
 		audit := message.New("job.audit_save", job.Name, s.runs.Kinds.Noun(job.Kind), job.Detail, job.Target, calendar.Describe(job.Cron, job.Zone), job.Events)
 		if err := s.save(tx, by, job, audit); err != nil {
 			return err
+		}
+		if job.WorkID != old.WorkID && s.NeedsApproval(job) {
+			text := message.New("approval.job_notice", by.Name, job.Name, job.Target)
+			if err := s.hooks.AlertJob(tx, job.ID, "job.approval", text); err != nil {
+				return err
+			}
 		}
 		return s.checkSteps(tx, job)
 	})
@@ -97,7 +104,7 @@ func (s *Service) replace(tx store.Tx, by access.Actor, old store.Job, job *stor
 	if old.Enabled && !job.Enabled {
 		return s.withdraw(tx, by, old, running, runner.Withdrawal{Reason: disabledReason})
 	}
-	if job.Kind == old.Kind && job.Binding == old.Binding && job.Params.Equal(old.Params) {
+	if sameWork(*job, old) {
 		return nil
 	}
 	if placeholders, err := s.runs.Kinds.Placeholders(tx, old); err == nil && len(placeholders) == 0 {
@@ -193,10 +200,7 @@ func (s *Service) Delete(ctx context.Context, by access.Actor, ref string, runni
 		if err := s.withdraw(tx, by, *job, running, runner.Withdrawal{Reason: "job.was_deleted"}); err != nil {
 			return err
 		}
-		if err := s.db.DeleteJob(tx, job.ID); err != nil {
-			return err
-		}
-		return s.db.Audit(tx, by, job.ID, "job.audit_delete", job.Name)
+		return s.db.Audited(tx, by, job.ID, message.New("job.audit_delete", job.Name), func(tx store.Tx) error { return s.db.DeleteJob(tx, job.ID) })
 	})
 	return err
 }

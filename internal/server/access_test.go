@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"steward/internal/access"
+	"steward/internal/account"
 	"steward/internal/runner"
 	"steward/internal/server"
 	kit "steward/internal/testkit"
@@ -19,7 +20,12 @@ import (
 
 // allowed says who may use each route, apart from the code that decides it. The first match counts; the rest are for admins alone.
 var allowed = []struct{ routes, who string }{
-	{`^GET /(signin|setup/.|enter/.|p/.|healthz|readyz|metrics|static/.*)$|^POST /(signin|setup/.|language)$`, "nobody viewer marketing admin"},
+	{`^GET /api/v1/indexes/./search$`, "search: admin"},
+	{`^POST /api/v1/indexes/./items/./tags$`, "tag: admin"},
+	{`^POST /api/v1/lotteries/./entrants$`, "join: marketing admin"},
+	{`^POST /api/v1/jobs/./run$`, "run: admin"},
+	{`^GET /api/v1/runs(/.)?$`, "run: viewer marketing admin"},
+	{`^GET /(signin|sso|sso/callback|setup/.|enter/.|p/.|healthz|readyz|metrics|static/.*)$|^POST /(signin|setup/.|language)$`, "nobody expired search: tag: join: run: viewer marketing admin"},
 	{`^GET (/api/v1)?/(runs|runs/.|lotteries)$|^GET /$| /(account|signout)$`, "viewer marketing admin"},
 	{`^GET (/api/v1)?/(jobs|freezes)$`, "viewer admin"},
 	{`/erase$`, "admin"},
@@ -57,6 +63,11 @@ func TestEveryRouteAsEveryRoleAndAsNobody(t *testing.T) {
 	for _, role := range access.Anyone {
 		clients[string(role)] = s.client(role)
 	}
+	for _, scope := range []string{"search:", "tag:", "join:", "run:"} {
+		clients[scope] = s.token(scope, account.Grant{Scopes: []string{scope + "*"}})
+	}
+	clients["expired"] = s.token("expired", account.Grant{Role: access.Admin, Expires: "1s"})
+	kit.Eventually(t, "it has expired", func() bool { return clients["expired"].Send("GET /api/v1/jobs", nil).Status == http.StatusUnauthorized })
 	routes := s.allRoutes()
 	if len(routes) < 120 {
 		t.Fatalf("found only %d routes", len(routes))
@@ -66,7 +77,7 @@ func TestEveryRouteAsEveryRoleAndAsNobody(t *testing.T) {
 		for who, client := range clients {
 			reply := client.Send(route, nil)
 			refused := reply.Status == http.StatusForbidden || reply.Status == http.StatusUnauthorized && strings.Contains(route, "/api/") ||
-				strings.HasPrefix(reply.Header.Get("Location"), "/signin") && (who == "nobody" || route != "POST /signout")
+				strings.HasPrefix(reply.Header.Get("Location"), "/signin") && (!slices.Contains(access.Anyone, access.Role(who)) || route != "POST /signout")
 			if refused == strings.Contains(rule.who, who) || reply.Status >= http.StatusInternalServerError {
 				t.Errorf("%s as %s answered %d; it is for: %s", route, who, reply.Status, rule.who)
 			}

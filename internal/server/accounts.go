@@ -1,6 +1,9 @@
 package server
 
 import (
+	"encoding/json"
+	"io"
+	"net/http"
 	"net/url"
 	"strings"
 	"time"
@@ -8,12 +11,44 @@ import (
 	"steward/internal/access"
 	"steward/internal/account"
 	"steward/internal/message"
+	"steward/internal/problem"
 	"steward/internal/store"
+	"steward/internal/words"
 )
 
-type accountPages struct{ Accounts *account.Service }
+type accountPages struct {
+	Accounts *account.Service
+	// URL is where people reach the admin.
+	URL string
+}
 
-func (p accountPages) signInForm(r *request) error { return r.show("signin", nil, nil) }
+func (p accountPages) signInForm(r *request) error {
+	return r.show("signin", p.Accounts.Provider != nil, nil)
+}
+
+// tripCookie holds a sign-in that is under way at the identity provider.
+const tripCookie = "steward_trip"
+
+func (p accountPages) toProvider(r *request) error {
+	trip, address, err := p.Accounts.BeginTrip(r.ctx, p.URL+"/sso/callback", localPath(r.form.Get("next")))
+	if err != nil {
+		return r.retry(err, p.signInForm)
+	}
+	kept, err := json.Marshal(trip)
+	if err != nil {
+		return err
+	}
+	r.keepCookie(tripCookie, string(kept), 10*time.Minute)
+	return r.Redirect(http.StatusSeeOther, address)
+}
+
+func (p accountPages) fromProvider(r *request) error {
+	var trip account.Trip
+	_ = json.Unmarshal([]byte(r.cookie(tripCookie)), &trip) // without one, the state does not match
+	r.setCookie(tripCookie, "")
+	session, err := p.Accounts.EndTrip(r.ctx, trip, r.form.Get("state"), r.form.Get("code"), r.RealIP())
+	return r.enter(session, err, p.signInForm, localPath(trip.Next), "")
+}
 
 func (p accountPages) signIn(r *request) error {
 	session, err := p.Accounts.SignIn(r.ctx, r.form.Get("name"), r.form.Get("password"), r.RealIP())
@@ -41,7 +76,7 @@ func (p accountPages) setUpForm(r *request) error {
 }
 
 func (p accountPages) setUp(r *request) error {
-	session, err := p.Accounts.SetUp(r.ctx, r.ref(), r.form.Get("name"), r.form.Get("password"))
+	session, err := p.Accounts.SetUp(r.ctx, r.ref(), r.form.Get("name"), r.form.Get("password"), r.RealIP())
 	return r.enter(session, err, p.setUpForm, "/", "account.welcome")
 }
 
@@ -49,20 +84,20 @@ func (p accountPages) followLink(r *request) error {
 	if _, err := p.Accounts.Session(r.ctx, r.cookie(sessionCookie)); err == nil {
 		return r.done("/", "")
 	}
-	session, err := p.Accounts.FollowLink(r.ctx, r.ref())
+	session, err := p.Accounts.FollowLink(r.ctx, r.ref(), r.RealIP())
 	return r.enter(session, err, p.signInForm, "/", "")
 }
 
 func (p accountPages) signOut(r *request) error {
 	r.setCookie(sessionCookie, "")
 	r.Response().Header().Set("Clear-Site-Data", `"cache"`) // which holds the pages that answered a form
-	return r.submit(p.Accounts.SignOut(r.ctx, r.cookie(sessionCookie)), p.account, "/signin", "account.signed_out")
+	return r.submit(p.Accounts.SignOut(r.ctx, r.by, r.cookie(sessionCookie)), p.account, "/signin", "account.signed_out")
 }
 
 func (p accountPages) account(r *request) error { return r.show("account", nil, nil) }
 
 func (p accountPages) changePassword(r *request) error {
-	session, err := p.Accounts.ChangePassword(r.ctx, r.by, r.form.Get("current"), r.form.Get("password"), r.RealIP())
+	session, err := p.Accounts.ChangePassword(r.ctx, r.by, r.form.Get("current"), r.form.Get("password"))
 	return r.enter(session, err, p.account, "/account", "account.own_password_changed")
 }
 
@@ -107,9 +142,16 @@ func (p accountPages) deleteUser(r *request) error {
 }
 
 func (p accountPages) addToken(r *request) error {
-	secret, err := p.Accounts.AddToken(r.ctx, r.by, r.form.Get("token"), access.Role(r.form.Get("token_role")))
+	grant := account.Grant{Role: access.Role(r.form.Get("token_role")), Expires: r.form.Get("expires")}
+	if grant.Role == "scopes" {
+		grant.Role, grant.Scopes = "", words.Lines(r.form.Get("scope"))
+	}
+	secret, err := p.Accounts.AddToken(r.ctx, r.by, r.form.Get("token"), grant)
+	if refusal := problem.As(err); refusal != nil && refusal.Field == "name" { // that is the user's form's field
+		err = atField("token", err)
+	}
 	if err != nil {
-		return r.retry(atField("token", err), p.people)
+		return r.retry(err, p.people)
 	}
 	r.keepCookie(tokenCookie, secret, time.Minute)
 	return r.done("/people", "")
@@ -124,7 +166,24 @@ func (p accountPages) addUser(r *request) error {
 	return r.submit(err, p.people, "/people", message.New("account.user_added", user.Name))
 }
 
+func (r *request) auditQuery() account.AuditQuery {
+	f := r.form
+	return account.AuditQuery{
+		Actor: strings.TrimSpace(f.Get("person")), Target: strings.TrimSpace(f.Get("target")), From: f.midnight("from", 0), Until: f.midnight("to", 1),
+		Text: f.Get("q"), Language: r.language,
+	}
+}
+
 func (p accountPages) audit(r *request) error {
-	entries, err := p.Accounts.AuditLog(r.ctx, r.page())
+	query := r.auditQuery()
+	if r.form.Fault = problem.As(r.form.unreadable); r.form.Fault != nil {
+		return r.show("audit", listing[store.AuditEntry]{}, nil)
+	}
+	entries, err := p.Accounts.AuditLog(r.ctx, query, r.page())
 	return r.show("audit", paged(r, entries, func(e store.AuditEntry) string { return e.ID }), err)
+}
+
+func (p accountPages) exportAudit(r *request) error {
+	query := r.auditQuery()
+	return r.download("account.audit_log", ".csv", r.form.unreadable, func(w io.Writer) error { return p.Accounts.WriteAuditLog(r.ctx, query, w) })
 }

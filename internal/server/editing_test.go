@@ -105,7 +105,7 @@ func TestAFormOutlivesAnOutageAndTheWrongSignIn(t *testing.T) {
 	b.open("/lotteries/new")
 	kit.Equal(t, "the name after an outage", b.value("#name"), "Party")
 
-	s.endSessions("admin")
+	s.endSessions()
 	b.follow("Save the lottery")
 	for _, c := range []struct{ name, shows string }{{s.user(access.Viewer), "may not"}, {"admin", "is saved"}} {
 		b.fill("#sign_in_name", c.name, "#sign_in_password", password)
@@ -210,7 +210,7 @@ func TestAnErrorAndAnEndedSessionLeadBack(t *testing.T) {
 	kit.Contains(t, admin.Send("POST "+s.pages["run-capped"]+"/resume", url.Values{"max": {"99"}}), "must be above", `value="99"`)
 	kit.Equal(t, "where a form's address leads", admin.Send("GET "+s.pages["run-capped"]+"/resume", nil).Header.Get("Location"), s.pages["run-capped"])
 
-	s.endSessions("admin")
+	s.endSessions()
 	admin.Header.Set("Referer", s.url+s.pages["lottery-open"])
 	tooLarge := admin.Send("POST "+s.pages["lottery-open"]+"/paste", url.Values{"once": {"x"}, "entrants": {strings.Repeat("a", 3<<20)}})
 	kit.Equal(t, "where a form leads that is too large to carry", tooLarge.Header.Get("Location"), "/signin?next="+url.QueryEscape(s.pages["lottery-open"]))

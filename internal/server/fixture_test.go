@@ -73,6 +73,26 @@ func (s *shop) addWorkflow(title string) {
 	kit.Must(s.Runs.Freeze(ctx, kit.Admin, runner.FreezeSpec{From: time.Now().AddDate(0, 1, 0), Until: time.Now().AddDate(0, 1, 2), Reason: title}))(t)
 }
 
+// awaitApproval guards the shop's target from now on, and adds a run and a job that wait for a second admin.
+func (s *shop) awaitApproval() {
+	s.Runs.Guarded = []string{kit.Must(s.Runs.Targets.Bind("shop"))(s.t).Address}
+	s.pages["unapproved-run"] = "/runs/" + s.Submit(purge.Name, purge.Params{Patterns: []keyname.Name{"secret:none:*"}}).ID
+	spec := schedule.Spec{Name: "unapproved", Kind: purge.Name, Params: `{"patterns": ["secret:none:*"]}`}
+	s.pages["unapproved-job"] = "/jobs/" + kit.Must(s.Schedule.Save(s.t.Context(), kit.Admin, "", spec))(s.t).ID
+}
+
+// awaitFile adds the lottery "waiting", whose draw waits for a file.
+func (s *shop) awaitFile() {
+	t, ctx := s.t, s.t.Context()
+	l := kit.Must(s.Lotteries.Create(ctx, kit.Admin, lottery.Rules{Name: "waiting", Prizes: lottery.Prizes(1)}))(t)
+	s.Enter(l, "ana")
+	s.pages[l.Name] = "/lotteries/" + l.ID
+	params := lottery.ImportParams{Lottery: l.ID, Upload: kit.Must(s.Lotteries.Paste(ctx, l.ID, "ben"))(t).ID}
+	kit.Must(runner.Start(ctx, s.Runs, kit.Admin, runner.Request{Kind: lottery.ImportKind, Halt: &runner.Halt{By: store.ByRestore}}, params))(t)
+	kit.Must(s.Lotteries.StartDraw(ctx, kit.Admin, l.ID, runner.Request{}))(t)
+	kit.Eventually(t, "it waits", func() bool { return kit.Must(s.Lotteries.Get(ctx, l.ID))(t).WaitingFor != "" })
+}
+
 func (s *shop) addPurges(title string) {
 	t, pattern := s.t, []keyname.Name{"secret:session:*"}
 	s.redis.Populate("secret:session", 1500)

@@ -124,7 +124,7 @@ func (f field) Among(values []string) field {
 // optionLists are the choices that never change.
 var optionLists = map[string][]option{
 	"roles":       {{"marketing", access.Marketing.Says()}, {"viewer", access.Viewer.Says()}, {"admin", access.Admin.Says()}},
-	"token roles": {{"viewer", access.Viewer.Says()}, {"marketing", access.Marketing.Says()}, {"admin", access.Admin.Says()}},
+	"token roles": {{"viewer", access.Viewer.Says()}, {"marketing", access.Marketing.Says()}, {"admin", access.Admin.Says()}, {"scopes", "account.only_scopes"}},
 	"repeats": {
 		{"never", "calendar.never"}, {"hourly", "calendar.hourly"}, {"daily", "calendar.daily"}, {"weekly", "calendar.weekly"}, {"monthly", "calendar.monthly"}, {"cron", "calendar.by_cron"},
 	},

@@ -135,12 +135,7 @@ func lotteryForms() []formCase {
 		s.pages[l.Name] = "/lotteries/" + l.ID
 		return l
 	}
-	waiting := func(s *shop) {
-		ctx, l := s.t.Context(), create(s, lottery.Rules{Name: "waiting"})
-		params := lottery.ImportParams{Lottery: l.ID, Upload: kit.Must(s.Lotteries.Paste(ctx, l.ID, "ben"))(s.t).ID}
-		kit.Must(runner.Start(ctx, s.Runs, kit.Admin, runner.Request{Kind: lottery.ImportKind, Halt: &runner.Halt{By: store.ByRestore}}, params))(s.t)
-		kit.Must(s.Lotteries.StartDraw(ctx, kit.Admin, l.ID, runner.Request{}))(s.t)
-	}
+	waiting := (*shop).awaitFile
 	second := func(s *shop) {
 		l := create(s, lottery.Rules{Name: "second", ExcludeWinnersOf: []string{"Spring second round"}})
 		s.pages["second-edit"] = "/lotteries/" + l.ID + "/edit"
@@ -181,7 +176,7 @@ func jobAndIndexForms() []formCase {
 		{route: "/jobs/new", reach: on("jobs-new-draw", "", "#name", "Weekly", "#set", "lottery:w", "[name=prize]", "Mug"), button: "Save the job", shows: "is saved", stale: "already|taken"},
 		{route: "/jobs/:ref/edit", reach: on("job-edit", "", "#max", "77"), button: "Save the job", shows: "is saved", stale: changed},
 		{route: "/jobs/:ref/run", reach: on("job", "Run now…"), button: "Run now", shows: "Succeeded"},
-		{route: "/jobs/:ref/run", reach: on("job-template", "", "#arg_id", "7"), button: "Purge with these values", shows: "secret:user:7"},
+		{route: "/jobs/:ref/run", reach: on("job-template", "", "#arg_id", "7"), button: "Run with these values", shows: "secret:user:7"},
 		{route: "/jobs/:ref/enable", reach: on("job", ""), button: "Disable", shows: "is disabled", stale: "is disabled"},
 		{route: "/jobs/:ref/enable", reach: on("job", ""), button: "Enable", shows: "Disable", stale: changed},
 		{route: "/jobs/:ref/delete", reach: on("job", "Delete…"), button: "Delete", shows: "is deleted", stale: missing},
@@ -212,7 +207,7 @@ func workflowForms() []formCase {
 	return []formCase{
 		{route: "/jobs/:ref/edit", reach: on("job-workflow-edit", "Add a step", ".step:nth-of-type(6) input", "Spring 2"), button: "Save the job", shows: "5 steps", stale: changed},
 		{route: "/jobs/:ref/edit", reach: on("job-call-edit", "", "#param_method", "PUT", "#timeout", "90m"), button: "Save the job", shows: "PUT /secret", stale: changed},
-		{route: "/jobs/:ref/dismiss", reach: after(missed, on("home", "")), button: "Dismiss", shows: "Needs attention", entries: none},
+		{route: "/jobs/:ref/dismiss", reach: after(missed, on("home", "")), button: "Dismiss", shows: "Needs attention"},
 		{route: "/jobs/file", reach: file, button: "Show the difference", shows: "/filed", entries: none},
 		{route: "/jobs/file/change", reach: compared, button: "Change it", shows: "Edit the file", entries: none},
 		{route: "/jobs/apply", reach: compared, button: "Apply the file", shows: "Made 1 change", stale: "Nothing differs"},
@@ -239,6 +234,12 @@ func adminForms() []formCase {
 		in := kit.Must(s.Inboxes.Get(s.t.Context(), "Spring events"))(s.t)
 		kit.Eventually(s.t, "they are dead letters", func() bool { return kit.Must(s.Inboxes.CountLetters(s.t.Context(), in, 9))(s.t) == 4 })
 	}
+	review := func(page string) func(*shop, *browser) {
+		return func(s *shop, b *browser) {
+			b.open(s.pages[page])
+			b.follow("Review and approve…")
+		}
+	}
 	idle := func(s *shop) {
 		s.pages["idle"] = "/inboxes/" + kit.Must(s.Inboxes.Save(s.t.Context(), kit.Admin, "", inbox.Spec{Name: "idle", Lists: []string{"idle"}, Disabled: true}))(s.t).ID
 	}
@@ -250,7 +251,7 @@ func adminForms() []formCase {
 		{route: "/inboxes/:ref/letters", reach: on("inbox", ""), button: "Replay all", shows: "Replayed 0 items"},
 		{route: "/inboxes/:ref/enable", reach: on("inbox", ""), button: "Disable", shows: "Enable"},
 		{route: "/inboxes/:ref/delete", reach: after(idle, on("idle", "Delete…")), button: "Delete", shows: "is deleted", stale: missing},
-		{route: "/hooks/:ref/test", reach: on("hooks", "", "[name=format]", "slack"), button: "Send a test", shows: "have not been saved", entries: none},
+		{route: "/hooks/:ref/test", reach: on("hooks", "", "[name=format]", "slack"), button: "Send a test", shows: "have not been saved"},
 		{route: "/hooks/:ref", reach: on("hooks", "", "[name=format]", "slack"), button: "Save", shows: "Saved", stale: changed},
 		{route: "/people/users", reach: on("people", "", "#name", "helper", "#password", password), button: "Add the user", shows: "Added helper", stale: "already|taken", again: "at least 8"},
 		{route: "/people/users/role", reach: after(helper, inRow("people", "helper", "Change…")), button: "Change the role", shows: "role is changed"},
@@ -260,6 +261,8 @@ func adminForms() []formCase {
 		{route: "/people/tokens/delete", reach: on("people", "Revoke…"), button: "Revoke", shows: "is revoked", stale: missing},
 		{route: "/status/repoint", reach: after(stray, on("status", "Re-point to shop…")), button: "Re-point to shop", shows: "now goes to shop"},
 		{route: "/status/restore", reach: after(restored, on("home", "")), button: "I have checked", shows: "Needs attention"},
-		{route: "/account", reach: on("account", "", "#current", password, "#password", password), button: "Change it", shows: "password is changed", entries: 3, again: "current password"},
+		{route: "/account", reach: on("account", "", "#current", password, "#password", password), button: "Change it", shows: "password is changed", again: "current password"},
+		{route: "/runs/:ref/approve", reach: after((*shop).awaitApproval, review("unapproved-run")), button: "Approve it on shop", shows: "Succeeded", stale: "does not wait"},
+		{route: "/jobs/:ref/approve", reach: review("unapproved-job"), button: "Approve it on shop", shows: "is approved", stale: "does not wait"},
 	}
 }

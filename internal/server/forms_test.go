@@ -44,7 +44,9 @@ func eachForm(t *testing.T, send func(s *shop, b *browser, c formCase) (shows st
 	s := startShop(t, "Spring")
 	b := openBrowser(t, s.site)
 	b.signIn(s.user(access.Admin))
-	logged := func() int { return len(kit.Must(s.Store.AuditLog(t.Context(), "", store.Page{Limit: 10_000}))(t)) }
+	logged := func() int {
+		return len(kit.Must(s.Store.AuditLog(t.Context(), store.AuditFilter{}, store.Page{Limit: 10_000}))(t))
+	}
 	for _, c := range allForms() {
 		t.Log(c.route, c.button)
 		c.entries = max(cmp.Or(c.entries, 1), 0)
@@ -131,7 +133,7 @@ func TestEveryFormFromAStaleTab(t *testing.T) {
 func TestEveryFormAfterItsSessionHasEnded(t *testing.T) {
 	eachForm(t, func(s *shop, b *browser, c formCase) (string, []int) {
 		s.freeze()
-		s.endSessions("admin")
+		s.endSessions()
 		b.follow(c.button)
 		b.see("Your session has ended", "Nothing has been done yet")
 		kit.Equal(b.t, "a password is on the page", strings.Contains(b.value("input"), password), false)

@@ -185,7 +185,7 @@ func (p indexPages) applyRebuild(r *request) error {
 }
 
 func (p indexPages) refreshItem(r *request) error {
-	done, err := p.Indexes.Refresh(r.ctx, r.ref(), strings.TrimSpace(r.form.Get("item")))
+	done, err := p.Indexes.RefreshItem(r.ctx, r.by, r.ref(), strings.TrimSpace(r.form.Get("item")))
 	page := "/indexes/" + url.PathEscape(r.ref())
 	switch {
 	case err != nil:

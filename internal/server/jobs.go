@@ -58,6 +58,7 @@ type jobPage struct {
 	Placeholders []string
 	Facts        []summary.Fact
 	Harmless     bool
+	Unapproved   bool
 	Elsewhere    error
 	Pending      pendingRuns
 	Health       store.Health
@@ -112,7 +113,7 @@ func (p jobPages) job(r *request) error {
 	}
 	page := jobPage{
 		Job: job, Seen: schedule.RevisionOf(job), Noun: p.Runs.Kinds.Noun(job.Kind), Runs: paged(r, runs, runID),
-		Harmless: p.Runs.Kinds.Traits(job.Kind).Harmless, Elsewhere: p.Runs.Targets.CheckBinding(job.Binding),
+		Unapproved: p.Schedule.NeedsApproval(job), Harmless: p.Runs.Kinds.Traits(job.Kind).Harmless, Elsewhere: p.Runs.Targets.CheckBinding(job.Binding),
 	}
 	if page.Pending, err = p.pendingRuns(r, job); err != nil {
 		return err

@@ -29,7 +29,7 @@ func TestARunsPageIsCurrentOrSaysHowOldItIs(t *testing.T) {
 	b.see("Steward does not answer. This is how things stood on", "UTC")
 	s.front.Store(nil)
 	kit.Eventually(t, "the warning has gone", func() bool { return b.eval(`String(document.querySelector(".stale"))`) == "null" })
-	s.endSessions("admin")
+	s.endSessions()
 	b.see("Your session has ended. This is how")
 	b.follow("Sign in")
 	b.fill("#name", "admin", "#password", password)

@@ -26,6 +26,7 @@ type pages struct {
 	lottery  lotteryPages
 	index    indexPages
 	job      jobPages
+	approval approvalPages
 	freeze   freezePages
 	manifest manifestPages
 	inbox    inboxPages
@@ -43,20 +44,22 @@ func newPages(a *app.App, publicURL string) pages {
 		purge.Name: purges, expire.Name: expiries, trim.Name: trims, lottery.DrawKind: drawJobForm{}, tagindex.Kind: indexJobForm{},
 		workflow.Name: workflowForm{},
 	}
+	saved := jobPages{
+		Schedule: a.Schedule, Runs: a.Runs, ownForms: ownForms, firstKind: purge.Name,
+		choices: map[string][]string{"endpoints": a.Call.Names()}, hooks: a.Hooks.Names(),
+	}
 	return pages{
-		account: accountPages{Accounts: a.Accounts},
-		home:    homePages{Runs: a.Runs, Schedule: a.Schedule, Lotteries: a.Lotteries, Inboxes: a.Inboxes, Hooks: a.Hooks},
-		run:     runs,
-		history: historyPages{Runs: a.Runs, Schedule: a.Schedule},
-		purge:   purgePages{Purge: a.Purge, sweeps: purges, runs: runs},
-		sweeps:  slices.Concat(purges.routes(), expiries.routes(), trims.routes()),
-		memory:  memoryPages{Analyze: a.Analyze, Runs: a.Runs},
-		lottery: lotteryPages{Lotteries: a.Lotteries, Runs: a.Runs, URL: publicURL},
-		index:   indexPages{Indexes: a.Indexes, Runs: a.Runs, runs: runs},
-		job: jobPages{
-			Schedule: a.Schedule, Runs: a.Runs, ownForms: ownForms, firstKind: purge.Name,
-			choices: map[string][]string{"endpoints": a.Call.Names()}, hooks: a.Hooks.Names(),
-		},
+		account:  accountPages{Accounts: a.Accounts, URL: publicURL},
+		home:     homePages{Runs: a.Runs, Schedule: a.Schedule, Lotteries: a.Lotteries, Inboxes: a.Inboxes, Hooks: a.Hooks},
+		run:      runs,
+		history:  historyPages{Runs: a.Runs, Schedule: a.Schedule},
+		purge:    purgePages{Purge: a.Purge, sweeps: purges, runs: runs},
+		sweeps:   slices.Concat(purges.routes(), expiries.routes(), trims.routes()),
+		memory:   memoryPages{Analyze: a.Analyze, Runs: a.Runs},
+		lottery:  lotteryPages{Lotteries: a.Lotteries, Runs: a.Runs, URL: publicURL},
+		index:    indexPages{Indexes: a.Indexes, Runs: a.Runs, runs: runs},
+		job:      saved,
+		approval: approvalPages{Runs: a.Runs, Schedule: a.Schedule, Features: a.Features, runs: runs, jobs: saved},
 		freeze:   freezePages{Runs: a.Runs},
 		manifest: manifestPages{Manifests: a.Manifests},
 		inbox:    inboxPages{Inboxes: a.Inboxes, Runs: a.Runs, Hooks: a.Hooks},

@@ -137,9 +137,12 @@ func (r *request) submit(err error, page func(*request) error, path string, noti
 	return r.done(path, notice)
 }
 
-// download streams a file, unless finding it failed.
+// download records that a file is taken and streams it, unless finding it failed.
 func (r *request) download(name message.Message, extension string, err error, write func(io.Writer) error) error {
 	if err != nil {
+		return err
+	}
+	if err := r.server.accounts.RecordDownload(r.ctx, r.by, r.ref(), name); err != nil {
 		return err
 	}
 	types := map[string]string{

@@ -93,8 +93,9 @@ func (s *Server) signInAndSend(r *request, route route) error {
 		return r.retry(atField(signInPassword, err), showEnded)
 	}
 	if err := s.identify(r, session, route); err != nil { // the form is kept for someone who may send it
+		signOutErr := s.accounts.SignOut(r.ctx, r.by, session)
 		r.by = access.Actor{}
-		return errors.Join(s.accounts.SignOut(r.ctx, session), r.retry(err, showEnded))
+		return errors.Join(signOutErr, r.retry(err, showEnded))
 	}
 	r.setCookie(sessionCookie, session)
 	r.form.Del(signInName)

@@ -80,7 +80,12 @@ func New(a *app.App, options Options) (*Server, error) {
 	}
 	s.Use(middleware.Recover(), s.secureHeaders)
 
-	s.Any(api.Prefix+"/*", echo.WrapHandler(api.New(a)))
+	calls := api.New(a)
+	s.Any(api.Prefix+"/*", func(c echo.Context) error {
+		c.Request().RemoteAddr = c.RealIP() // which allows for a trusted proxy
+		calls.ServeHTTP(c.Response(), c.Request())
+		return nil
+	})
 	for _, path := range monitor.Paths {
 		s.GET(path, echo.WrapHandler(a.Monitor))
 	}
@@ -163,6 +168,7 @@ func (s *Server) identify(r *request, session string, route route) error {
 	if err != nil {
 		return err
 	}
+	by.Place = r.RealIP()
 	r.by = by
 	return by.Need(route.right)
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"steward/internal/access"
+	"steward/internal/account"
 	"steward/internal/server"
 	"steward/internal/store"
 	kit "steward/internal/testkit"
@@ -46,8 +47,8 @@ func (s *site) freeze() {
 	})
 }
 
-func (s *site) endSessions(user string) {
-	kit.Must(s.Store.DeleteCredentials(s.t.Context(), store.Session, user))(s.t)
+func (s *site) endSessions() {
+	kit.Must(s.Store.DeleteCredentials(s.t.Context(), store.Session, "admin"))(s.t)
 }
 
 func startSite(t *testing.T) *site {
@@ -75,6 +76,6 @@ func (s *site) user(role access.Role) string {
 
 // client returns a client with both a session and a token.
 func (s *site) client(role access.Role) *kit.Client {
-	token := kit.Must(s.Accounts.AddToken(s.t.Context(), kit.Admin, string(role), role))(s.t)
+	token := kit.Must(s.Accounts.AddToken(s.t.Context(), kit.Admin, string(role), account.Grant{Role: role}))(s.t)
 	return kit.NewClient(s.t, s.url, token).SignIn(s.user(role), password)
 }

@@ -12,7 +12,10 @@ type User struct {
 	ID, Name     string
 	Role         access.Role
 	PasswordHash string
-	CreatedAt    Time
+	Makers       access.People
+	// Issuer and Subject are set for someone who signs in through a provider, and has no password.
+	Issuer, Subject string
+	CreatedAt       Time
 }
 
 // SaveUser makes or replaces a user.
@@ -23,6 +26,11 @@ func (s *Store) SaveUser(ctx context.Context, u User) error {
 // User finds a user by name.
 func (s *Store) User(ctx context.Context, name string) (User, error) {
 	return one[User](ctx, s, "account.user", "SELECT * FROM users WHERE name = $1", name)
+}
+
+// UserOf finds the user whom a provider knows by a subject.
+func (s *Store) UserOf(ctx context.Context, issuer, subject string) (User, error) {
+	return one[User](ctx, s, "account.user", "SELECT * FROM users WHERE issuer = $1 AND issuer <> '' AND subject = $2", issuer, subject)
 }
 
 // Users lists all users by name.
@@ -52,7 +60,28 @@ type Credential struct {
 	Kind                 CredentialKind
 	Name                 string
 	Role                 access.Role
+	Makers               access.People
+	Scopes               List[access.Scope]
 	CreatedAt, ExpiresAt Time
+	UsedAt               Time // of a token, to within a minute
+}
+
+// Expired reports whether its time is over.
+func (c Credential) Expired() bool { return !c.ExpiresAt.IsZero() && !c.ExpiresAt.After(time.Now()) }
+
+// NoteUse records that a token has been used now.
+func (s *Store) NoteUse(ctx context.Context, id string) error {
+	return s.exec(ctx, "UPDATE credentials SET used_at = $2 WHERE id = $1", id, Now())
+}
+
+// A Thing is the id and the name of a job, a lottery or an index.
+type Thing struct{ ID, Name string }
+
+var scopeTables = map[string]string{access.Search: "tag_indexes", access.Tag: "tag_indexes", access.Join: "lotteries", access.RunJob: "jobs"}
+
+// ThingFor finds, by its id or name, the thing that a scope's action would be on.
+func (s *Store) ThingFor(ctx context.Context, action, ref string) (Thing, error) {
+	return one[Thing](ctx, s, "store.row", "SELECT id, name FROM "+scopeTables[action]+" WHERE id = $1 OR name = $1 ORDER BY id = $1 DESC LIMIT 1", ref)
 }
 
 // AddCredential stores a credential.

@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"strings"
+
+	"steward/internal/access"
 )
 
 // Work that will still go to a Redis. Finished runs keep the address that they really used.
@@ -26,7 +28,14 @@ func (s *Store) StrayBindings(ctx context.Context, known []Binding) ([]Binding, 
 }
 
 // Rebind moves stored work from one binding to another, along with the history that can still be retried or undone.
-func (s *Store) Rebind(ctx context.Context, from, to Binding) error {
+// Whoever moves a job or a run has then asked for it too.
+func (s *Store) Rebind(ctx context.Context, from, to Binding, by access.People) error {
+	moved := " SET asked_by = asked_by || $3 WHERE target = $1 AND address = $2"
+	err := s.execEach(ctx, []string{"UPDATE jobs" + moved, "UPDATE runs" + moved + " AND state IN ('queued', 'paused', 'running', 'failed')"},
+		Text(from.Target), Text(from.Address), "\n"+string(by))
+	if err != nil {
+		return err
+	}
 	var queries []string
 	for _, rows := range append([]string{
 		"lotteries WHERE state = 'drawn'",

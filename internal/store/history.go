@@ -16,6 +16,7 @@ type RunFilter struct {
 	Subject Subject
 	Target  string
 	Actor   string
+	TokenID string
 	DryRun  *bool
 	// From and Until bound when the run was made. Until itself is left out.
 	From, Until time.Time
@@ -57,6 +58,8 @@ func (f RunFilter) rows(a *arguments) string {
 		equal("actor", f.Actor)
 		equal("target", f.Target)
 	}
+	indexed = true
+	equal("token_id", f.TokenID)
 	return rows + f.dryRun() + f.dates(a) + f.text(a)
 }
 

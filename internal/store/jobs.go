@@ -29,6 +29,8 @@ type Job struct {
 	Retries              *int
 	Hooks                List[string] // in place of those that are notified of everything
 
+	Approval
+
 	NextAt, CreatedAt Time
 	// Revision counts the times that it was saved.
 	Revision int

@@ -53,12 +53,12 @@ func (s *Store) Prune(ctx context.Context, now time.Time, keep time.Duration) er
 	for query, limit := range map[string]Time{
 		"DELETE FROM ticks WHERE (job_id, due_at) IN (SELECT job_id, due_at FROM ticks WHERE due_at < $1 LIMIT 2000)":       At(before),
 		"DELETE FROM inbox_seen WHERE (inbox_id, mark) IN (SELECT inbox_id, mark FROM inbox_seen WHERE at < $1 LIMIT 2000)": At(before),
-		"DELETE FROM inbox_counts WHERE minute < $1":                yesterday,
-		"DELETE FROM freezes WHERE ends_at < $1":                    yesterday,
-		"DELETE FROM sent_forms WHERE at < $1":                      yesterday,
-		"DELETE FROM workers WHERE seen_at < $1":                    yesterday,
-		"DELETE FROM sign_in_attempts WHERE since < $1":             yesterday,
-		"DELETE FROM credentials WHERE expires_at BETWEEN 1 AND $1": At(now),
+		"DELETE FROM inbox_counts WHERE minute < $1":                                    yesterday,
+		"DELETE FROM freezes WHERE ends_at < $1":                                        yesterday,
+		"DELETE FROM sent_forms WHERE at < $1":                                          yesterday,
+		"DELETE FROM workers WHERE seen_at < $1":                                        yesterday,
+		"DELETE FROM sign_in_attempts WHERE since < $1":                                 yesterday,
+		"DELETE FROM credentials WHERE kind <> 'token' AND expires_at BETWEEN 1 AND $1": At(now),
 	} {
 		if err := s.inSteps(ctx, query, limit); err != nil {
 			return err

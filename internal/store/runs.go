@@ -37,18 +37,19 @@ type Halt string
 
 // The halts.
 const (
-	ByCap     Halt = "cap"
-	ByGuard   Halt = "guard"
-	ByMemory  Halt = "memory"  // the target lacks the room
-	ByJob     Halt = "job"     // its saved job has changed
-	ByRestore Halt = "restore" // the database was restored from a copy
-	ByStep    Halt = "step"    // one of its steps is paused
-	ByFreeze  Halt = "freeze"  // its target is frozen; this one ends by itself
+	ByCap      Halt = "cap"
+	ByGuard    Halt = "guard"
+	ByMemory   Halt = "memory"   // the target lacks the room
+	ByJob      Halt = "job"      // its saved job has changed
+	ByRestore  Halt = "restore"  // the database was restored from a copy
+	ByStep     Halt = "step"     // one of its steps is paused
+	ByApproval Halt = "approval" // it waits for a second admin
+	ByFreeze   Halt = "freeze"   // its target is frozen; this one ends by itself
 )
 
 var haltCauses = map[Halt]message.Message{
 	ByCap: "runner.by_cap", ByGuard: "runner.by_guard", ByMemory: "runner.by_memory", ByJob: "runner.by_job", ByRestore: "runner.by_restore",
-	ByStep: "runner.by_step", ByFreeze: "runner.by_freeze",
+	ByApproval: "runner.by_approval", ByStep: "runner.by_step", ByFreeze: "runner.by_freeze",
 }
 
 // Says implements message.Speaker. It completes "stopped by".
@@ -65,8 +66,10 @@ type Run struct {
 	Binding
 	Protect List[keyname.Name]
 
-	Origin         access.Origin
-	Actor          string
+	Origin  access.Origin
+	Actor   string
+	TokenID string // of the token with scopes that started it, which may read it
+	Approval
 	IdempotencyKey string
 	RequestHash    string // of the request that came with the key
 	JobID          string
@@ -107,6 +110,16 @@ type Run struct {
 
 	// Sequel is what a later run has made of it, such as an undo. The runner fills it in.
 	Sequel Sequel `db:"-"`
+}
+
+// Approval is what decides whether a run or a job has a second admin's consent.
+type Approval struct {
+	// AskedBy may not approve it.
+	AskedBy access.People
+	// ApprovedOn is the address that it was approved on, if it has been.
+	ApprovedOn string
+	// WorkID changes with what a job does. A run has its job's, as long as approving the one approves the other.
+	WorkID string
 }
 
 // Parked reports whether the run is under way, and waits for something without holding a worker.

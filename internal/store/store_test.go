@@ -113,7 +113,7 @@ func TestPruningKeepsResultsTheAuditLogAndUnfinishedRuns(t *testing.T) {
 		}
 		kit.Equal(t, "what is left", kit.Must(s.Store.HasBackup(ctx, paused.ID))(t), true)
 		kit.Equal(t, "what is left", kit.Must(s.Store.HasBlob(ctx, upload.Content()))(t), false)
-		kit.Equal(t, "what is left", len(kit.Must(s.Store.AuditLog(ctx, "", store.Page{Limit: 99}))(t)), 5)
+		kit.Equal(t, "what is left", len(kit.Must(s.Store.AuditLog(ctx, store.AuditFilter{}, store.Page{Limit: 99}))(t)), 5)
 		var record bytes.Buffer
 		kit.OK(t, s.Lotteries.WriteRecord(ctx, kit.Must(s.Store.Lottery(ctx, l.ID))(t), &record))
 		kit.Contains(t, &record, `"entrant": "a"`)

@@ -105,7 +105,8 @@ func (k Kind) Plan(_ context.Context, _ access.Actor, p *Params) (plan runner.Pl
 		return plan, problem.Field("content_type", "call.bad_type")
 	}
 	_, err = endpoint.resolve(p.Path)
-	return runner.Plan{Title: message.New("call.run_title", p.Endpoint), Detail: message.Text(p.Method + " " + p.Path)}, err
+	path, _, _ := strings.Cut(p.Path, "?") // the detail goes in the audit log, and a query may hold a secret
+	return runner.Plan{Title: message.New("call.run_title", p.Endpoint), Detail: message.Text(p.Method + " " + path)}, err
 }
 
 func (p Params) contentType() string {

@@ -36,8 +36,8 @@ func echo(task *asynq.Task) error {
 	return err
 }
 
-func digest(wait bool) enqueue.Params {
-	return enqueue.Params{Type: "digest", Payload: "today", Queue: "mail", Wait: wait}
+func digest() enqueue.Params {
+	return enqueue.Params{Type: "digest", Payload: "today", Queue: "mail", Wait: true}
 }
 
 func TestARunEndsAsItsTaskDoes(t *testing.T) {
@@ -51,12 +51,12 @@ func TestARunEndsAsItsTaskDoes(t *testing.T) {
 		}
 		return echo(task)
 	})
-	run := s.Do(enqueue.Name, digest(true))
+	run := s.Do(enqueue.Name, digest())
 	kit.Equal(t, "the result", kit.Result[enqueue.Result](t, run), enqueue.Result{TaskID: run.ID, State: "completed", Result: "digest today"})
 	kit.Equal(t, "attempts", run.Attempt, 1)
 
 	broken.Store(true)
-	run = s.Try(enqueue.Name, digest(true))
+	run = s.Try(enqueue.Name, digest())
 	kit.Contains(t, fmt.Sprint(run.State, run.Error, run.Result), "failed", "no mail server", "archived")
 	broken.Store(false)
 	kit.Equal(t, "tried again", s.Resume(run.ID, nil).State, store.Succeeded)
@@ -69,12 +69,12 @@ func TestATaskIsQueuedOnceThroughACrashOrALostReply(t *testing.T) {
 	proxy := kit.StartProxy(t, r.Addr)
 	s := kit.New(t, proxy.URL)
 	handled := serve(t, r.Client, echo)
-	s.Do(enqueue.Name, digest(true))
+	s.Do(enqueue.Name, digest())
 	proxy.LoseReply("mail}:pending") // the task is done before the next attempt begins
-	kit.Equal(t, "attempts after a lost reply", s.Do(enqueue.Name, digest(true)).Attempt, 2)
+	kit.Equal(t, "attempts after a lost reply", s.Do(enqueue.Name, digest()).Attempt, 2)
 	for checkpoint := range 2 {
 		s.AtCheckpoint(checkpoint+1, func(store.Run) error { return errors.New("the process died") })
-		s.Do(enqueue.Name, digest(true))
+		s.Do(enqueue.Name, digest())
 	}
 	kit.Equal(t, "tasks handled", handled.Load(), 4)
 }
@@ -91,7 +91,7 @@ func TestWithoutWaitingItEndsAtOnceAndAWaitHoldsNoWorker(t *testing.T) {
 
 	var waiting []store.Run
 	for range 30 { // more than a worker has places
-		waiting = append(waiting, s.Submit(enqueue.Name, digest(true)))
+		waiting = append(waiting, s.Submit(enqueue.Name, digest()))
 	}
 	kit.Eventually(t, "all are queued", func() bool { return r.Run("LLEN", "asynq:{mail}:pending") == "30" })
 	kit.OK(t, asynq.NewInspectorFromRedisClient(r.Client).DeleteTask("mail", waiting[0].ID))

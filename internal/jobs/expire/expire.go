@@ -78,7 +78,7 @@ type Kind struct{ sweep.Engine }
 
 // Traits implements runner.Kind.
 func (Kind) Traits() runner.Traits {
-	return runner.Traits{Name: Name, Noun: "expire.kind", Right: access.Manage, Heavy: true, Writes: true, Undo: UndoName, Uses: []redisops.Use{
+	return runner.Traits{Name: Name, Noun: "expire.kind", Right: access.Manage, Heavy: true, Writes: true, Guarded: true, Undo: UndoName, Uses: []redisops.Use{
 		{For: "expire.use", Commands: []string{"SCAN", "EVAL", "PEXPIRETIME", "PEXPIREAT", "PERSIST"}},
 	}}
 }

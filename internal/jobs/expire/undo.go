@@ -37,7 +37,7 @@ type Undo struct{ sweep.Engine }
 
 // Traits implements runner.Kind.
 func (Undo) Traits() runner.Traits {
-	return runner.Traits{Name: UndoName, Noun: "expire.undo_kind", Right: access.Manage, Heavy: true, Writes: true, Sequel: "sweep.undone"}
+	return runner.Traits{Name: UndoName, Noun: "expire.undo_kind", Right: access.Manage, Heavy: true, Writes: true, Guarded: true, Sequel: "sweep.undone"}
 }
 
 // Plan implements runner.Kind.

@@ -127,7 +127,7 @@ func TestNoEntrantsMeansNoResultAndANewTime(t *testing.T) {
 	kit.OK(t, d.join(l, "a"))
 	kit.Says(t, d.Resume(failed.ID, nil).Error, "lottery.changed_since_start") // the old run must not draw it early
 	kit.Equal(t, "the state", d.reload(l).State, store.Open)
-	kit.Contains(t, kit.Must(d.Store.AuditLog(t.Context(), l.ID, store.Page{Limit: 9}))(t), "prizes 3 × Winner (was prizes 1 × Winner)", "was 1 exclusion")
+	kit.Contains(t, kit.Must(d.Store.AuditLog(t.Context(), store.AuditFilter{Subject: l.ID}, store.Page{Limit: 9}))(t), "prizes 3 × Winner (was prizes 1 × Winner)", "was 1 exclusion")
 }
 
 func TestSourcesAddUpAndAListCanBeRemoved(t *testing.T) {

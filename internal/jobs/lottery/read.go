@@ -54,7 +54,7 @@ func (s *Service) Lists(ctx context.Context, l store.Lottery) ([]store.EntrantLi
 
 // History returns what people have done to a lottery, newest first.
 func (s *Service) History(ctx context.Context, l store.Lottery, page store.Page) ([]store.AuditEntry, error) {
-	return s.db.AuditLog(ctx, l.ID, page)
+	return s.db.AuditLog(ctx, store.AuditFilter{Subject: l.ID}, page)
 }
 
 // Uploaded returns a file that waits to be imported.

@@ -66,7 +66,7 @@ func TestAPersonCanDrawWithoutWaiting(t *testing.T) {
 	d.Await(drawing.ID, store.Succeeded)
 	kit.Equal(t, "entrants", d.reload(l).Entrants, 1)
 	kit.Equal(t, "what the import claims", d.Await(imported.ID, store.Cancelled).Status, "")
-	kit.Contains(t, kit.Must(d.Store.AuditLog(t.Context(), l.ID, store.Page{Limit: 1}))(t), "without waiting for a file")
+	kit.Contains(t, kit.Must(d.Store.AuditLog(t.Context(), store.AuditFilter{Subject: l.ID}, store.Page{Limit: 1}))(t), "without waiting for a file")
 }
 
 func TestADrawWaitsForAPersonWhenAFileThatCameInTimeFails(t *testing.T) {

@@ -34,7 +34,7 @@ type Kind struct{ sweep.Engine }
 
 // Traits implements runner.Kind.
 func (Kind) Traits() runner.Traits {
-	return runner.Traits{Name: Name, Noun: "purge.kind", Right: access.Manage, Heavy: true, Writes: true, Undo: UndoName, Uses: slices.Concat(
+	return runner.Traits{Name: Name, Noun: "purge.kind", Right: access.Manage, Heavy: true, Writes: true, Guarded: true, Undo: UndoName, Uses: slices.Concat(
 		[]redisops.Use{{For: "purge.use_purges", Commands: []string{"SCAN", "UNLINK"}}},
 		sweep.Uses,
 		[]redisops.Use{

@@ -39,7 +39,7 @@ type (
 
 // Traits implements runner.Kind.
 func (Undo) Traits() runner.Traits {
-	return runner.Traits{Name: UndoName, Noun: "purge.undo_kind", Right: access.Manage, Heavy: true, Writes: true, Sequel: "sweep.undone", Uses: []redisops.Use{
+	return runner.Traits{Name: UndoName, Noun: "purge.undo_kind", Right: access.Manage, Heavy: true, Writes: true, Guarded: true, Sequel: "sweep.undone", Uses: []redisops.Use{
 		sweep.UndoUse,
 		{For: "purge.use_undo_room", Commands: []string{"INFO"}},
 	}}

@@ -8,6 +8,7 @@ import (
 
 	"steward/internal/access"
 	"steward/internal/glob"
+	"steward/internal/keyname"
 	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/redisops"
@@ -146,13 +147,12 @@ func (s *Service) Save(ctx context.Context, by access.Actor, ref string, d Defin
 			return err
 		}
 		x.Name, x.Prefix = d.Name, *d.Prefix
-		if err := s.db.SaveIndex(tx, x); err != nil {
-			return err
-		}
-		if err := s.saveJob(tx, by.Unconditional(), x, d); err != nil {
-			return err
-		}
-		return s.db.Audit(tx, by, x.ID, "tagindex.audit_save", x.Name, x.Prefix, d.Describe())
+		return s.db.Audited(tx, by, x.ID, message.New("tagindex.audit_save", x.Name, x.Prefix, d.Describe()), func(tx store.Tx) error {
+			if err := s.db.SaveIndex(tx, x); err != nil {
+				return err
+			}
+			return s.saveJob(tx, by.Unconditional(), x, d)
+		})
 	})
 	return x, err
 }
@@ -345,4 +345,37 @@ func (s *Service) Connect(ctx context.Context, ref string) (*Index, error) {
 		return nil, err
 	}
 	return s.Open(client, x.Prefix, layout.Source, nil, table.Options{})
+}
+
+// RefreshItem is Refresh for one item that someone has asked for.
+func (s *Service) RefreshItem(ctx context.Context, by access.Actor, ref, id string) (Refreshed, error) {
+	x, err := s.connectFor(ctx, by, ref, "tagindex.audit_refresh", keyname.Name(store.Text(id)))
+	if err != nil {
+		return Refreshed{}, err
+	}
+	return x.Refresh(ctx, []string{id})
+}
+
+// Retag changes an item's tags for someone, and returns those that it then has.
+func (s *Service) Retag(ctx context.Context, by access.Actor, ref, id string, add, remove []string) ([]string, error) {
+	const shown = 20
+	x, err := s.connectFor(ctx, by, ref, "tagindex.audit_retag",
+		keyname.Name(store.Text(id)), message.Text(store.Text(strings.Join(add[:min(len(add), shown)], ", "))), message.Text(store.Text(strings.Join(remove[:min(len(remove), shown)], ", "))))
+	if err != nil {
+		return nil, err
+	}
+	return x.Retag(ctx, id, add, remove)
+}
+
+// connectFor is Connect for a change, which it records first: Redis and the audit log share no transaction. The index's name is the first argument of the entry.
+func (s *Service) connectFor(ctx context.Context, by access.Actor, ref string, entry message.Message, args ...any) (*Index, error) {
+	saved, err := s.Get(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	x, err := s.Connect(ctx, saved.ID)
+	if err != nil {
+		return nil, err
+	}
+	return x, s.db.Record(ctx, by, saved.ID, message.New(entry, append([]any{saved.Name}, args...)...))
 }

@@ -165,7 +165,7 @@ func (c *cutter) cutSome(ctx context.Context, pending []planned) (called int, un
 	if err != nil {
 		return len(names), nil, fmt.Errorf("trim keys: %w", err)
 	}
-	protected, err := c.Selector.Protected(ctx)
+	protected, err := c.Protected(ctx)
 	for i, t := range trimmed {
 		c.Removed += t.Removed
 		c.Result.Removed += t.Removed
@@ -187,7 +187,7 @@ func (c *cutter) nextCall(ctx context.Context, pending []planned, room int64) (n
 			return nil, nil, err
 		}
 	}
-	protected, err := c.Selector.Protected(ctx)
+	protected, err := c.Protected(ctx)
 	if err != nil {
 		return nil, nil, err
 	}

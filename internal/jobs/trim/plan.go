@@ -176,7 +176,7 @@ func (w *work) Sweep(ctx context.Context, node *redisops.Node, at keyspace.Posit
 }
 
 func (w *work) lookAt(ctx context.Context, page []string, s *stretch) error {
-	protected, err := w.Selector.Protected(ctx)
+	protected, err := w.Protected(ctx)
 	if err != nil {
 		return err
 	}

@@ -113,7 +113,7 @@ type Kind struct{ sweep.Engine }
 
 // Traits implements runner.Kind.
 func (Kind) Traits() runner.Traits {
-	return runner.Traits{Name: Name, Noun: "trim.kind", Right: access.Manage, Heavy: true, Writes: true, Uses: []redisops.Use{{For: "trim.use", Commands: []string{
+	return runner.Traits{Name: Name, Noun: "trim.kind", Right: access.Manage, Heavy: true, Writes: true, Guarded: true, Uses: []redisops.Use{{For: "trim.use", Commands: []string{
 		"SCAN", "EVAL", "TYPE", "LLEN", "LINDEX", "LTRIM", "ZCARD", "ZCOUNT", "ZREMRANGEBYRANK", "XLEN", "XRANGE", "XTRIM", "XPENDING", "XINFO STREAM", "XINFO GROUPS",
 	}}}}
 }

@@ -3,10 +3,8 @@ package workflow
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
-	"steward/internal/access"
 	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/runner"
@@ -170,62 +168,4 @@ func (k Kind) frozen(ctx context.Context, run store.Run) (bool, error) {
 		return false, err
 	}
 	return k.frozen(ctx, step)
-}
-
-// Resume implements runner.Resumer. A paused workflow resumes its paused step. A failed one goes back to the step that failed.
-func (k Kind) Resume(tx store.Tx, by access.Actor, run store.Run, r runner.Resumption, c *checkpoint, result *Result) error {
-	if run.State == store.Failed {
-		return k.goBack(tx, by, run, c, result)
-	}
-	ids, err := k.Store.UnfinishedSteps(tx, run.ID)
-	if len(ids) == 0 {
-		return err
-	}
-	step, err := k.Store.LockRun(tx, ids[0])
-	switch {
-	case err != nil:
-		return err
-	case step.Request != "":
-		return problem.New(problem.Conflict, "workflow.step_stopping")
-	case step.State != store.Paused:
-		return nil
-	}
-	_, err = k.Runs.Resume(tx, by, step.ID, runner.Resumption{Allow: r.Allow})
-	return err
-}
-
-// goBack has every step after the first that did not succeed run again. That one goes on
-// from its checkpoint if it can, and is started afresh if it was cancelled or its job has been changed.
-func (k Kind) goBack(tx store.Tx, by access.Actor, run store.Run, c *checkpoint, result *Result) error {
-	at := slices.IndexFunc(result.Steps, func(o Outcome) bool { return o.State != store.Succeeded })
-	if at < 0 {
-		return nil
-	}
-	earlier := result.Steps[at].Run
-	for i := at; i < len(result.Steps); i++ {
-		result.Steps[i] = Outcome{Job: result.Steps[i].Job, State: pending}
-	}
-	clear(c.Refusals)
-	step, err := k.Store.Run(tx, earlier)
-	if problem.Is(err, problem.NotFound) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	job, err := k.Store.Job(tx, step.JobID)
-	if err != nil && !problem.Is(err, problem.NotFound) {
-		return err
-	}
-	switch {
-	case step.State == store.Cancelled:
-		return nil
-	case step.State != store.Failed: // somebody has resumed it already
-	case job.ID == "" || job.Revision != c.Revisions[at] || !runner.Allows(step, runner.Resume):
-		return nil
-	default:
-		_, err = k.Runs.Resume(tx, by, step.ID, runner.Resumption{})
-	}
-	result.Steps[at].Run, result.Steps[at].State = step.ID, store.Queued
-	return err
 }

@@ -48,7 +48,7 @@ type Result struct {
 type Outcome struct {
 	Job   string      `json:"job" doc:"Its name."`
 	Run   string      `json:"run" doc:"Empty until it starts."`
-	State store.State `json:"state" enum:"pending,skipped,queued,running,paused,succeeded,failed,cancelled"`
+	State store.State `json:"state" enum:"pending,skipped,queued,running,paused,succeeded,failed,cancelled" doc:"As the workflow last saw it. For a step in progress, read its run."`
 }
 
 // The states of a step that has no run.

@@ -151,6 +151,42 @@ func TestATimeoutCancelsTheStepAndRunsOfOneWorkflowTakeTurns(t *testing.T) {
 	kit.Equal(t, "the next began afterwards", n.Await(next.ID, store.Failed).StartedAt.Before(run.FinishedAt.Time), false)
 }
 
+func TestResumingAfterATimeoutDoesNotQueueATaskAgain(t *testing.T) {
+	n := start(t, "")
+	n.Apply(`jobs:
+	- {name: digest, kind: enqueue, params: {type: digest, queue: mail, wait: true}}
+	- {name: night, kind: workflow, timeout: 5s, params: {steps: [{job: digest}, {job: last}]}}`)
+	run := n.Await(n.RunJob("night", nil).ID, store.Failed)
+	step := n.Await(n.steps(run.ID)[0].Run, store.Cancelled)
+	n.resume(run.ID, nil)
+	n.Await(run.ID, store.Failed)
+	kit.Equal(t, "the step's run", n.steps(run.ID)[0].Run, step.ID)
+	kit.Equal(t, "tasks", n.redis.Run("LLEN", "asynq:{mail}:pending"), "1")
+}
+
+func TestAFailedRunCannotGoOnWithAStepThatWasRemoved(t *testing.T) {
+	n := start(t, "")
+	n.broken.Store("/first")
+	run := n.Await(n.RunJob("night", nil).ID, store.Failed)
+	n.Apply(`jobs: [{name: night, kind: workflow, params: {steps: [{job: first}, {job: third}, {job: last}]}}]`)
+	_, err := n.Runs.Resume(t.Context(), kit.Admin, run.ID, runner.Resumption{})
+	kit.Says(t, err, "workflow.step_removed")
+	kit.OK(t, n.Schedule.Delete(t.Context(), kit.Admin, "night", schedule.StopRunning))
+	_, err = n.Runs.Resume(t.Context(), kit.Admin, run.ID, runner.Resumption{})
+	kit.Says(t, err, "job.was_deleted")
+}
+
+func TestLettingAWorkflowThroughAFreezeFreesItsStep(t *testing.T) {
+	n := start(t, "")
+	kit.Must(n.Runs.Freeze(t.Context(), kit.Admin, runner.FreezeSpec{Until: time.Now().Add(time.Hour), Reason: "Sale"}))(t)
+	run := n.RunJob("night", nil)
+	kit.Eventually(t, "the purge is let through", func() bool {
+		_, err := n.Runs.LetThrough(t.Context(), kit.Admin, run.ID, "Full")
+		return err == nil
+	})
+	kit.Equal(t, "the steps", n.states(n.Await(run.ID, store.Succeeded)), allWell)
+}
+
 func TestArgumentsPassToTheStepsThatTakeThem(t *testing.T) {
 	n := start(t, "")
 	n.Apply(`jobs:

@@ -23,6 +23,7 @@ import (
 	"steward/internal/jobs"
 	"steward/internal/keyname"
 	"steward/internal/manifest"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/redisops"
 	"steward/internal/runner"
@@ -77,6 +78,7 @@ func New(a *app.App) http.Handler {
 	x.lotteries()
 	x.indexes()
 	x.inboxes()
+	x.audit()
 	x.freezes()
 	x.manifests()
 	x.documentKinds()
@@ -103,6 +105,45 @@ func schemaName(t reflect.Type, hint string) string {
 
 type actorKey struct{}
 
+// A caller is who makes a call, and what they ask for.
+type caller struct {
+	access.Actor
+	path, ref string
+}
+
+// scoped has the calls that a token with scopes may make, each with the action that allows it.
+var scoped = map[string]string{
+	"GET /indexes/{ref}/search":             access.Search,
+	"POST /indexes/{ref}/items/{item}/tags": access.Tag,
+	"POST /lotteries/{ref}/entrants":        access.Join,
+	"POST /jobs/{ref}/run":                  access.RunJob,
+	"GET /runs":                             access.RunJob,
+	"GET /runs/{ref}":                       access.RunJob,
+}
+
+// admit refuses a call that is beyond a token's role or scopes. Within its scopes, it acts as an admin for that one call.
+func (x api) admit(ctx context.Context, by access.Actor, op operation, ref string) (access.Actor, error) {
+	action := scoped[op.route]
+	if by.TokenID == "" || action == "" {
+		return by, by.Need(op.right)
+	}
+	if strings.HasPrefix(op.route, "GET /runs") { // the runner shows it only its own
+		ref = ""
+	}
+	err := x.Accounts.CheckScope(ctx, by, action, ref)
+	by.Role = access.Admin
+	return by, err
+}
+
+// rights says who may make a call.
+func (op operation) rights() string {
+	roles := "Roles: " + strings.Join(keyname.Convert[string](op.right), ", ") + "."
+	if action := scoped[op.route]; action != "" {
+		return roles + " Scope: " + action + "."
+	}
+	return roles
+}
+
 // operation describes a call: "POST /runs", its summary, who may make it, and its status on success.
 type operation struct {
 	route, summary string
@@ -115,8 +156,9 @@ func raw[I, O any](x api, op operation, handle func(context.Context, access.Acto
 	method, route, _ := strings.Cut(op.route, " ")
 	authorize := func(ctx huma.Context, next func(huma.Context)) {
 		by, err := x.Accounts.Bearer(ctx.Context(), ctx.Header("Authorization"))
+		by.Place = ctx.RemoteAddr()
 		if err == nil {
-			err = by.Need(op.right)
+			by, err = x.admit(ctx.Context(), by, op, ctx.Param("ref"))
 		}
 		if err != nil {
 			refusal := describe(err)
@@ -124,7 +166,7 @@ func raw[I, O any](x api, op operation, handle func(context.Context, access.Acto
 			_ = huma.WriteErr(x.huma, ctx, refusal.Status, refusal.Detail)
 			return
 		}
-		next(huma.WithValue(ctx, actorKey{}, by))
+		next(huma.WithValue(ctx, actorKey{}, caller{by, ctx.URL().Path, ctx.Param("ref")}))
 	}
 	var file *huma.RequestBody
 	if _, takesFile := any(new(I)).(interface{ options() table.Options }); takesFile {
@@ -134,14 +176,18 @@ func raw[I, O any](x api, op operation, handle func(context.Context, access.Acto
 	}
 	huma.Register(x.huma, huma.Operation{
 		OperationID: huma.GenerateOperationID(method, route, new(O)), Method: method, Path: Prefix + route, Summary: op.summary,
-		Description: "Roles: " + strings.Join(keyname.Convert[string](op.right), ", ") + ".", Tags: []string{strings.Split(route, "/")[1]},
+		Description: op.rights(), Tags: []string{strings.Split(route, "/")[1]},
 		RejectUnknownQueryParameters: true, RequestBody: file, DefaultStatus: op.status, SkipValidateBody: x.hot, MaxBodyBytes: MaxBody, BodyReadTimeout: time.Minute, Middlewares: huma.Middlewares{authorize},
 	}, func(ctx context.Context, in *I) (*O, error) {
-		by := ctx.Value(actorKey{}).(access.Actor)
+		asked := ctx.Value(actorKey{}).(caller)
+		by := asked.Actor
 		if conditional, ok := any(in).(interface{ saw() []access.Revision }); ok {
 			by.Saw = conditional.saw()
 		}
 		out, err := handle(ctx, by, in)
+		if _, isDownload := any(out).(*huma.StreamResponse); isDownload && err == nil {
+			err = x.Accounts.RecordDownload(ctx, by, asked.ref, message.Text(asked.path))
+		}
 		if err != nil {
 			return nil, describe(err)
 		}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"steward/internal/access"
+	"steward/internal/account"
 	"steward/internal/server/api"
 	kit "steward/internal/testkit"
 )
@@ -17,7 +18,7 @@ func TestEveryRefusalIsAProblemDocumentThatNamesItsField(t *testing.T) {
 	server := httptest.NewServer(api.New(s.App))
 	t.Cleanup(server.Close)
 	as := func(role access.Role) *kit.Client {
-		return kit.NewClient(t, server.URL, kit.Must(s.Accounts.AddToken(t.Context(), kit.Admin, string(role), role))(t))
+		return kit.NewClient(t, server.URL, kit.Must(s.Accounts.AddToken(t.Context(), kit.Admin, string(role), account.Grant{Role: role}))(t))
 	}
 	admin, viewer, stranger := as(access.Admin), as(access.Viewer), kit.NewClient(t, server.URL, "stw_wrong")
 	type refusal struct {

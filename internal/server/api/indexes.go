@@ -104,26 +104,22 @@ func (x api) items() {
 		Tags []keyname.Name `json:"tags"`
 	}
 	call(x, operation{"POST /indexes/{ref}/items/{item}/tags", "Tag or untag an item, in its hash and in the sets", access.Manage, 0},
-		func(ctx context.Context, _ access.Actor, in *struct {
+		func(ctx context.Context, by access.Actor, in *struct {
 			Named
 			Item string `path:"item"`
 			Body retagging
 		},
 		) (tagged, error) {
-			index, err := x.Indexes.Connect(ctx, in.Ref)
-			if err != nil {
-				return tagged{}, err
-			}
-			tags, err := index.Retag(ctx, in.Item, in.Body.Add, in.Body.Remove)
+			tags, err := x.Indexes.Retag(ctx, by, in.Ref, in.Item, in.Body.Add, in.Body.Remove)
 			return tagged{keyname.Convert[keyname.Name](tags)}, err
 		})
 
 	call(x, operation{"POST /indexes/{ref}/items/{item}/refresh", "Repair one item from the source", access.Manage, 0},
-		func(ctx context.Context, _ access.Actor, in *struct {
+		func(ctx context.Context, by access.Actor, in *struct {
 			Named
 			Item string `path:"item"`
 		},
 		) (tagindex.Refreshed, error) {
-			return x.Indexes.Refresh(ctx, in.Ref, in.Item)
+			return x.Indexes.RefreshItem(ctx, by, in.Ref, in.Item)
 		})
 }

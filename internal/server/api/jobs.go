@@ -19,8 +19,9 @@ import (
 type JobSpec struct {
 	schedule.Settings
 	Work
-	ID     string    `json:"id,omitempty" readOnly:"true"`
-	NextAt time.Time `json:"next_at,omitzero" required:"false" readOnly:"true"`
+	ID         string    `json:"id,omitempty" readOnly:"true"`
+	NextAt     time.Time `json:"next_at,omitzero" required:"false" readOnly:"true"`
+	Unapproved bool      `json:"needs_approval,omitempty" readOnly:"true"`
 }
 
 // Job is a saved job.
@@ -28,9 +29,10 @@ type Job struct {
 	revised
 	ID string `json:"id"`
 	schedule.Settings
-	Kind   string          `json:"kind"`
-	Params json.RawMessage `json:"params,omitempty" doc:"Left out of lists."`
-	NextAt time.Time       `json:"next_at,omitzero" required:"false"`
+	Kind       string          `json:"kind"`
+	Params     json.RawMessage `json:"params,omitempty" doc:"Left out of lists."`
+	NextAt     time.Time       `json:"next_at,omitzero" required:"false"`
+	Unapproved bool            `json:"needs_approval,omitempty" doc:"Its runs wait for a second admin."`
 }
 
 func (x api) jobView(ctx context.Context, j store.Job, failure error) (Job, error) {
@@ -38,7 +40,7 @@ func (x api) jobView(ctx context.Context, j store.Job, failure error) (Job, erro
 		return Job{}, failure
 	}
 	spec, err := x.Schedule.SpecOf(ctx, j)
-	return Job{revised: revised{schedule.RevisionOf(j)}, ID: j.ID, Settings: spec.Settings, Kind: j.Kind, Params: json.RawMessage(spec.Params), NextAt: j.NextAt.Time}, err
+	return Job{revised: revised{schedule.RevisionOf(j)}, ID: j.ID, Settings: spec.Settings, Kind: j.Kind, Params: json.RawMessage(spec.Params), NextAt: j.NextAt.Time, Unapproved: x.Schedule.NeedsApproval(j)}, err
 }
 
 func (x api) saveJob(ctx context.Context, by access.Actor, ref string, s JobSpec, running schedule.Running) (Job, error) {
@@ -87,6 +89,11 @@ func (x api) jobs() {
 	act(x, operation{"DELETE /jobs/{ref}", "Delete a job, and cancel its unfinished runs", access.Manage, 0},
 		func(ctx context.Context, by access.Actor, in *ChangingJob) error {
 			return x.Schedule.Delete(ctx, by, in.Ref, in.Running)
+		})
+
+	act(x, operation{"POST /jobs/{ref}/approve", "Approve, as a second admin, what a job does", access.Manage, 0},
+		func(ctx context.Context, by access.Actor, in *Changing) error {
+			return x.Schedule.Approve(ctx, by, in.Ref)
 		})
 
 	type arguments struct {

@@ -207,7 +207,7 @@ func (x api) lotteries() {
 func (x api) entrants() {
 	x.exclusions()
 	act(x.unvalidated(), operation{"POST /lotteries/{ref}/entrants", "Join. The entry is on disk before the answer; joining twice is one entry.", access.Lotteries, 0},
-		func(ctx context.Context, _ access.Actor, in *posting[entry]) error {
+		func(ctx context.Context, by access.Actor, in *posting[entry]) error {
 			if in.Body.fault != nil {
 				return in.Body.fault
 			}
@@ -215,7 +215,10 @@ func (x api) entrants() {
 			if err != nil {
 				return err
 			}
-			return x.Lotteries.Join(ctx, in.Ref, join)
+			if err := x.Lotteries.Join(ctx, in.Ref, join); err != nil {
+				return err
+			}
+			return x.Accounts.RecordJoins(ctx, by, in.Ref)
 		})
 
 	call(x, operation{"POST /lotteries/{ref}/lists", "Import the file that is the request's body", access.Lotteries, http.StatusCreated},

@@ -9,6 +9,9 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"steward/internal/access"
+	"steward/internal/jobs/expire"
+	"steward/internal/jobs/purge"
+	"steward/internal/jobs/trim"
 	"steward/internal/runner"
 	"steward/internal/store"
 	"steward/internal/sweep"
@@ -31,26 +34,26 @@ func (x api) purges() {
 			return stream("text/plain; charset=utf-8", func(ctx context.Context, w io.Writer) error { return x.Purge.WriteReport(ctx, run.ID, w) }), err
 		})
 
-	x.preview("POST /purges/preview", "Preview a purge. The body is a PurgeParams.", x.Purge)
-	x.preview("POST /expiries/preview", "Preview an expiry. The body is an ExpireParams.", x.Expire)
-	x.preview("POST /trims/preview", "Preview a trim. The body is a TrimParams.", x.Trim)
+	x.preview("POST /purges/preview", "Preview a purge. The body is a PurgeParams.", purge.Name)
+	x.preview("POST /expiries/preview", "Preview an expiry. The body is an ExpireParams.", expire.Name)
+	x.preview("POST /trims/preview", "Preview a trim. The body is a TrimParams.", trim.Name)
+
+	call(x, operation{"GET /runs/{ref}/preview", "Preview what a purge, an expiry or a trim would do now; null for any other run", access.Manage, 0},
+		func(ctx context.Context, by access.Actor, in *Named) (*sweep.Preview, error) {
+			run, err := x.Runs.Get(ctx, by, in.Ref)
+			if err != nil {
+				return nil, err
+			}
+			return x.PreviewRun(ctx, run)
+		})
 }
 
-func (x api) preview[P any](route, summary string, kind runner.Previewer[P, sweep.Preview]) {
-	call(x, operation{route, summary, access.Manage, 0}, func(ctx context.Context, by access.Actor, in *body[json.RawMessage]) (sweep.Preview, error) {
-		name := kind.Traits().Name
-		plan, stored, err := x.Runs.Check(ctx, by, name, store.Doc(in.Body))
+func (x api) preview(route, summary, kind string) {
+	call(x, operation{route, summary, access.Manage, 0}, func(ctx context.Context, by access.Actor, in *body[json.RawMessage]) (*sweep.Preview, error) {
+		plan, stored, err := x.Runs.Check(ctx, by, kind, store.Doc(in.Body))
 		if err != nil {
-			return sweep.Preview{}, err
+			return nil, err
 		}
-		doc, err := x.Runs.Kinds.WithTarget(name, stored, plan.Target)
-		if err != nil {
-			return sweep.Preview{}, err
-		}
-		var params P
-		if err := doc.Decode(&params); err != nil {
-			return sweep.Preview{}, err
-		}
-		return kind.Preview(ctx, params)
+		return x.PreviewStored(ctx, kind, stored, plan.Binding)
 	})
 }

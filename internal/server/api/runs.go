@@ -71,6 +71,11 @@ func (x api) runs() {
 			})
 	}
 
+	call(x, operation{"POST /runs/{ref}/approve", "Approve, as a second admin, a run that waits for that, and with it what its job does", access.Manage, 0},
+		func(ctx context.Context, by access.Actor, in *Named) (runner.View, error) {
+			return runView(x.Runs.Approve(ctx, by, in.Ref))
+		})
+
 	type allowance struct {
 		Max *int64 `json:"max,omitempty" doc:"Raises the cap, or approves what the guard stopped: the most that it may delete or remove in all."`
 	}
