@@ -34,7 +34,7 @@ func (a Actor) Behind() People {
 	return a.Makers.With(People(a.Name))
 }
 
-// AsMaker returns the makers of what the actor makes. Whoever has a terminal can do anything, so what they make starts afresh.
+// AsMaker returns the makers of an account that the actor makes. Whoever has a terminal can do anything, so their accounts start afresh.
 func (a Actor) AsMaker() People {
 	if a.Origin == Terminal {
 		return ""

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -26,6 +27,14 @@ const (
 
 // ErrOutOfScope refuses a token whatever its scopes do not allow.
 var ErrOutOfScope = problem.New(problem.Forbidden, "account.out_of_scope")
+
+// nextScope finds where a second scope begins on one line. A name may itself hold commas and spaces.
+var nextScope = regexp.MustCompile(`(?i)[,，;]\s*((?:search|tag|join|run):)`)
+
+// SplitScopes parts those that were written as a list.
+func SplitScopes(given []string) []string {
+	return strings.Split(nextScope.ReplaceAllString(strings.Join(given, "\n"), "\n$1"), "\n")
+}
 
 // ParseScope reads one such as search:products.
 func ParseScope(text string) (Scope, error) {

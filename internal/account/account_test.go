@@ -86,7 +86,7 @@ func TestATokenIsNoSessionAndEndsWhenRevoked(t *testing.T) {
 	t.Parallel()
 	accounts, ctx := kit.New(t).Accounts, t.Context()
 	secret := kit.Must(accounts.AddToken(ctx, kit.Admin, "shop", account.Grant{Role: access.Marketing}))(t)
-	kit.Equal(t, "the actor", kit.Must(accounts.Token(ctx, secret))(t), access.Actor{Name: "token shop", Role: access.Marketing, Origin: access.API})
+	kit.Equal(t, "the actor", kit.Must(accounts.Token(ctx, secret))(t), access.Actor{Name: "token shop", Role: access.Marketing, Origin: access.API, Makers: "tester"})
 	_, err := accounts.Session(ctx, secret)
 	kit.Equal(t, "as a session", codeOf(err), problem.Unauthorized)
 	_, err = accounts.AddToken(ctx, kit.Admin, "shop", account.Grant{Role: access.Admin})

@@ -42,7 +42,7 @@ func (s *Service) scopes(ctx context.Context, grant Grant) (scopes []access.Scop
 	if grant.Role != "" {
 		return nil, checkRole(grant.Role)
 	}
-	for _, text := range grant.Scopes {
+	for _, text := range access.SplitScopes(grant.Scopes) {
 		scope, err := access.ParseScope(text)
 		if err != nil {
 			return nil, err
@@ -86,7 +86,7 @@ func (s *Service) AddToken(ctx context.Context, by access.Actor, name string, gr
 	if err != nil {
 		return "", err
 	}
-	token := store.Credential{Kind: store.Token, Name: name, Role: grant.Role, Makers: by.AsMaker()}
+	token := store.Credential{Kind: store.Token, Name: name, Role: grant.Role, Makers: by.Behind()}
 	if token.Scopes, err = s.scopes(ctx, grant); err != nil {
 		return "", err
 	}

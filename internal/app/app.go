@@ -72,6 +72,9 @@ func Open(ctx context.Context, settings Settings) (*App, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	a := assemble(settings, outside, db, runQueue)
+	if err := a.adoptGuarded(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("read which targets need a second admin: %w", err), a.Close())
+	}
 	if err := a.Runs.NoticeRestore(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("check whether the database was restored: %w", err), a.Close())
 	}

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"context"
 	"os"
 	"regexp"
 	"slices"
@@ -24,6 +25,21 @@ func guardedAddresses(s Settings, targets runner.Targets) (addresses []string, _
 		addresses = append(addresses, binding.Address)
 	}
 	return addresses, nil
+}
+
+// The web admin stores its guarded addresses, so that a worker or a terminal that lacks the setting keeps the rule too.
+const guardedMeta = "guarded addresses"
+
+func (a *App) adoptGuarded(ctx context.Context) error {
+	stored, err := a.Store.Meta(ctx, guardedMeta)
+	a.Runs.Guarded = slices.Concat(a.outside.guarded, strings.FieldsFunc(stored, func(r rune) bool { return r == '\n' }))
+	return err
+}
+
+// ShareGuarded makes this process's --approve targets the stored ones. It must come before any work.
+func (a *App) ShareGuarded(ctx context.Context) error {
+	a.Runs.Guarded = a.outside.guarded
+	return a.Store.SetMeta(ctx, guardedMeta, strings.Join(a.outside.guarded, "\n"))
 }
 
 // groupRole is one GROUP=ROLE of several. A group's name may itself hold commas, spaces and equals signs.

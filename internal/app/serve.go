@@ -101,6 +101,9 @@ func (a *App) Tidy(ctx context.Context) error {
 
 // ServeWeb is Serve beside a web server, which is given a few seconds to finish its requests at the end.
 func (a *App) ServeWeb(ctx context.Context, worker bool, listener net.Listener, handler http.Handler) error {
+	if err := a.ShareGuarded(ctx); err != nil { // a full disk must not keep the pages from saying so
+		slog.Warn("cannot store which targets need a second admin", "error", err)
+	}
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 10 * time.Minute, IdleTimeout: 2 * time.Minute}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return a.Serve(ctx, worker) })

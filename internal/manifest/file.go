@@ -107,7 +107,7 @@ func parse(text string) (f file, _ error) {
 	}
 	parsed, err := parser.ParseBytes([]byte(text), 0)
 	if err != nil {
-		return f, explainStar(text, err)
+		return f, explainQuotes(text, err)
 	}
 	documents := slices.DeleteFunc(parsed.Docs, func(d *ast.DocumentNode) bool { return d.Body == nil })
 	if len(documents) == 0 { // as a failed command leaves it, which must not prune everything
@@ -143,13 +143,22 @@ const (
 	noAliases  message.Message = "manifest.no_aliases"
 )
 
-// explainStar names the commonest cause of a syntax error: a cron expression or a pattern that begins with a star.
-func explainStar(text string, err error) error {
-	if fault, ok := errors.AsType[yaml.Error](err); ok && fault.GetToken() != nil {
-		line, lines := fault.GetToken().Position.Line, strings.Split(text, "\n")
-		if line >= 1 && line <= len(lines) && starred.MatchString(lines[line-1]) {
-			return atLine(line, noAliases)
-		}
+// unquoted finds a schedule such as @daily, or a placeholder in a list, which YAML reads only in quotes.
+var unquoted = regexp.MustCompile(`:\s+@|\[[^"']*\$\{`)
+
+// explainQuotes names the commonest cause of a syntax error: a cron expression or a pattern that needs quotes.
+func explainQuotes(text string, err error) error {
+	fault, ok := errors.AsType[yaml.Error](err)
+	if !ok || fault.GetToken() == nil {
+		return syntaxError(err)
+	}
+	line, lines := fault.GetToken().Position.Line, strings.Split(text, "\n")
+	switch {
+	case line < 1 || line > len(lines):
+	case starred.MatchString(lines[line-1]):
+		return atLine(line, noAliases)
+	case unquoted.MatchString(lines[line-1]):
+		return atLine(line, message.New("manifest.needs_quotes"))
 	}
 	return syntaxError(err)
 }

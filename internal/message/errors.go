@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"reflect"
+	"strconv"
 	"strings"
 	"syscall"
 )
@@ -74,15 +75,24 @@ func ofJSON(err error) Message {
 		return New("fault.not_json", syntax.Offset)
 	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		if mismatch.Field == "" {
-			return New("fault.wrong_value", jsonType(mismatch.Type))
-		}
-		return New("fault.wrong_field", mismatch.Field[strings.LastIndexByte(mismatch.Field, '.')+1:], jsonType(mismatch.Type))
+		return ofMismatch(strings.Split(mismatch.Field, "."), jsonType(mismatch.Type))
 	}
 	if name, unknown := strings.CutPrefix(err.Error(), "json: unknown field "); unknown { // it has no type of its own
 		return New("fault.unknown_field", name)
 	}
 	return ""
+}
+
+// ofMismatch says which type is wanted at the end of a path of fields and positions.
+func ofMismatch(path []string, wanted Message) Message {
+	last := path[len(path)-1]
+	if last == "" {
+		return New("fault.wrong_value", wanted)
+	}
+	if position, err := strconv.Atoi(last); err == nil && len(path) > 1 {
+		return New("fault.wrong_item", path[len(path)-2], wanted, position+1)
+	}
+	return New("fault.wrong_field", last, wanted)
 }
 
 func jsonType(t reflect.Type) Message {

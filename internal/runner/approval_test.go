@@ -142,3 +142,19 @@ func TestAWorkerHoldsWhatAProcessWithoutTheSettingHasStarted(t *testing.T) {
 	run := kit.Open(t, careless).Submit("purge", purge.Params{Patterns: []keyname.Name{"tmp:*"}})
 	kit.Equal(t, "what holds it", v.Await(run.ID, store.Paused).Halt, store.ByApproval)
 }
+
+func TestATerminalThatLacksTheSettingKeepsTheRuleAndCannotApproveByItsOwnToken(t *testing.T) {
+	t.Parallel()
+	settings := kit.Settings(t, kit.StartRedis(t).URL)
+	web := settings
+	web.Approve = []string{"default"}
+	kit.OK(t, kit.Open(t, web).ShareGuarded(t.Context()))
+
+	terminal := vault{Steward: kit.Open(t, settings), t: t}
+	operator := access.Actor{Name: "root", Role: access.Admin, Origin: access.Terminal}
+	run := kit.Must(runner.Start(t.Context(), terminal.Runs, operator, runner.Request{Kind: purge.Name}, purge.Params{Patterns: []keyname.Name{"tmp:*"}}))(t)
+	kit.Equal(t, "what holds it", run.Halt, store.ByApproval)
+	kit.Contains(t, kit.Must(terminal.Store.AuditLog(t.Context(), store.AuditFilter{}, store.Page{Limit: 1}))(t)[0].Text, "waits for approval")
+	_, err := terminal.Runs.Approve(t.Context(), terminal.token(operator, "mine"), run.ID)
+	kit.Says(t, err, "approval.same_maker")
+}

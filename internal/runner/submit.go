@@ -161,11 +161,15 @@ func (c *Client) insert(tx store.Tx, d Draft) (store.Run, error) {
 			return run, err
 		}
 	}
-	action := message.Message("runner.audit_start")
-	if run.DryRun {
-		action = "runner.audit_dry_run"
+	noun := c.Kinds.Noun(run.Kind)
+	action := message.New("runner.audit_start", noun, run.ID)
+	switch {
+	case run.DryRun:
+		action = message.New("runner.audit_dry_run", noun, run.ID)
+	case run.Halt == store.ByApproval:
+		action = message.New("approval.audit_asked", noun, run.ID)
 	}
-	return run, c.audit(tx, d, run, message.New(action, c.Kinds.Noun(run.Kind), run.ID))
+	return run, c.audit(tx, d, run, action)
 }
 
 // audit records what a person or a token asked for. Schedules and events were audited when they were set up.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"steward/internal/access"
 	"steward/internal/inbox"
 	"steward/internal/jobs/analyze"
 	"steward/internal/jobs/expire"
@@ -76,9 +77,10 @@ func (s *shop) addWorkflow(title string) {
 // awaitApproval guards the shop's target from now on, and adds a run and a job that wait for a second admin.
 func (s *shop) awaitApproval() {
 	s.Runs.Guarded = []string{kit.Must(s.Runs.Targets.Bind("shop"))(s.t).Address}
-	s.pages["unapproved-run"] = "/runs/" + s.Submit(purge.Name, purge.Params{Patterns: []keyname.Name{"secret:none:*"}}).ID
-	spec := schedule.Spec{Name: "unapproved", Kind: purge.Name, Params: `{"patterns": ["secret:none:*"]}`}
-	s.pages["unapproved-job"] = "/jobs/" + kit.Must(s.Schedule.Save(s.t.Context(), kit.Admin, "", spec))(s.t).ID
+	ctx, asker := s.t.Context(), access.Actor{Name: "ana", Role: access.Admin, Origin: access.Web}
+	params := purge.Params{Patterns: []keyname.Name{"secret:none:*"}}
+	s.pages["unapproved-run"] = "/runs/" + kit.Must(runner.Start(ctx, s.Runs, asker, runner.Request{Kind: purge.Name}, params))(s.t).ID
+	s.pages["unapproved-job"] = "/jobs/" + kit.Must(s.Schedule.Save(ctx, asker, "", schedule.Spec{Name: "unapproved", Kind: purge.Name, Params: kit.Doc(params)}))(s.t).ID
 }
 
 // awaitFile adds the lottery "waiting", whose draw waits for a file.

@@ -184,7 +184,7 @@ func jobAndIndexForms() []formCase {
 		{route: "/indexes/:ref/edit", reach: on("index-edit", "", "#at", "04:00"), button: "Save the index", shows: "is saved", entries: 2, stale: changed},
 		{route: "/indexes/:ref/rebuild", reach: on("index", ""), button: "Rebuild now", shows: "Succeeded"},
 		{route: "/indexes/:ref/rebuild", reach: after(fromFile, withFile("file-index", "id,tags\n1,red")), button: "Upload and run", shows: "Succeeded", again: "Choose a file"},
-		{route: "/indexes/:ref/refresh", reach: after(untagged, on("index", "", "#item", "p0")), button: "Refresh this item", shows: "added to 1 set", entries: none, stale: "Nothing needed"},
+		{route: "/indexes/:ref/refresh", reach: after(untagged, on("index", "", "#item", "p0")), button: "Refresh this item", shows: "added to 1 set", stale: "Nothing needed"},
 		{route: "/indexes/:ref/delete", reach: on("index", "Delete the index…"), button: "Delete the index", shows: "is deleted", entries: 2, stale: missing},
 	}
 }

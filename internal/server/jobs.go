@@ -32,6 +32,8 @@ type jobsPage struct {
 	Kinds []string
 	Noun  func(kind string) message.Message
 	Week  week
+	// Unapproved reports whether a job waits for a second admin.
+	Unapproved func(store.Job) bool
 }
 
 func (p jobPages) jobs(r *request) error {
@@ -39,7 +41,7 @@ func (p jobPages) jobs(r *request) error {
 	if err != nil {
 		return err
 	}
-	page := jobsPage{listing: paged(r, saved, func(j store.Job) string { return j.Name }), Noun: p.Runs.Kinds.Noun, Week: week{time.Now()}}
+	page := jobsPage{listing: paged(r, saved, func(j store.Job) string { return j.Name }), Noun: p.Runs.Kinds.Noun, Week: week{time.Now()}, Unapproved: p.Schedule.NeedsApproval}
 	for _, kind := range p.Runs.Kinds.All() {
 		if traits := kind.Traits(); traits.Help != "" {
 			page.Kinds = append(page.Kinds, traits.Name)

@@ -20,8 +20,9 @@ func TestAScopeIsForOneThing(t *testing.T) {
 	s := startSite(t)
 	admin := s.client(access.Admin)
 	const index = `{"name": "%s", "prefix": "%s:", "hashes": "p:*", "field": "tags"}`
-	admin.Want("POST /api/v1/indexes", fmt.Sprintf(index, "shop", "a"))
-	storefront := s.token("storefront", account.Grant{Scopes: []string{"search:shop", "search:later"}})
+	admin.Want("POST /api/v1/indexes", fmt.Sprintf(index, "first", "a")) // its job keeps that name
+	admin.Want("PUT /api/v1/indexes/first", fmt.Sprintf(index, "shop", "a"))
+	storefront := s.token("storefront", account.Grant{Scopes: []string{"search:shop, search:later"}})
 	status := func(name string) int {
 		return storefront.Send("GET /api/v1/indexes/"+name+"/search?all=red", nil).Status
 	}

@@ -349,7 +349,9 @@ func (s *Service) Connect(ctx context.Context, ref string) (*Index, error) {
 
 // RefreshItem is Refresh for one item that someone has asked for.
 func (s *Service) RefreshItem(ctx context.Context, by access.Actor, ref, id string) (Refreshed, error) {
-	x, err := s.connectFor(ctx, by, ref, "tagindex.audit_refresh", keyname.Name(store.Text(id)))
+	x, err := s.connectFor(ctx, by, ref, func(index string) message.Message {
+		return message.New("tagindex.audit_refresh", index, keyname.Name(store.Text(id)))
+	})
 	if err != nil {
 		return Refreshed{}, err
 	}
@@ -359,16 +361,20 @@ func (s *Service) RefreshItem(ctx context.Context, by access.Actor, ref, id stri
 // Retag changes an item's tags for someone, and returns those that it then has.
 func (s *Service) Retag(ctx context.Context, by access.Actor, ref, id string, add, remove []string) ([]string, error) {
 	const shown = 20
-	x, err := s.connectFor(ctx, by, ref, "tagindex.audit_retag",
-		keyname.Name(store.Text(id)), message.Text(store.Text(strings.Join(add[:min(len(add), shown)], ", "))), message.Text(store.Text(strings.Join(remove[:min(len(remove), shown)], ", "))))
+	some := func(tags []string) message.Message {
+		return message.Text(store.Text(strings.Join(tags[:min(len(tags), shown)], ", ")))
+	}
+	x, err := s.connectFor(ctx, by, ref, func(index string) message.Message {
+		return message.New("tagindex.audit_retag", index, keyname.Name(store.Text(id)), some(add), some(remove))
+	})
 	if err != nil {
 		return nil, err
 	}
 	return x.Retag(ctx, id, add, remove)
 }
 
-// connectFor is Connect for a change, which it records first: Redis and the audit log share no transaction. The index's name is the first argument of the entry.
-func (s *Service) connectFor(ctx context.Context, by access.Actor, ref string, entry message.Message, args ...any) (*Index, error) {
+// connectFor is Connect for a change, which it records first: Redis and the audit log share no transaction.
+func (s *Service) connectFor(ctx context.Context, by access.Actor, ref string, entry func(index string) message.Message) (*Index, error) {
 	saved, err := s.Get(ctx, ref)
 	if err != nil {
 		return nil, err
@@ -377,5 +383,5 @@ func (s *Service) connectFor(ctx context.Context, by access.Actor, ref string, e
 	if err != nil {
 		return nil, err
 	}
-	return x, s.db.Record(ctx, by, saved.ID, message.New(entry, append([]any{saved.Name}, args...)...))
+	return x, s.db.Record(ctx, by, saved.ID, entry(saved.Name))
 }
