@@ -124,7 +124,7 @@ func TestAFaultGivesItsLineAndChangesNothing(t *testing.T) {
 		{`["cache:*"]`, `[*:cache]`, "Line 18: Put a value that begins with *"},
 		{`"0 3 * * *"`, `@daily`, "Line 5: Put a value that begins with @"},
 		{`["cache:*"]`, `[user:${id}:*]`, "Line 18: Put a value"},
-		{"job: Clear", "Clear", `"steps" must have an object as item`},
+		{"job: Tags", "Tags", `"steps" must have an object as item`},
 		{"timeout: 30m", "timeout: 30", `Line 7: This entry cannot be read: "timeout" must be text`},
 		{"expect_every", "expect", `Line 8: This entry cannot be read: there is no field "expect"`},
 		{"patterns", "pattern", "Line 18: "},

@@ -48,7 +48,7 @@ func openBrowser(t *testing.T, site *site) *browser {
 	listeners.Go(func() {
 		for event, err := range entries {
 			// A form that comes back with a fault has a 4xx status, which Chromium logs. So does /sso while its provider is down.
-			if err == nil && event.Entry.Level == "error" && !strings.HasSuffix(event.Entry.URL, "/sso") && !strings.Contains(event.Entry.Text, "status of 4") {
+			if err == nil && event.Entry.Level == "error" && !strings.Contains(event.Entry.URL, "/sso?") && !strings.Contains(event.Entry.Text, "status of 4") {
 				t.Errorf("the console has an error: %s", event.Entry.Text)
 			}
 		}
