@@ -42,7 +42,10 @@ type Claims struct {
 }
 
 // The one client that a Provider knows.
-const ClientID, ClientSecret = "steward", "client-secret"
+const (
+	ClientID     = "steward"
+	ClientSecret = "client-secret"
+)
 
 // StartProvider starts one. It takes a code any number of times, as a careless one would.
 func StartProvider(tb testing.TB) *Provider {
