@@ -129,7 +129,11 @@ func (c Clock) claim(tx store.Tx, f firing, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	f.tick.Skipped = cmp.Or(f.tick.Skipped, whySkip(unfinished))
+	reason, err := c.whySkip(tx, unfinished)
+	if err != nil {
+		return err
+	}
+	f.tick.Skipped = cmp.Or(f.tick.Skipped, reason)
 	claimed, err := c.db.ClaimTick(tx, f.tick, f.next)
 	if err != nil || !claimed {
 		return err
@@ -159,15 +163,19 @@ func (c Clock) start(tx store.Tx, f firing, unfinished []store.Run) error {
 
 // whySkip says which of a job's unfinished runs keeps a tick from starting another. One that a guard stopped
 // does not: it has changed nothing, and the next is checked afresh. A cap, though, holds until an admin acts.
-func whySkip(unfinished []store.Run) message.Message {
+func (c Clock) whySkip(tx store.Tx, unfinished []store.Run) (message.Message, error) {
 	for _, run := range unfinished {
-		switch run.Halt {
-		case store.ByGuard:
-		case "", store.ByFreeze:
-			return message.New("job.skipped_busy", run.ID, run.State)
-		default:
-			return message.New("job.skipped_halted", run.ID, run.Halt)
+		freeze, err := c.runs.FreezeOn(tx, run)
+		switch {
+		case err != nil:
+			return "", err
+		case freeze != nil:
+			return message.New("job.skipped_frozen", run.ID, freeze.Target), nil
+		case run.Halt == "" || run.Halt == store.ByFreeze:
+			return message.New("job.skipped_busy", run.ID, run.State), nil
+		case run.Halt != store.ByGuard:
+			return message.New("job.skipped_halted", run.ID, run.Halt), nil
 		}
 	}
-	return ""
+	return "", nil
 }

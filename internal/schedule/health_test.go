@@ -12,6 +12,7 @@ import (
 	"steward/internal/account"
 	"steward/internal/app"
 	"steward/internal/notify"
+	"steward/internal/runner"
 	"steward/internal/schedule"
 	"steward/internal/store"
 	kit "steward/internal/testkit"
@@ -80,6 +81,17 @@ func TestSkippedAndMissedTicksAreToldOfOnceEach(t *testing.T) {
 		w.tick(0)
 		kit.Equal(t, "told after downtime, a calm spell and another skip", w.told(), []string{"/team job.skipped", "/team job.missed", "/team job.skipped"})
 	})
+}
+
+func TestATickSkippedUnderAFreezeNamesIt(t *testing.T) {
+	t.Parallel()
+	w := startWatch(t, kit.Settings(t, kit.StartRedis(t).URL), `cron: "0 * * * *"`)
+	kit.OK(t, w.Schedule.Delete(t.Context(), kit.Admin, "nightly", schedule.StopRunning))
+	w.Apply(`jobs: [{name: nightly, kind: purge, cron: "0 * * * *", params: {patterns: ["tmp:*"]}}]`)
+	kit.Must(w.Runs.Freeze(t.Context(), kit.Admin, runner.FreezeSpec{Until: time.Now().Add(time.Hour), Reason: "Sale"}))(t)
+	w.tick(0)
+	w.tick(0)
+	kit.Says(t, kit.Must(w.Schedule.Health(t.Context(), w.job()))(t).Trouble, "job.skipped_frozen")
 }
 
 func TestAnOverdueSuccessIsToldOfOnceUntilThereIsOne(t *testing.T) {

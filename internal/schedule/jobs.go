@@ -70,7 +70,7 @@ func (s *Service) Commit(ctx context.Context, by access.Actor, ref string, job s
 			return err
 		}
 		job.Approval = approvalOf(job, old, by)
-		audit := message.New("job.audit_save", job.Name, s.runs.Kinds.Noun(job.Kind), job.Detail, job.Target, calendar.Describe(job.Cron, job.Zone), job.Events)
+		audit := message.New("job.audit_save", job.Name, s.runs.Kinds.Noun(job.Kind), job.Detail, calendar.Describe(job.Cron, job.Zone), job.Events)
 		if err := s.save(tx, by, job, audit); err != nil {
 			return err
 		}

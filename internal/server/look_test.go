@@ -47,6 +47,8 @@ func TestLook(t *testing.T) {
 	})
 	t.Run("full", func(t *testing.T) {
 		s := startShop(t, "Spring")
+		s.awaitApproval()
+		s.pages["review"] = s.pages["unapproved-job"] + "/review"
 		tour(t, s.site, s.pages, "")
 	})
 	t.Run("chinese", func(t *testing.T) {

@@ -187,6 +187,24 @@ func TestLettingAWorkflowThroughAFreezeFreesItsStep(t *testing.T) {
 	kit.Equal(t, "the steps", n.states(n.Await(run.ID, store.Succeeded)), allWell)
 }
 
+func TestAStepsFailureIsToldOnceAndOnlyToTheWorkflowsHooks(t *testing.T) {
+	t.Parallel()
+	hooks, settings := kit.StartApplication(t, nil), kit.Settings(t)
+	settings.Hook = []string{"ops=" + hooks.URL + "/ops", "team=" + hooks.URL + "/team"}
+	n := startNight(t, settings, "")
+	n.broken.Store("/first")
+	n.Apply(`jobs: [{name: night, kind: workflow, hooks: [team], params: {steps: [{job: first}]}}]`)
+	id := n.RunJob("night", nil).ID
+	kit.Eventually(t, "it fails", func() bool {
+		kit.OK(t, n.Worker.Help(t.Context(), id))
+		return kit.Must(n.Store.Run(t.Context(), id))(t).State == store.Failed
+	})
+	for _, hook := range n.Hooks.Names() {
+		kit.OK(t, n.Hooks.Deliver(t.Context(), hook))
+	}
+	kit.Equal(t, "notifications", hooks.URIs(), []string{"/team"})
+}
+
 func TestArgumentsPassToTheStepsThatTakeThem(t *testing.T) {
 	n := start(t, "")
 	n.Apply(`jobs:
