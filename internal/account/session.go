@@ -144,8 +144,12 @@ func (s *Service) ChangePassword(ctx context.Context, by access.Actor, current, 
 	if u, err := s.db.User(ctx, by.Name); err != nil || u.Issuer != "" {
 		return "", cmp.Or(err, errManagedElsewhere)
 	}
+	wrong := problem.Field("current", "account.wrong_current")
+	if current == "" { // as in a form that was kept through a sign-in: it is no guess, and no failed sign-in
+		return "", wrong
+	}
 	if _, err := s.checkPassword(ctx, by.Name, current, by.Place); problem.Is(err, problem.Unauthorized) {
-		return "", problem.Field("current", "account.wrong_current")
+		return "", wrong
 	} else if err != nil {
 		return "", err
 	}
