@@ -149,11 +149,11 @@ func TestAJobShowsGrowthAndNotifiesOnceWhenAFamilyPassesItsSize(t *testing.T) {
 	}
 	first, notices := night(100)
 	kit.Equal(t, "notices while it is small", notices, 0)
-	second, notices := night(2500)
+	second, notices := night(10_000)
 	kit.Equal(t, "growth", second.Grown(), second.Bytes-first.Bytes)
 	kit.Equal(t, "notices once it has passed", notices, 1)
 	kit.Contains(t, kit.Must(s.Store.NextNotification(t.Context(), "ops"))(t).Body, "memory.grown", "leak:*")
-	_, notices = night(2600)
+	_, notices = night(11_000)
 	kit.Equal(t, "notices while it stays there", notices, 1)
 }
 
