@@ -20,6 +20,7 @@ func InGo() []*goose.Migration {
 		goose.NewGoMigration(7, &goose.GoFunc{RunTx: storeTargetsOnce}, nil),
 		goose.NewGoMigration(9, &goose.GoFunc{RunTx: hashEventIDs}, nil),
 		goose.NewGoMigration(12, &goose.GoFunc{RunTx: followVixieCron}, nil),
+		goose.NewGoMigration(17, &goose.GoFunc{RunTx: giveLotteriesSecrets}, nil),
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/netip"
 	"strconv"
@@ -17,6 +18,7 @@ import (
 
 type serveCommand struct {
 	Listen       string         `env:"STEWARD_LISTEN" default:"127.0.0.1:8080" placeholder:"ADDRESS" help:"Where to listen (default: ${default})."`
+	PublicListen string         `env:"STEWARD_PUBLIC_LISTEN" placeholder:"ADDRESS" help:"Where to serve the pages for entrants, and nothing else."`
 	NoWorker     bool           `env:"STEWARD_NO_WORKER" help:"Leave runs, schedules and inboxes to scheduler serve."`
 	Demo         bool           `help:"Serve a sample shop on a private Redis. It uses none of your data, targets or hooks, and is gone when it stops."`
 	TrustedProxy []netip.Prefix `env:"STEWARD_TRUSTED_PROXY" placeholder:"CIDR" help:"Proxies whose X-Forwarded-For is believed."`
@@ -50,9 +52,9 @@ func (c serveCommand) Run(ctx context.Context, settings *app.Settings) (err erro
 }
 
 func (c serveCommand) serve(ctx context.Context, a *app.App, invitation, path string) error {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", c.Listen)
+	listener, err := listen(ctx, "listen", c.Listen)
 	if err != nil {
-		return fmt.Errorf("%w. Choose another address with --listen", err)
+		return err
 	}
 	defer listener.Close()
 	address := cmp.Or(a.Settings.PublicURL, localURL(listener))
@@ -60,11 +62,34 @@ func (c serveCommand) serve(ctx context.Context, a *app.App, invitation, path st
 	if err != nil {
 		return err
 	}
-	if err := a.Hooks.Announce(ctx, address); err != nil {
+	sites, entrantURL := []app.Site{{Listener: listener, Handler: handler}}, cmp.Or(a.Settings.EntrantURL, address)
+	if c.PublicListen != "" {
+		public, err := listen(ctx, "public-listen", c.PublicListen)
+		if err != nil {
+			return err
+		}
+		defer public.Close()
+		entrantURL = cmp.Or(a.Settings.EntrantURL, localURL(public))
+		pages, err := server.NewPublic(a, server.Options{URL: entrantURL, TrustedProxies: c.TrustedProxy})
+		if err != nil {
+			return err
+		}
+		sites = append(sites, app.Site{Listener: public, Handler: pages})
+		slog.Info("serving the pages for entrants", "on", public.Addr().String(), "links begin with", entrantURL)
+	}
+	if err := errors.Join(a.Hooks.Announce(ctx, address), a.Lotteries.Announce(ctx, entrantURL)); err != nil {
 		return err
 	}
 	fmt.Printf("Steward is running. %s\n\n    %s%s\n\n", invitation, address, path)
-	return a.ServeWeb(ctx, !c.NoWorker, listener, handler)
+	return a.ServeWeb(ctx, !c.NoWorker, sites...)
+}
+
+func listen(ctx context.Context, flag, address string) (net.Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%w. Choose another address with --%s", err, flag)
+	}
+	return listener, nil
 }
 
 func localURL(listener net.Listener) string {

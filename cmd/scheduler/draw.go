@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +12,6 @@ import (
 
 	"steward/internal/app"
 	"steward/internal/command"
-	"steward/internal/fair"
 	"steward/internal/jobs/lottery"
 	"steward/internal/keyname"
 	"steward/internal/message"
@@ -187,22 +185,4 @@ func checkLookAlikes(ctx context.Context, a *app.App, l store.Lottery) error {
 		return err
 	}
 	return review.CheckNumbers(l)
-}
-
-type verifyCommand struct {
-	Record *os.File `arg:"" help:"A record from scheduler draw --record, or from a lottery's page."`
-}
-
-func (c verifyCommand) Run() error {
-	defer c.Record.Close()
-	r, hash, err := fair.Verify(c.Record)
-	if err != nil {
-		return err
-	}
-	fmt.Printf("The record verifies: these winners follow from its seed, its %s and its tickets.\n\n", words.Count(len(r.Entrants), "entrant"))
-	for _, p := range r.Places {
-		fmt.Printf("  %s: %s (ticket %d)\n", keyname.Name(cmp.Or(p.Prize, "Reserve")), p.Entrant, p.Ticket)
-	}
-	fmt.Printf("\nThat is the result as drawn; a later forfeit passes its prize to the next reserve.\nIf the lottery has a public page, compare these with it:\n  seed    %s\n  list    %s\n  record  %s\n", r.SeedHash, r.ListHash, hash)
-	return nil
 }

@@ -61,7 +61,7 @@ func (c serveCommand) Run(ctx context.Context, a *app.App) error {
 	if err != nil {
 		return err
 	}
-	return a.ServeWeb(ctx, true, listener, a.Monitor)
+	return a.ServeWeb(ctx, true, app.Site{Listener: listener, Handler: a.Monitor})
 }
 
 type cronCommand struct {

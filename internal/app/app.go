@@ -13,6 +13,8 @@ import (
 	"steward/internal/account"
 	"steward/internal/inbox"
 	"steward/internal/jobs"
+	"steward/internal/jobs/lottery"
+	"steward/internal/mail"
 	"steward/internal/manifest"
 	"steward/internal/monitor"
 	"steward/internal/notify"
@@ -92,8 +94,11 @@ func assemble(settings Settings, outside outside, db *store.Store, runQueue *que
 	saved := schedule.NewService(db, runs, hooks)
 	inboxes := inbox.NewService(db, runs, hooks, metrics.Taken)
 	features := jobs.New(jobs.Parts{
-		Store: db, Runs: runs, Schedule: saved, Inboxes: inboxes, Databases: outside.databases, Endpoints: outside.endpoints, LotteryPrefix: settings.LotteryPrefix,
-		NewTicketPool: func(name string) redisops.TicketPool { return redisops.NewTicketPool(runQueue.Scratch(), name) },
+		Store: db, Runs: runs, Schedule: saved, Inboxes: inboxes, Databases: outside.databases, Endpoints: outside.endpoints,
+		Lotteries: lottery.Parts{
+			Inboxes: inboxes, Hooks: hooks, Outbox: mail.NewOutbox(db, outside.sender), Beacon: outside.beacon, SetPrefix: settings.LotteryPrefix, EntrantURL: settings.EntrantURL,
+			NewTicketPool: func(name string) redisops.TicketPool { return redisops.NewTicketPool(runQueue.Scratch(), name) },
+		},
 	})
 	runs.Kinds.Add(features.Kinds()...)
 	inboxes.Accept(features.EventTypes()...)

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"steward/internal/account"
+	"steward/internal/beacon"
 	"steward/internal/jobs/call"
 	"steward/internal/jobs/tagindex"
 	"steward/internal/mail"
@@ -25,6 +26,8 @@ type outside struct {
 	endpoints []call.Endpoint
 	guarded   []string
 	provider  *account.Provider
+	sender    *mail.Sender // nil if there is no mail server
+	beacon    beacon.Client
 }
 
 func readOutside(s Settings) (outside, error) {
@@ -58,14 +61,16 @@ func readOutside(s Settings) (outside, error) {
 	if err != nil {
 		return o, err
 	}
-	var sender *mail.Sender
+	if o.beacon, err = beacon.NewClient(s.Beacon); err != nil {
+		return o, err
+	}
 	if s.SMTP != "" {
-		if sender, err = mail.NewSender(s.SMTP, s.MailFrom); err != nil {
+		if o.sender, err = mail.NewSender(s.SMTP, s.MailFrom); err != nil {
 			return o, err
 		}
 	}
 	err = eachNamed("hook", s.Hook, "", func(name, address string) error {
-		hook, err := notify.NewHook(name, address, sender)
+		hook, err := notify.NewHook(name, address, o.sender)
 		o.hooks = append(o.hooks, hook)
 		return err
 	})

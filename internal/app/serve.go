@@ -51,6 +51,9 @@ func (a *App) Serve(ctx context.Context, worker bool) error {
 		slog.Warn("cannot give the hooks their secrets yet", "error", err)
 	}
 	background(func() { loop.Every(ctx, 2*time.Second, "tidy the database", a.Tidy) })
+	for _, chore := range a.Chores(worker) {
+		background(func() { loop.Every(ctx, chore.Pause, chore.What, chore.Do) })
+	}
 	if !worker { // only workers deliver runs again, so the queue does not grow while there is none
 		loop.Every(ctx, 500*time.Millisecond, "recover runs", a.Worker.Reap)
 		return group.Wait()
@@ -99,28 +102,39 @@ func (a *App) Tidy(ctx context.Context) error {
 	return errors.Join(a.Features.Tidy(ctx), a.Store.Shrink(ctx))
 }
 
-// ServeWeb is Serve beside a web server, which is given a few seconds to finish its requests at the end.
-func (a *App) ServeWeb(ctx context.Context, worker bool, listener net.Listener, handler http.Handler) error {
+// A Site is a web server, and where it listens.
+type Site struct {
+	Listener net.Listener
+	Handler  http.Handler
+}
+
+// ServeWeb is Serve beside web servers.
+func (a *App) ServeWeb(ctx context.Context, worker bool, sites ...Site) error {
 	if err := a.ShareGuarded(ctx); err != nil { // a full disk must not keep the pages from saying so
 		slog.Warn("cannot store which targets need a second admin", "error", err)
 	}
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 10 * time.Minute, IdleTimeout: 2 * time.Minute}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return a.Serve(ctx, worker) })
-	group.Go(func() error {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			return err
-		}
-		return nil
-	})
-	group.Go(func() error {
-		<-ctx.Done()
-		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
-		defer cancel()
-		if server.Shutdown(grace) != nil {
-			return server.Close()
-		}
-		return nil
-	})
+	for _, site := range sites {
+		server := &http.Server{Handler: site.Handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 10 * time.Minute, IdleTimeout: 2 * time.Minute}
+		group.Go(func() error {
+			if err := server.Serve(site.Listener); !errors.Is(err, http.ErrServerClosed) {
+				return err
+			}
+			return nil
+		})
+		group.Go(func() error { return stopAtEnd(ctx, server) })
+	}
 	return group.Wait()
+}
+
+// stopAtEnd gives a server a few seconds to finish its requests once ctx has ended.
+func stopAtEnd(ctx context.Context, server *http.Server) error {
+	<-ctx.Done()
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
+	defer cancel()
+	if server.Shutdown(grace) != nil {
+		return server.Close()
+	}
+	return nil
 }

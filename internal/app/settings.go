@@ -29,14 +29,16 @@ type Settings struct {
 	Source        Verbatim      `env:"STEWARD_SOURCE" placeholder:"NAME=URL" help:"A SQL database that tag indexes may read. Repeatable."`
 	Hook          Verbatim      `env:"STEWARD_HOOK" placeholder:"NAME=URL" help:"Where notifications and inbox batches may be sent. Repeatable."`
 	Endpoint      Verbatim      `env:"STEWARD_ENDPOINT" placeholder:"NAME=URL" help:"An application that call jobs may reach. Repeatable."`
-	SMTP          string        `env:"STEWARD_SMTP" placeholder:"URL" help:"The mail server for mailto: hooks, as smtp:// or smtps://."`
+	SMTP          string        `env:"STEWARD_SMTP" placeholder:"URL" help:"The mail server for entrants and mailto: hooks, as smtp:// or smtps://."`
 	MailFrom      string        `env:"STEWARD_MAIL_FROM" placeholder:"ADDRESS" help:"The sender of that mail."`
+	Beacon        string        `env:"STEWARD_BEACON" default:"https://api.drand.sh/52db9ba70e0cc0f6eaf7803dd07447a1f5477735fd3f661792ba94600c84e971" placeholder:"URL" help:"The drand chain for the lotteries that ask for one (default: quicknet)."`
 	Approve       Verbatim      `env:"STEWARD_APPROVE" placeholder:"TARGET" help:"A target whose data only two admins together may remove. Repeatable."`
 	OIDCIssuer    string        `name:"oidc-issuer" env:"STEWARD_OIDC_ISSUER" placeholder:"URL" help:"An OpenID Connect provider, for single sign-on."`
 	OIDCClientID  string        `name:"oidc-client-id" env:"STEWARD_OIDC_CLIENT_ID" placeholder:"ID" help:"Steward's id there."`
 	OIDCSecret    string        `name:"oidc-client-secret" env:"STEWARD_OIDC_CLIENT_SECRET" placeholder:"SECRET" help:"Its secret."`
 	OIDCRole      Verbatim      `name:"oidc-role" env:"STEWARD_OIDC_ROLE" placeholder:"GROUP=ROLE" help:"The role of a group's members. Repeatable."`
 	PublicURL     string        `env:"STEWARD_PUBLIC_URL" placeholder:"URL" help:"The address at which people reach the admin."`
+	EntrantURL    string        `env:"STEWARD_ENTRANT_URL" placeholder:"URL" help:"The address at which entrants reach their pages, if it is not the admin's."`
 	KeepDays      int           `env:"STEWARD_KEEP_DAYS" default:"90" placeholder:"N" help:"Days to keep finished runs, reports and uploads (default: ${default})."`
 	HeavyLimit    int           `env:"STEWARD_HEAVY_LIMIT" default:"2" placeholder:"N" help:"Purges, undos and rebuilds at once on one target (default: ${default})."`
 	Lease         time.Duration `env:"STEWARD_LEASE" default:"10s" placeholder:"TIME" help:"How long a silent process keeps its runs (default: ${default})."`
@@ -64,15 +66,22 @@ func (v Verbatim) Names() []keyname.Name { return keyname.Convert[keyname.Name](
 
 // Validate is called by kong.
 func (s *Settings) Validate() error {
-	s.PublicURL = strings.TrimRight(s.PublicURL, "/")
-	public, err := url.Parse(s.PublicURL)
 	switch {
-	case s.PublicURL != "" && (err != nil || public.Host == "" || public.Path != "" || public.Scheme != "http" && public.Scheme != "https"):
+	case !tidyOrigin(&s.PublicURL):
 		return problem.Flag("", "--public-url must be a scheme and a host, such as https://steward.example.com")
+	case !tidyOrigin(&s.EntrantURL):
+		return problem.Flag("", "--entrant-url must be a scheme and a host, such as https://win.example.com")
 	case s.KeepDays < 1 || s.KeepDays > 36500 || s.HeavyLimit < 1 || s.Lease < time.Second:
 		return problem.Flag("", "--keep-days (up to 36500) and --heavy-limit must be at least 1, and --lease at least 1s")
 	}
 	return nil
+}
+
+// tidyOrigin drops a last slash, and reports whether what is left is empty or just a scheme and a host.
+func tidyOrigin(address *string) bool {
+	*address = strings.TrimRight(*address, "/")
+	u, err := url.Parse(*address)
+	return *address == "" || err == nil && u.Host != "" && strings.EqualFold(*address, u.Scheme+"://"+u.Host) && (u.Scheme == "http" || u.Scheme == "https")
 }
 
 // protected returns the --protect globs. Those in the environment count even when there are flags

@@ -20,6 +20,7 @@ import (
 	"steward/internal/access"
 	"steward/internal/app"
 	"steward/internal/jobs/lottery"
+	"steward/internal/mail"
 	"steward/internal/manifest"
 	"steward/internal/queue"
 	"steward/internal/store"
@@ -52,11 +53,12 @@ func Open(ctx context.Context, given app.Settings) (*Demo, error) {
 	d.App, err = app.Open(ctx, app.Settings{
 		Data: dir, Target: app.Verbatim{"shop=" + queue.PrivateURL(dir)}, LotteryPrefix: "lottery:",
 		Endpoint:  app.Verbatim{"shop=http://" + listener.Addr().String()},
-		PublicURL: given.PublicURL, KeepDays: given.KeepDays, HeavyLimit: given.HeavyLimit, Lease: given.Lease,
+		PublicURL: given.PublicURL, EntrantURL: given.EntrantURL, Beacon: given.Beacon, KeepDays: given.KeepDays, HeavyLimit: given.HeavyLimit, Lease: given.Lease,
 	})
 	if err != nil {
 		return nil, errors.Join(err, d.shop.Close(), os.RemoveAll(dir))
 	}
+	d.Lotteries.Outbox.Transport = new(mail.Tray)
 	if err = d.Queue.Check(ctx); err == nil {
 		err = d.stock(ctx)
 	}
@@ -114,12 +116,21 @@ func (d *Demo) setUp(ctx context.Context) error {
 	if d.Link, err = d.Accounts.SignInLink(ctx, user); err != nil {
 		return err
 	}
-	_, lotteryErr := d.Lotteries.Create(ctx, by, lottery.Rules{
+	l, err := d.Lotteries.Create(ctx, by, lottery.Rules{
 		Name: "Spring giveaway", Set: "lottery:spring", Reserves: 3, DrawAt: time.Now().Add(72 * time.Hour).Truncate(time.Hour),
 		Prizes: []store.Prize{{Name: "Weekend for two", Quantity: 1}, {Name: "Linen set", Quantity: 3}, {Name: "Gift card", Quantity: 8}},
+		SignUp: true, Colour: "#b0305c", ClaimWithin: "7d",
+		Description: "The new linen has arrived, and we are celebrating. Enter for a weekend by the sea.",
+		Terms:       "One entry for each person. Staff may not take part. We use your details only for this draw.",
 	})
+	if err != nil {
+		return err
+	}
+	if _, err := d.Lotteries.Publish(ctx, by, l.ID, true); err != nil {
+		return err
+	}
 	_, err = d.Manifests.Apply(ctx, by, shopFile, manifest.Options{})
-	return errors.Join(lotteryErr, err)
+	return err
 }
 
 //go:embed shop.yaml

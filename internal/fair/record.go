@@ -8,23 +8,21 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"iter"
 	"slices"
 	"strconv"
 	"time"
 
 	"steward/internal/keyname"
-	"steward/internal/problem"
 )
 
 const (
 	format  = "steward-draw"
-	version = 1
-
-	// MaxRecordBytes is above the size of any record that Steward writes.
-	MaxRecordBytes = 4 << 30
+	version = 2
 )
 
-// Record lets its holder recompute a draw's winners.
+// Record lets its holder recompute a draw's winners. The auditor's has the entrants and the key to their
+// salts. The public one has leaves in their place, and names nobody.
 type Record struct {
 	Format     string    `json:"format"`
 	Version    int       `json:"version"`
@@ -32,52 +30,92 @@ type Record struct {
 	DrawnAt    time.Time `json:"drawn_at"`
 	Seed       string    `json:"seed"`
 	SeedHash   string    `json:"seed_sha256"`
-	ListHash   string    `json:"list_sha256"`
+	ListHash   string    `json:"list_sha256"` // the Merkle root
+	NamesHash  string    `json:"names_sha256"`
+	Order      []int     `json:"order"`
+	Beacon     *Beacon   `json:"beacon,omitempty"`
+	Commitment string    `json:"commitment_sha256"`
 	ResultHash string    `json:"result_sha256"`
 	Places     []Place   `json:"places"`
+	SaltKey    SaltKey   `json:"salt_key,omitzero"`
 	List
+	Leaves []Leaf `json:"leaves,omitempty"`
 }
 
-// resultHash covers what the list's hash and the seed do not determine.
-func (r Record) resultHash() string {
-	d := newDigest("steward-result-1")
-	d.text(r.ListHash)
-	d.text(r.Lottery)
-	d.number(r.DrawnAt.UnixMilli())
-	for _, p := range r.Places {
-		d.number(int64(p.Ticket))
+// IsPublic reports whether it has leaves in place of entrants.
+func (r *Record) IsPublic() bool { return r.Leaves != nil }
+
+// Size is how many could win.
+func (r *Record) Size() int { return len(r.Entrants) + len(r.Leaves) }
+
+// places is how many entrants the draw picks.
+func (r *Record) places() int { return min(Awards(r.Prizes)+r.Reserves, r.Size()) }
+
+func (r *Record) weight(i int) int64 {
+	if i < len(r.Leaves) {
+		return r.Leaves[i].Weight
 	}
-	return d.sum()
+	return r.Entrants[i-len(r.Leaves)].Weight
 }
 
-// Write writes the record as JSON, one entrant a line, and returns the SHA-256 of those bytes.
+func (r *Record) leaf(i int) Leaf {
+	if r.IsPublic() {
+		return r.Leaves[i]
+	}
+	return r.SaltKey.Leaf(r.Entrants[i])
+}
+
+// Write writes the auditor's record, and returns the SHA-256 of its bytes.
 func (r Record) Write(w io.Writer) (hash string, err error) {
 	entrants := r.Entrants
-	r.Entrants, r.ResultHash = nil, r.resultHash()
+	r.Entrants = nil
+	sum := sha256.New()
+	all := func(yield func([]Entrant, error) bool) { yield(entrants, nil) }
+	err = r.writeWith(io.MultiWriter(w, sum), "entrants", all, Entrant.appendJSON)
+	return hex.EncodeToString(sum.Sum(nil)), err
+}
+
+// WritePublic writes the public record. The entrants come in batches, so that it need not hold them all.
+func (r Record) WritePublic(w io.Writer, entrants iter.Seq2[[]Entrant, error]) error {
+	key := r.SaltKey
+	r.SaltKey, r.Excluded, r.Entrants = SaltKey{}, nil, nil
+	r.Places = slices.Clone(r.Places)
+	for i := range r.Places {
+		r.Places[i].Entrant, r.Places[i].Name = "", ""
+	}
+	return r.writeWith(w, "leaves", entrants, func(e Entrant, line []byte) ([]byte, error) {
+		leaf := key.Leaf(e)
+		line = hex.AppendEncode(append(line, `{"tag":"`...), leaf.Tag[:])
+		return append(strconv.AppendInt(append(line, `","weight":`...), leaf.Weight, 10), '}'), nil
+	})
+}
+
+// writeWith writes the record as JSON, with a last field that has a line for each entrant.
+func (r Record) writeWith(w io.Writer, field string, entrants iter.Seq2[[]Entrant, error], appendLine func(Entrant, []byte) ([]byte, error)) error {
 	head, err := json.MarshalIndent(r, "", "  ")
 	if err != nil {
-		return "", err
+		return err
 	}
-	sum := sha256.New()
-	out := bufio.NewWriterSize(io.MultiWriter(w, sum), 1<<16)
-	line := append(bytes.TrimSuffix(head, []byte("\n}")), ",\n  \"entrants\": ["...)
-	for i, e := range entrants {
-		if i > 0 {
-			line = append(line, ',')
+	out := bufio.NewWriterSize(w, 1<<16)
+	line := fmt.Appendf(bytes.TrimSuffix(head, []byte("\n}")), ",\n  %q: [", field)
+	for some, err := range entrants {
+		if err != nil {
+			return err
 		}
-		if line, err = e.appendJSON(append(line, "\n    "...)); err != nil {
-			return "", err
+		for _, e := range some {
+			if line, err = appendLine(e, append(line, "\n    "...)); err != nil {
+				return err
+			}
+			if _, err := out.Write(line); err != nil {
+				return err
+			}
+			line = append(line[:0], ',')
 		}
-		if _, err := out.Write(line); err != nil {
-			return "", err
-		}
-		line = line[:0]
 	}
-	if _, err := out.Write(append(line, "\n  ]\n}\n"...)); err != nil {
-		return "", err
+	if _, err := out.WriteString("\n  ]\n}\n"); err != nil {
+		return err
 	}
-	err = out.Flush()
-	return hex.EncodeToString(sum.Sum(nil)), err
+	return out.Flush()
 }
 
 // appendJSON is several times quicker than json.Marshal for the usual entrant, which needs no escapes.
@@ -121,76 +159,4 @@ func ReadExcluded(record io.Reader) (ids []keyname.Name, err error) {
 			return nil, fmt.Errorf("read the record: %w", err)
 		}
 	}
-}
-
-// Verify reads a record and recomputes its winners. It returns the record and the SHA-256 of its bytes.
-func Verify(file io.Reader) (r Record, hash string, err error) {
-	sum := sha256.New()
-	decoder := json.NewDecoder(io.TeeReader(io.LimitReader(file, MaxRecordBytes), sum))
-	decoder.DisallowUnknownFields()
-	err = decoder.Decode(&r)
-	switch {
-	case r.Format == format && r.Version > version:
-		return r, "", problem.Flag("", "The record has version %d, from a newer Steward. Upgrade this program.", r.Version)
-	case err != nil:
-		return r, "", problem.Flag("", "This is not a draw record: %v.", err)
-	case r.Format != format || r.Version != version:
-		return r, "", problem.Flag("", "This is not a draw record.")
-	}
-	if _, err := decoder.Token(); err != io.EOF {
-		return r, "", problem.Flag("", "Something has been added after the end of the record.")
-	}
-	if fault := r.fault(); fault != "" {
-		return r, "", problem.Flag("", "The record does not verify: %s.", fault)
-	}
-	return r, hex.EncodeToString(sum.Sum(nil)), nil
-}
-
-// fault returns the first thing in the record that does not follow from the rest.
-func (r Record) fault() string {
-	switch {
-	case SeedHash(r.Seed) != r.SeedHash:
-		return "the seed does not match its hash"
-	case r.Hash() != r.ListHash:
-		return "the entrants, prizes or exclusions do not match the list's hash"
-	case !r.wellFormed():
-		return "the list is out of order, repeats an entrant, or is past the limits"
-	case len(r.Places) != r.places():
-		return "the number of winners and reserves is wrong"
-	}
-	d, drawn, covered := newDeal(r.Seed, r.ListHash, r.List), map[int]bool{}, 0
-	for i, p := range r.Places {
-		if p.Ticket < covered || p.Ticket >= len(d.holders) {
-			return "ticket " + strconv.Itoa(p.Ticket) + " was not in the hat"
-		}
-		for ; covered < p.Ticket/Block*Block; covered++ {
-			if !drawn[d.holder(covered)] {
-				return "ticket " + strconv.Itoa(covered) + " was passed over"
-			}
-		}
-		holder := d.holder(p.Ticket)
-		if drawn[holder] || p != r.place(i, p.Ticket, holder) {
-			return "place " + strconv.Itoa(i+1) + " does not follow from its ticket"
-		}
-		drawn[holder] = true
-	}
-	if r.resultHash() != r.ResultHash {
-		return "the tickets, name or time do not match the result's hash"
-	}
-	return ""
-}
-
-func (l List) wellFormed() bool {
-	for i, e := range l.Entrants {
-		_, excluded := slices.BinarySearch(l.Excluded, e.ID)
-		if excluded || e.Weight < 1 || e.Weight > MaxTickets || i > 0 && l.Entrants[i-1].ID >= e.ID {
-			return false
-		}
-	}
-	for _, prize := range l.Prizes {
-		if prize.Quantity < 1 || prize.Quantity > MaxPlaces {
-			return false
-		}
-	}
-	return l.Reserves >= 0 && l.Reserves <= MaxPlaces && l.Tickets() <= MaxTickets && slices.IsSorted(l.Excluded)
 }

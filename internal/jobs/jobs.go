@@ -4,6 +4,7 @@ package jobs
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"steward/internal/inbox"
 	"steward/internal/jobs/analyze"
@@ -25,15 +26,13 @@ import (
 
 // Parts are what features are built from.
 type Parts struct {
-	Store    *store.Store
-	Runs     *runner.Client
-	Schedule *schedule.Service
-	Inboxes  *inbox.Service
-	// NewTicketPool makes a scratch set on the queue's Redis.
-	NewTicketPool func(name string) redisops.TicketPool
-	Databases     tagindex.Databases
-	Endpoints     []call.Endpoint
-	LotteryPrefix string
+	Store     *store.Store
+	Runs      *runner.Client
+	Schedule  *schedule.Service
+	Inboxes   *inbox.Service
+	Lotteries lottery.Parts
+	Databases tagindex.Databases
+	Endpoints []call.Endpoint
 }
 
 // Features are the services that pages, the API and commands call.
@@ -51,8 +50,8 @@ type Features struct {
 
 // New builds the features.
 func New(p Parts) *Features {
-	lotteries := lottery.NewService(p.Store, p.Runs, p.Inboxes, p.LotteryPrefix, p.NewTicketPool)
-	indexes := tagindex.NewService(p.Store, p.Runs, p.Schedule, p.Databases, p.LotteryPrefix)
+	lotteries := lottery.NewService(p.Store, p.Runs, p.Lotteries)
+	indexes := tagindex.NewService(p.Store, p.Runs, p.Schedule, p.Databases, p.Lotteries.SetPrefix)
 	keepers := []keyspace.Keeper{lotteries.KeptKeys, indexes.KeptKeys, p.Inboxes.KeptKeys}
 	engine := sweep.Engine{Store: p.Store, Runs: p.Runs, Keepers: keepers}
 	return &Features{
@@ -135,6 +134,24 @@ func (f *Features) Timers() []schedule.Timer { return []schedule.Timer{f.Lotteri
 
 // Tidy does the features' housekeeping. It is called every few seconds.
 func (f *Features) Tidy(ctx context.Context) error { return f.Lotteries.FinishErasures(ctx) }
+
+// A Chore is something that a feature does again and again, outside any run.
+type Chore struct {
+	What  string // for the log, should it fail
+	Pause time.Duration
+	Do    func(context.Context) error
+}
+
+// Chores are those of a worker. Mail is also sent by any other server that can, since only that one may have the setting.
+func (f *Features) Chores(worker bool) (chores []Chore) {
+	if f.Lotteries.Outbox.On() {
+		chores = append(chores, Chore{"send mail", 500 * time.Millisecond, f.Lotteries.SendMail})
+	}
+	if worker {
+		chores = append(chores, Chore{"follow up draws", 500 * time.Millisecond, f.Lotteries.Attend})
+	}
+	return chores
+}
 
 // Uses returns what the features do on a target outside any run.
 func (f *Features) Uses() []redisops.Use { return tagindex.Uses }

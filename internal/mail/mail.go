@@ -1,9 +1,10 @@
-// Package mail sends plain text through the SMTP server in the settings.
+// Package mail sends plain text through the SMTP server in the settings, and keeps an outbox for mail to entrants.
 package mail
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net"
 	netmail "net/mail"
 	"net/url"
@@ -60,12 +61,25 @@ type Letter struct {
 	Subject, Text string
 }
 
+var errBadAddress = errors.New("that is no e-mail address")
+
+// IsAddress reports whether text is one bare address, at a domain that could be on the internet.
+func IsAddress(text string) bool {
+	const longest = 254
+	parsed, err := netmail.ParseAddress(text)
+	if err != nil || parsed.Address != text || len(text) > longest {
+		return false
+	}
+	domain := text[strings.LastIndexByte(text, '@')+1:]
+	return strings.Contains(domain, ".") && !strings.HasPrefix(domain, "[") && !strings.ContainsAny(text, "%!") // the last two once chose a route
+}
+
 // Send hands a letter to the server.
 func (s *Sender) Send(ctx context.Context, letter Letter) error {
 	m := gomail.NewMsg(gomail.WithNoDefaultUserAgent())
 	m.FromMailAddress(s.from)
 	if err := m.To(letter.To...); err != nil {
-		return err
+		return errBadAddress
 	}
 	domain := s.from.Address[strings.LastIndexByte(s.from.Address, '@'):]
 	m.SetMessageIDWithValue(letter.ID + domain)

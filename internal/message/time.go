@@ -31,3 +31,16 @@ func Roughly(d time.Duration) Message {
 	}
 	return New("time.days", int(d.Hours()/24))
 }
+
+// Exactly says a duration in the largest unit that it is a whole number of, as a promise needs.
+func Exactly(d time.Duration) Message {
+	switch {
+	case d%(24*time.Hour) == 0:
+		return New("time.days", int(d.Hours()/24))
+	case d%time.Hour == 0:
+		return New("time.hours", int(d.Hours()))
+	case d%time.Minute == 0:
+		return New("time.minutes", int(d.Minutes()))
+	}
+	return New("time.seconds", int(d.Seconds()))
+}

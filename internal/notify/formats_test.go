@@ -1,16 +1,12 @@
 package notify_test
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"io"
-	"mime"
-	"net"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -22,11 +18,7 @@ import (
 	"steward/internal/store"
 	kit "steward/internal/testkit"
 
-	netmail "net/mail"
-
 	"net/http"
-
-	"github.com/emersion/go-smtp"
 )
 
 func signed(key, text string) string {
@@ -120,41 +112,10 @@ func TestRobotsAreSignedPacedAndHeardInsideA200(t *testing.T) {
 	}
 }
 
-// A mailbox is an SMTP session that passes on each letter, and refuses one recipient.
-type mailbox struct {
-	letters chan *netmail.Message
-}
-
-func (mailbox) Reset()                               {}
-func (mailbox) Logout() error                        { return nil }
-func (mailbox) Mail(string, *smtp.MailOptions) error { return nil }
-
-func (mailbox) Rcpt(to string, _ *smtp.RcptOptions) error {
-	if to == "gone@example.com" {
-		return &smtp.SMTPError{Code: 550, Message: "no such user"}
-	}
-	return nil
-}
-
-func (m mailbox) Data(r io.Reader) error {
-	text, err := io.ReadAll(r)
-	if err != nil {
-		return err
-	}
-	letter, err := netmail.ReadMessage(bytes.NewReader(text))
-	m.letters <- letter
-	return err
-}
-
 func TestMail(t *testing.T) {
 	t.Parallel()
-	box := mailbox{make(chan *netmail.Message, 1)}
-	server := smtp.NewServer(smtp.BackendFunc(func(*smtp.Conn) (smtp.Session, error) { return box, nil }))
-	listener := kit.Must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))(t)
-	go func() { _ = server.Serve(listener) }()
-	t.Cleanup(func() { _ = server.Close() })
 	settings := kit.Settings(t)
-	settings.SMTP, settings.MailFrom = "smtp://"+listener.Addr().String(), "Steward <steward@example.com>"
+	box := kit.StartMail(t, &settings)
 	settings.Hook = []string{"ops=mailto:a@example.com,b@example.com, old=mailto:gone@example.com"}
 	s := kit.Open(t, settings)
 
@@ -162,10 +123,9 @@ func TestMail(t *testing.T) {
 		return s.Hooks.Alert(tx, store.Run{ID: "7"}, "run.failed", message.Text("夜间 failed\r\nBcc: c@example.com"))
 	}))
 	kit.OK(t, s.Hooks.Deliver(t.Context(), "ops"))
-	letter := <-box.letters
-	subject := kit.Must(new(mime.WordDecoder).DecodeHeader(letter.Header.Get("Subject")))(t)
-	kit.Equal(t, "the headers", []string{subject, letter.Header.Get("To"), letter.Header.Get("Bcc")},
+	letter := box.Await("a@example.com", 1)
+	kit.Equal(t, "the headers", []string{letter.Subject, letter.Header.Get("To"), letter.Header.Get("Bcc")},
 		[]string{`Steward: 夜间 failed\r\nBcc: c@example.com`, "<a@example.com>, <b@example.com>", ""})
-	kit.Contains(t, string(kit.Must(io.ReadAll(letter.Body))(t)), "/runs/7")
+	kit.Contains(t, letter.Text, "/runs/7")
 	kit.Contains(t, s.Hooks.Deliver(t.Context(), "old"), "no such user")
 }

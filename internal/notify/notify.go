@@ -147,6 +147,11 @@ func (s *Service) AlertJob(tx store.Tx, jobID, event string, text message.Messag
 	return s.alert(tx, Message{Event: event, Text: text, Job: jobID}, "/jobs/"+jobID)
 }
 
+// AlertPage is Alert about whatever a page of the admin shows.
+func (s *Service) AlertPage(tx store.Tx, path, event string, text message.Message) error {
+	return s.alert(tx, Message{Event: event, Text: text}, path)
+}
+
 func (s *Service) alert(tx store.Tx, m Message, path string) (err error) {
 	if len(s.Hooks) == 0 {
 		return nil

@@ -24,8 +24,8 @@ func (s *site) lastEntry() store.AuditEntry {
 	return kit.Must(s.Store.AuditLog(s.t.Context(), store.AuditFilter{}, store.Page{Limit: 1}))(s.t)[0]
 }
 
-// changesNothing matches the routes that are posted to, and need no entry: they show what would happen, or keep a file for that.
-var changesNothing = regexp.MustCompile(`/(preview|change|draft|paste|uploads)$|^POST /(purge|expire|trim|runs/./purge|jobs/file|language)$`)
+// changesNothing matches the routes that are posted to, and need no entry: they show what would happen, keep a file for that, or are an entrant's own.
+var changesNothing = regexp.MustCompile(`/(preview|change|draft|paste|uploads)$|^POST /(purge|expire|trim|runs/./purge|jobs/file|language|p/.*)$`)
 
 // auditedCalls has every call that changes something, in an order in which each works. A name in capitals stands for an id.
 var auditedCalls = []string{
@@ -42,6 +42,10 @@ var auditedCalls = []string{
 	`GET /lotteries/l/lists/LIST/receipt`, `DELETE /lotteries/l/lists/LIST`,
 	`POST /lotteries/l/removals {"entrant": "entrant-a", "reason": "entrant-a is staff"}`, `DELETE /lotteries/l/removals?entrant=entrant-a`,
 	`POST /lotteries/l/publish {"public": true}`, `POST /lotteries/l/language {"language": "en"}`, `POST /lotteries/l/draw`,
+	`PUT /lotteries/l/follow-up {"claim_within": "7d"}`, `POST /lotteries/l/told {"positions": [1]}`, `GET /lotteries/l/claims`, `GET /lotteries/l/public-record`,
+	`POST /lotteries/l/copy {"name": "m"}`, `PUT /lotteries/m/picture PICTURE`, `DELETE /lotteries/m/picture`,
+	`POST /lotteries/DRAWN/mail`, `GET /lotteries/CAMPAIGN/consents`,
+	`POST /lotteries/CAMPAIGN/sign-ups/removals {"trait": "stem", "value": "+86138000000…", "count": 3, "reason": "Bots"}`,
 	`POST /lotteries/l/forfeits {"position": 1, "reason": "entrant-a moved"}`, `GET /lotteries/l/record`, `POST /lotteries/l/erase`,
 	`POST /lotteries/waiting/stop-waiting`, `DELETE /lotteries/OPEN`,
 	`POST /indexes {"name": "x", "prefix": "x:", "hashes": "secret:product:*", "field": "tags"}`, `PUT /indexes/x {"name": "x", "prefix": "y:", "hashes": "secret:product:*", "field": "tags"}`,
@@ -58,7 +62,7 @@ func TestEveryChangingRouteLeavesAnEntry(t *testing.T) {
 	s.awaitFile()
 	idOf := func(page string) string { return path.Base(s.pages[page]) }
 	ids := map[string]string{
-		"PURGE": idOf("run-purge"), "OPEN": idOf("lottery-open"), "INBOX": idOf("inbox"),
+		"PURGE": idOf("run-purge"), "OPEN": idOf("lottery-open"), "INBOX": idOf("inbox"), "DRAWN": idOf("lottery-drawn"), "CAMPAIGN": idOf("lottery-campaign"),
 		"BACKUP": s.Do(purge.Name, purge.Params{Patterns: []keyname.Name{"secret:session:7"}, Backup: true}).ID,
 	}
 	var made []string
@@ -74,6 +78,9 @@ func TestEveryChangingRouteLeavesAnEntry(t *testing.T) {
 			c = strings.ReplaceAll(c, "/"+name, "/"+id)
 		}
 		parts := append(strings.SplitN(c, " ", 3), "")
+		if parts[2] == "PICTURE" {
+			parts[2] = string(picture(t))
+		}
 		route, before := parts[0]+" /api/v1"+parts[1], s.lastEntry().ID
 		var reply runner.View
 		_ = json.Unmarshal([]byte(admin.Want(route, parts[2]).Body), &reply) // some answers have no id

@@ -1,7 +1,11 @@
 package server_test
 
 import (
+	"bytes"
 	"fmt"
+	"image"
+	"image/color"
+	"image/png"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -40,6 +44,7 @@ func startShop(t *testing.T, title string) *shop {
 	settings := kit.Settings(t, "shop="+target.URL)
 	settings.Hook = []string{"ops=" + hook.URL + "/hook-password"}
 	settings.Endpoint = []string{"shop=" + hook.URL}
+	kit.StartMail(t, &settings)
 	s := &shop{site: serve(t, kit.Open(t, settings), target, server.Options{}), pages: map[string]string{}}
 	for path := range strings.FieldsSeq("runs purge expire trim lotteries lotteries/new indexes indexes/new jobs jobs/new jobs/file freezes inboxes inboxes/new hooks people audit status account signin") {
 		s.pages[strings.ReplaceAll(path, "/", "-")] = "/" + path
@@ -48,6 +53,7 @@ func startShop(t *testing.T, title string) *shop {
 	s.addPurges(title)
 	s.addMemory()
 	s.addLotteries(title)
+	s.addCampaign(title)
 	s.addIndex(title)
 	s.addInbox(title)
 	s.addWorkflow(title)
@@ -147,6 +153,10 @@ func (s *shop) addLotteries(title string) {
 	kit.OK(t, s.Lotteries.Forfeit(ctx, kit.Admin, drawn.ID, lottery.Forfeiture{Position: 2, Reason: "Did not answer"}))
 	path := "/lotteries/" + drawn.ID
 	s.pages["lottery-drawn"], s.pages["reveal"], s.pages["certificate"], s.pages["public-drawn"] = path, path+"/reveal", path+"/certificate", lottery.PublicPath(drawn)
+	winner := kit.Must(s.Lotteries.Places(ctx, drawn))(t)[0]
+	s.pages["mailing"], s.pages["public-claim"] = path+"/mail", lottery.ClaimPath(drawn, winner)
+	kit.OK(t, s.Lotteries.Accept(ctx, strings.TrimPrefix(s.pages["public-claim"], "/p/claim/"), store.Delivery{DeliverTo: title, DeliverAddress: title}))
+	s.pages["private-receipt"] = lottery.ReceiptPath(drawn, winner.Entrant)
 	s.pages["receipt"] = path + "/lists/" + kit.Result[lottery.ImportResult](t, imported).List
 
 	rules.Name = title + " second round"
@@ -163,6 +173,32 @@ func (s *shop) addLotteries(title string) {
 	s.pages["entrants"] = path + "/entrants"
 	s.pages["upload-question"] = path + "/uploads/" + kit.Must(s.Lotteries.Paste(ctx, open.ID, "email,工号\nsecret@example.com,007"))(t).ID
 	s.pages["upload"] = path + "/uploads/" + kit.Must(s.Lotteries.Upload(ctx, open.ID, "entries.csv", strings.NewReader(file)))(t).ID
+}
+
+func picture(t *testing.T) []byte {
+	pixels := image.NewRGBA(image.Rect(0, 0, 240, 120))
+	for i := range 240 * 120 {
+		pixels.Set(i%240, i/240, color.RGBA{R: 250, G: uint8(i % 240), B: uint8(i / 240), A: 255})
+	}
+	var file bytes.Buffer
+	kit.OK(t, png.Encode(&file, pixels))
+	return file.Bytes()
+}
+
+func (s *shop) addCampaign(title string) {
+	t, ctx := s.t, s.t.Context()
+	l := kit.Must(s.Lotteries.Create(ctx, kit.Admin, lottery.Rules{
+		Name: title + " campaign", Prizes: []store.Prize{{Name: title + " weekend", Quantity: 1}}, Region: "CN", Beacon: true, ClaimWithin: "7d",
+		SignUp: true, Description: title, Terms: title, Colour: "#b0305c", Repeat: "weekly", DrawAt: time.Now().Add(50 * time.Hour),
+	}))(t)
+	kit.OK(t, s.Lotteries.SetPicture(ctx, kit.Admin, l.ID, bytes.NewReader(picture(t))))
+	l = kit.Must(s.Lotteries.Publish(ctx, kit.Admin, l.ID, true))(t)
+	for i := range 3 {
+		s.pages["public-entered"] = kit.Must(s.Lotteries.SignUp(ctx, l, lottery.SignUpForm{Phone: fmt.Sprint("1380000000", i), Name: title, Consent: true}))(t)
+	}
+	path := "/lotteries/" + l.ID
+	s.pages["lottery-campaign"], s.pages["sign-ups"], s.pages["lottery-copy"] = path, path+"/sign-ups", "/lotteries/new?copy="+l.ID
+	s.pages["public-sign-up"], s.pages["public-sent"] = lottery.PublicPath(l), lottery.PublicPath(l)+"/sent"
 }
 
 func (s *shop) addIndex(title string) {

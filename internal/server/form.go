@@ -13,6 +13,7 @@ import (
 
 	"steward/internal/access"
 	"steward/internal/calendar"
+	"steward/internal/jobs/lottery"
 	"steward/internal/message"
 	"steward/internal/notify"
 	"steward/internal/problem"
@@ -142,7 +143,10 @@ var optionLists = map[string][]option{
 		{notify.JSON, "notify.signed_json"}, {notify.Slack, "notify.slack"},
 		{notify.DingTalk, "notify.dingtalk"}, {notify.Feishu, "notify.feishu"}, {notify.WeCom, "notify.wecom"},
 	},
-	"hidden rows": {{"", "page.choose"}, {table.SkipHidden, "table.skip_hidden"}, {table.KeepHidden, "table.keep_hidden"}},
+	"sign-up ways":   {{"", "lottery.with_either"}, {lottery.WithEmail, "lottery.with_email"}, {lottery.WithPhone, "lottery.with_phone"}},
+	"rounds":         {{"", "calendar.never"}, {"daily", "calendar.daily"}, {"weekly", "calendar.weekly"}, {"monthly", "calendar.monthly"}},
+	"mail languages": {{"", "lottery.language_of_page"}, {message.English.Tag, message.Text(message.English.Name)}, {message.Chinese.Tag, message.Text(message.Chinese.Name)}},
+	"hidden rows":    {{"", "page.choose"}, {table.SkipHidden, "table.skip_hidden"}, {table.KeepHidden, "table.keep_hidden"}},
 	"sources": {
 		{"hashes", "tagindex.source_hashes"}, {"sql", "tagindex.source_sql"},
 		{"file", "tagindex.source_file"}, {"prune", "tagindex.source_prune"},

@@ -66,6 +66,13 @@ func withFile(page, content string) func(*shop, *browser) {
 	}
 }
 
+func withPicture(s *shop, b *browser) {
+	file := filepath.Join(s.t.TempDir(), "sent.png")
+	kit.OK(s.t, os.WriteFile(file, picture(s.t), 0o600))
+	b.open(s.pages["lottery-campaign"])
+	b.do(chromedp.SetUploadFiles(chromedp.CSS("#picture"), []string{file}))
+}
+
 func inRow(page, name, presses string, fills ...string) func(*shop, *browser) {
 	return func(s *shop, b *browser) {
 		b.open(s.pages[page])
@@ -161,6 +168,13 @@ func lotteryForms() []formCase {
 		{route: "/lotteries/:ref/uploads/:upload", reach: on("upload", ""), button: "Add the entrants", shows: "40 added", entries: 2, stale: "40 added"},
 		{route: "/lotteries/:ref/draw", reach: on("lottery-open", "Draw now…"), button: "Draw now", shows: "Reveal on a big screen", stale: "Reveal on a big screen"},
 		{route: "/lotteries/:ref/stop-waiting", reach: after(waiting, on("waiting", "Draw without them…")), button: "Draw without them", shows: "from 1 entrant", stale: "from 1 entrant"},
+		{route: "/lotteries/:ref/picture", reach: withPicture, button: "Use this picture", shows: "picture is saved", again: "Choose a file"},
+		{route: "/lotteries/:ref/picture/delete", reach: on("lottery-campaign", ""), button: "Remove the picture", shows: "picture is removed"},
+		{route: "/lotteries/:ref/sign-ups/remove", reach: on("sign-ups", "Remove them all…", "[name=reason]", "Bots"), button: "Remove 3 entrants", shows: "are removed", stale: "are removed"},
+		{route: "/lotteries/new", reach: on("lottery-copy", ""), button: "Save the lottery", shows: "is saved", stale: "already|taken"},
+		{route: "/lotteries/:ref/follow-up", reach: on("mailing", "", "#claim_within", "3d"), button: "Save and preview", shows: "within 3 days", stale: changed},
+		{route: "/lotteries/:ref/mail", reach: on("mailing", "Send it to 3 winners…"), button: "Send it to 3 winners", shows: "on its way to 3", stale: "Nothing was sent"},
+		{route: "/lotteries/:ref/told", reach: on("lottery-open", "I have told them all…"), button: "I have told them all", shows: "marked as told", stale: "marked as told"},
 		{route: "/lotteries/:ref/forfeit", reach: on("lottery-drawn", "Forfeit…", "[name=reason]", "Moved away"), button: "Record the forfeit", shows: "Moved away", stale: "Moved away"},
 		{route: "/lotteries/:ref/erase", reach: on("lottery-drawn", "Erase the entrant data…"), button: "Erase the entrant data", shows: "was erased on"},
 	}

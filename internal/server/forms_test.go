@@ -35,7 +35,7 @@ func TestTheTableHasEveryForm(t *testing.T) {
 		}
 	}
 	slices.Sort(untested)
-	kit.Equal(t, "the forms left out, which need no session", untested, []string{"/api/v1/*", "/language", "/setup/:ref", "/signin", "/signout"})
+	kit.Equal(t, "the forms left out, which need no session", untested, []string{"/api/v1/*", "/language", "/p/:ref/enter", "/p/claim/:ref", "/p/claim/:ref/decline", "/p/confirm/:ref", "/setup/:ref", "/signin", "/signout"})
 }
 
 // eachForm calls send for every form, once it is filled in. send returns what must then show, and how many entries the audit log may have gained.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"html/template"
 	"reflect"
+	"strings"
 	"time"
 
 	"steward/internal/access"
@@ -95,6 +96,11 @@ var functions = template.FuncMap{
 	"seedHash": func(l store.Lottery) string { return fair.SeedHash(l.Seed) },
 	"mask":     lottery.MaskPlace,
 	"summary":  lottery.Summary,
+	"claim":    lottery.ClaimStateOf,
+	"repeats":  lottery.RepeatName,
+	"exactly":  message.Exactly,
+	"stored":   store.At,
+	"pieces":   strings.Fields,
 	"first":    first,
 	"last":     func(runs []store.Outcome) store.Outcome { return runs[len(runs)-1] },
 	"overdue":  schedule.Overdue,

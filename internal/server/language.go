@@ -17,7 +17,7 @@ const languageCookie = "steward_language"
 
 // preferring returns the language of the first of the tags that is set, or else the one that the reader chose, or else the browser's.
 func (r *request) preferring(tags ...string) *message.Language {
-	return message.Best(append(tags, r.cookie(languageCookie), r.Request().Header.Get("Accept-Language"))...)
+	return message.Best(append(tags, r.QueryParam("lang"), r.cookie(languageCookie), r.Request().Header.Get("Accept-Language"))...)
 }
 
 // speak gives a lottery's page the language that the visitor picked on it, or else the lottery's own.

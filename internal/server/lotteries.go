@@ -1,11 +1,12 @@
 package server
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
 	"net/url"
-	"path"
-	"slices"
+	"strconv"
+	"strings"
 
 	"steward/internal/access"
 	"steward/internal/fair"
@@ -14,13 +15,23 @@ import (
 	"steward/internal/runner"
 	"steward/internal/server/api"
 	"steward/internal/store"
-	"steward/internal/table"
+	"steward/internal/summary"
 )
 
 type lotteryPages struct {
 	Lotteries *lottery.Service
 	Runs      *runner.Client
-	URL       string // begins the addresses of public pages
+}
+
+// PublicPath is that of its public page.
+func (p resultPage) PublicPath() string { return lottery.PublicPath(p.Lottery) }
+
+// HasProof reports whether it has a public record.
+func (p resultPage) HasProof() bool { return lottery.CheckHasProof(p.Lottery) == nil }
+
+// AwaitsBeacon reports whether that is what its draw is waiting for.
+func (p resultPage) AwaitsBeacon() bool {
+	return p.State != store.Drawn && lottery.AwaitsBeacon(p.Lottery)
 }
 
 func (p lotteryPages) lotteries(r *request) error {
@@ -32,10 +43,12 @@ func (p lotteryPages) lotteries(r *request) error {
 type resultPage struct {
 	store.Lottery
 	lottery.Standing
-	PublicURL string
+	Promise *fair.Beacon // the round that it has committed to
 	// Review and LeftOut say who may not win, and how many those are. The public page has neither.
 	Review  lottery.Review
 	LeftOut int64
+
+	places []store.Place
 }
 
 // PhoneRegion is the one that its phone numbers are compared in.
@@ -44,12 +57,19 @@ func (p resultPage) PhoneRegion() string { return lottery.MatcherFor(p.Lottery).
 // Waiting is the reserves who have no prize. Lottery and Standing both have a Reserves.
 func (p resultPage) Waiting() []store.Place { return p.Standing.Reserves }
 
-func (p lotteryPages) result(r *request, l store.Lottery, err error) (resultPage, error) {
+func resultOf(r *request, lotteries *lottery.Service, l store.Lottery, err error) (resultPage, error) {
 	if err != nil {
 		return resultPage{}, err
 	}
-	places, err := p.Lotteries.Places(r.ctx, l)
-	return resultPage{Lottery: l, Standing: lottery.NewStanding(l, places), PublicURL: p.URL + lottery.PublicPath(l)}, err
+	page := resultPage{Lottery: l}
+	if l.State == store.Drawn {
+		if page.places, err = lotteries.Places(r.ctx, l); err != nil {
+			return page, err
+		}
+	}
+	page.Standing = lottery.NewStanding(l, page.places)
+	page.Promise, err = lottery.RoundOf(l)
+	return page, err
 }
 
 type lotteryPage struct {
@@ -67,6 +87,43 @@ type lotteryPage struct {
 	Succession lottery.Succession
 	Seen       access.Revision
 	Awaited    []store.Lottery // undrawn, and their winners are excluded
+
+	BaseURL              string // begins the links for entrants
+	LastRound, NextRound store.Lottery
+	ErasureHold          message.Message
+}
+
+// ClaimURL is a winner's private link.
+func (p lotteryPage) ClaimURL(place store.Place) string {
+	return p.BaseURL + lottery.ClaimPath(p.Lottery, place)
+}
+
+// NeedsTelling reports whether a winner does.
+func (p lotteryPage) NeedsTelling(place store.Place) bool { return lottery.Untold(p.Lottery, place) }
+
+// Untold returns the positions of the winners who do, with spaces between them.
+func (p lotteryPage) Untold() string {
+	var positions []string
+	for _, place := range p.places {
+		if p.NeedsTelling(place) {
+			positions = append(positions, strconv.Itoa(place.Position))
+		}
+	}
+	return strings.Join(positions, " ")
+}
+
+// Claims counts the prizes in each state.
+func (p lotteryPage) Claims() (figures []summary.Figure) {
+	counts := map[lottery.ClaimState]int64{}
+	for _, place := range p.places {
+		counts[lottery.ClaimStateOf(place)]++
+	}
+	for _, state := range []lottery.ClaimState{lottery.Claimed, lottery.Told, lottery.BeingMailed, lottery.Refused, lottery.NotTold} {
+		if counts[state] > 0 || state == lottery.Claimed {
+			figures = append(figures, summary.Figure{Label: state.Says(), Value: counts[state]})
+		}
+	}
+	return figures
 }
 
 // DrawButton asks first, and says so if the draw would have to wait for another.
@@ -85,13 +142,16 @@ func (p lotteryPage) Short() bool {
 
 func (p lotteryPages) lottery(r *request) error {
 	l, err := p.Lotteries.Get(r.ctx, r.ref())
-	result, err := p.result(r, l, err)
+	result, err := resultOf(r, p.Lotteries, l, err)
 	if err != nil {
 		return err
 	}
 	page := lotteryPage{resultPage: result, Open: lottery.CheckTakesEntries(l) == nil}
 	if err := p.count(r, &page); err != nil {
 		page.SetFault = api.Problem(err).Message
+	}
+	if err := p.addSurroundings(r, &page); err != nil {
+		return err
 	}
 	if page.Lists, err = p.Lotteries.Lists(r.ctx, l); err != nil {
 		return err
@@ -114,13 +174,22 @@ func (p lotteryPages) lottery(r *request) error {
 	if page.Awaited, err = p.Lotteries.AwaitedLotteries(r.ctx, l); err != nil {
 		return err
 	}
-	rules, err := p.Lotteries.Rules(r.ctx, l)
+	page.NoWorker, err = p.Runs.NoWorker(r.ctx)
+	return r.show("lottery", page, err)
+}
+
+// addSurroundings adds what the page has both before the draw and after it.
+func (p lotteryPages) addSurroundings(r *request, page *lotteryPage) error {
+	rules, err := p.Lotteries.Rules(r.ctx, page.Lottery)
 	if err != nil {
 		return err
 	}
-	page.Seen = lottery.RevisionOf(l, rules)
-	page.NoWorker, err = p.Runs.NoWorker(r.ctx)
-	return r.show("lottery", page, err)
+	page.Seen = lottery.RevisionOf(page.Lottery, rules)
+	if page.BaseURL, err = p.Lotteries.BaseURL(r.ctx); err != nil {
+		return err
+	}
+	page.LastRound, page.NextRound, err = p.Lotteries.Neighbours(r.ctx, page.Lottery)
+	return err
 }
 
 func (p lotteryPages) drawn(r *request, page lotteryPage) (err error) {
@@ -130,6 +199,11 @@ func (p lotteryPages) drawn(r *request, page lotteryPage) (err error) {
 	}
 	if page.Succession, err = p.Lotteries.Succession(r.ctx, l, page.Standing.Reserves); err != nil {
 		return err
+	}
+	if !l.EraseAt.IsZero() {
+		if page.ErasureHold, err = p.Lotteries.ErasureHold(r.ctx, l, page.places); err != nil {
+			return err
+		}
 	}
 	page.Erasing, err = p.Lotteries.Erasing(r.ctx, l)
 	return r.show("lottery_drawn", page, err)
@@ -153,13 +227,7 @@ func (p lotteryPages) exportWinners(r *request) error {
 		return err
 	}
 	places, err := p.Lotteries.Places(r.ctx, l)
-	write, extension := table.WriteCSV, path.Ext(r.Path())
-	if extension == ".xlsx" {
-		write = table.WriteXLSX
-	}
-	return r.download(message.New("lottery.winners_file", l.Name), extension, err, func(w io.Writer) error {
-		return write(w, slices.Values(lottery.Rows(l, places, r.language)))
-	})
+	return r.downloadTable(message.New("lottery.winners_file", l.Name), lottery.Rows(l, places, r.language), err)
 }
 
 // toLottery ends an action on the lottery in the path.
@@ -232,7 +300,7 @@ func (p lotteryPages) recorded(r *request) (resultPage, error) {
 	if err == nil {
 		r.speak(l)
 	}
-	return p.result(r, l, err)
+	return resultOf(r, p.Lotteries, l, err)
 }
 
 func (p lotteryPages) certificate(r *request) error {
@@ -264,18 +332,14 @@ func (p lotteryPages) reveal(r *request) error {
 	return r.show("reveal", revealPage{result.Lottery, stage}, err)
 }
 
-func (p lotteryPages) publicLottery(r *request) error {
-	r.Response().Header().Set("X-Robots-Tag", "noindex")
-	l, err := p.Lotteries.Public(r.ctx, r.ref())
-	result, err := p.result(r, l, err)
-	if err != nil {
-		return err
-	}
-	r.speak(l)
-	return r.show("public", result, nil)
-}
-
 func (p lotteryPages) exportRecord(r *request) error {
 	l, err := p.Lotteries.Recorded(r.ctx, r.ref())
 	return r.download(message.New("lottery.record_file", l.Name), ".json", err, func(w io.Writer) error { return p.Lotteries.WriteRecord(r.ctx, l, w) })
+}
+
+func (p lotteryPages) exportPublicRecord(r *request) error {
+	l, err := p.Lotteries.Get(r.ctx, r.ref())
+	return r.download(message.New("lottery.public_record_file", l.Name), ".json", cmp.Or(err, lottery.CheckHasProof(l)), func(w io.Writer) error {
+		return p.Lotteries.WritePublicRecord(r.ctx, l, w)
+	})
 }

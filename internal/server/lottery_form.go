@@ -2,6 +2,7 @@ package server
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -101,6 +102,12 @@ func (f *form) rules() (lottery.Rules, error) {
 		Name: f.Get("name"), Prizes: f.prizes(), Reserves: f.number("reserves"), DrawAt: drawAt, Zone: f.Get("zone"), Region: f.Get("region"),
 		Set:     keyname.Name(strings.TrimSpace(f.Get("set"))),
 		Exclude: words.Lines(f.Get("exclude")), ExcludeWinnersOf: slices.Clone(f.Values["exclude_winners_of"]),
+		Beacon: f.on("beacon"), FollowUp: f.followUp(),
+		SignUp: f.on("sign_up"), SignUpWith: f.Get("sign_up_with"), Description: f.text("description"), Terms: f.text("terms"),
+		Repeat: f.Get("every"), CarryOver: f.on("carry_over"), ExcludeRecent: f.number("exclude_recent"),
+	}
+	if f.Get("colour") != usualColour {
+		rules.Colour = f.Get("colour")
 	}
 	if rules.Set != "" {
 		rules.Target = f.target()
@@ -108,7 +115,39 @@ func (f *form) rules() (lottery.Rules, error) {
 	return rules, f.unreadable
 }
 
+// text is what a box of several lines holds, without the carriage returns that a browser adds.
+func (f *form) text(name string) string { return strings.ReplaceAll(f.Get(name), "\r\n", "\n") }
+
+func (f *form) followUp() lottery.FollowUp {
+	return lottery.FollowUp{
+		ClaimWithin: strings.TrimSpace(f.Get("claim_within")), EraseAfter: strings.TrimSpace(f.Get("erase_after")),
+		MailWinners: f.on("mail_winners"), MailText: f.text("mail_text"), MailLanguage: f.Get("mail_language"),
+	}
+}
+
+func (f *form) setFollowUp(rules lottery.FollowUp) {
+	f.Set("claim_within", rules.ClaimWithin)
+	f.Set("erase_after", rules.EraseAfter)
+	f.setOn("mail_winners", rules.MailWinners)
+	f.Set("mail_text", rules.MailText)
+	f.Set("mail_language", rules.MailLanguage)
+}
+
+func (f *form) setCampaign(rules lottery.Rules) {
+	f.setOn("beacon", rules.Beacon)
+	f.setOn("sign_up", rules.SignUp)
+	f.Set("sign_up_with", rules.SignUpWith)
+	f.Set("description", rules.Description)
+	f.Set("terms", rules.Terms)
+	f.Set("colour", colourOf(rules.Colour))
+	f.Set("every", rules.Repeat)
+	f.setOn("carry_over", rules.CarryOver)
+	f.setNumber("exclude_recent", rules.ExcludeRecent)
+	f.setFollowUp(rules.FollowUp)
+}
+
 func (f *form) setRules(rules lottery.Rules) error {
+	f.setCampaign(rules)
 	f.Set("name", rules.Name)
 	f.Set("zone", rules.Zone)
 	f.Set("region", rules.Region)
@@ -131,6 +170,10 @@ type lotteryFormPage struct {
 	Earlier   []store.Lottery
 	Older     bool // there are more than Earlier has
 	SetPrefix string
+	CanMail   bool
+	// Source is the lottery that is being copied, and AddressFree whether the copy could take over its public address.
+	Source      store.Lottery
+	AddressFree bool
 }
 
 func (p lotteryPages) editor() editor {
@@ -151,7 +194,7 @@ func (p lotteryPages) editor() editor {
 }
 
 func (p lotteryPages) lotteryForm(r *request) (err error) {
-	page := lotteryFormPage{choices: choicesOf(p.Runs), SetPrefix: p.Lotteries.SetPrefix}
+	page := lotteryFormPage{choices: choicesOf(p.Runs), SetPrefix: p.Lotteries.SetPrefix, CanMail: p.Lotteries.Outbox.On()}
 	if r.ref() != "" {
 		if page.Lottery, err = p.Lotteries.Get(r.ctx, r.ref()); err != nil {
 			return err
@@ -160,8 +203,41 @@ func (p lotteryPages) lotteryForm(r *request) (err error) {
 	if err := p.editor().open(r); err != nil {
 		return err
 	}
+	if r.ref() == "" {
+		if err := p.openNew(r, &page); err != nil {
+			return err
+		}
+	}
 	err = p.offerEarlier(r, &page)
 	return r.show("lottery_form", page, err)
+}
+
+// openNew fills in the form for a new lottery, which may be the copy of another.
+func (p lotteryPages) openNew(r *request, page *lotteryFormPage) (err error) {
+	unsent := r.Request().Method == http.MethodGet
+	if r.form.on("copy") {
+		page.Source, err = p.Lotteries.Get(r.ctx, r.form.Get("copy"))
+	}
+	if err != nil && (unsent || !problem.Is(err, problem.NotFound)) {
+		return err
+	}
+	if page.Source.ID == "" {
+		if unsent {
+			r.form.setCampaign(lottery.Rules{MailLanguage: r.language.Tag})
+		}
+		return nil
+	}
+	_, next, err := p.Lotteries.Neighbours(r.ctx, page.Source)
+	page.AddressFree = page.Source.State == store.Drawn && next.ID == ""
+	if err != nil || !unsent {
+		return err
+	}
+	rules, err := p.Lotteries.RulesForCopy(r.ctx, page.Source)
+	if err != nil {
+		return err
+	}
+	rules.Name = r.language.Say(message.New("lottery.copy_name", rules.Name))
+	return r.form.setRules(rules)
 }
 
 // offerEarlier lists the lotteries whose winners can be excluded: the latest, and however old those that are ticked.
@@ -196,10 +272,13 @@ func (p lotteryPages) saveLottery(r *request) error {
 		return p.editor().retry(r, err, nil)
 	}
 	var l store.Lottery
-	if r.ref() == "" {
-		l, err = p.Lotteries.Create(r.ctx, r.by, rules)
-	} else {
+	switch {
+	case r.ref() != "":
 		l, err = p.Lotteries.Update(r.ctx, r.by, r.ref(), rules)
+	case r.form.on("copy"):
+		l, err = p.Lotteries.Copy(r.ctx, r.by, r.form.Get("copy"), rules, lottery.Copying{CarryOver: r.form.on("take_entrants"), ExcludeWinners: r.form.on("exclude_source"), KeepAddress: r.form.on("keep_address")})
+	default:
+		l, err = p.Lotteries.Create(r.ctx, r.by, rules)
 	}
 	if err != nil {
 		return p.editor().retry(r, err, func(f *form) error { return f.setRules(rules) })

@@ -24,6 +24,7 @@ type pages struct {
 	sweeps   []route
 	memory   memoryPages
 	lottery  lotteryPages
+	entrant  entrantPages
 	index    indexPages
 	job      jobPages
 	approval approvalPages
@@ -56,7 +57,8 @@ func newPages(a *app.App, publicURL string) pages {
 		purge:    purgePages{Purge: a.Purge, sweeps: purges, runs: runs},
 		sweeps:   slices.Concat(purges.routes(), expiries.routes(), trims.routes()),
 		memory:   memoryPages{Analyze: a.Analyze, Runs: a.Runs},
-		lottery:  lotteryPages{Lotteries: a.Lotteries, Runs: a.Runs, URL: publicURL},
+		lottery:  lotteryPages{Lotteries: a.Lotteries, Runs: a.Runs},
+		entrant:  entrantPages{Lotteries: a.Lotteries},
 		index:    indexPages{Indexes: a.Indexes, Runs: a.Runs, runs: runs},
 		job:      saved,
 		approval: approvalPages{Runs: a.Runs, Schedule: a.Schedule, Features: a.Features, runs: runs, jobs: saved},

@@ -8,8 +8,6 @@ import (
 	"strings"
 
 	"steward/internal/access"
-	"steward/internal/jobs/expire"
-	"steward/internal/jobs/trim"
 	"steward/internal/message"
 	"steward/internal/server/api"
 )
@@ -27,6 +25,9 @@ type view struct {
 	// Outage is why nothing can be saved, if that is so.
 	Outage message.Message
 
+	// Demo is set if mail is shown, and not sent.
+	Demo bool
+
 	posted bool
 }
 
@@ -43,50 +44,11 @@ func (v view) Live(path ...string) string {
 	return v.Here
 }
 
-// A link is an entry in the navigation.
-type link struct {
-	Path    string
-	Text    message.Message
-	Current bool
-	right   access.Right
-}
-
-// Navigation returns the sections that the user may open.
-func (v view) Navigation() []link {
-	first, _, _ := strings.Cut(strings.TrimPrefix(v.Path, "/"), "/")
-	section := "/" + first
-	if first == expire.Name || first == trim.Name { // they are tabs beside the purge
-		section = "/purge"
-	}
-	var links []link
-	for _, l := range []link{
-		{Path: "/", Text: "home.title", right: access.Anyone},
-		{Path: "/lotteries", Text: "lottery.title", right: access.Anyone},
-		{Path: "/memory", Text: "analyze.title", right: access.Manage},
-		{Path: "/purge", Text: "purge.title", right: access.Manage},
-		{Path: "/indexes", Text: "tagindex.title", right: access.Manage},
-		{Path: "/jobs", Text: "job.title", right: access.Watch},
-		{Path: "/inboxes", Text: "inbox.title", right: access.Manage},
-		{Path: "/freezes", Text: "freeze.title", right: access.Watch},
-		{Path: "/runs", Text: "runs.history", right: access.Anyone},
-		{Path: "/hooks", Text: "notify.title", right: access.Manage},
-		{Path: "/people", Text: "account.people", right: access.Manage},
-		{Path: "/audit", Text: "account.audit_log", right: access.Manage},
-		{Path: "/status", Text: "common.status", right: access.Manage},
-	} {
-		l.Current = l.Path == section
-		if v.By.Can(l.right) {
-			links = append(links, l)
-		}
-	}
-	return links
-}
-
 // liveHeader marks the requests with which an open page keeps itself current. They leave a notice for the tab that it is meant for.
 const liveHeader = "Steward-Live"
 
 func (r *request) render(status int, page string, data any) error {
-	v := view{Data: data, By: r.by, Form: r.form, Path: r.Request().URL.Path, Here: "/", Language: r.language}
+	v := view{Data: data, By: r.by, Form: r.form, Path: r.Request().URL.Path, Here: "/", Language: r.language, Demo: r.server.demo}
 	if r.Request().Method == http.MethodPost {
 		// With this the browser keeps the page for Back, where it would otherwise ask to send the form again.
 		r.Response().Header().Set("Cache-Control", "private, no-cache")
@@ -145,12 +107,18 @@ func (r *request) download(name message.Message, extension string, err error, wr
 	if err := r.server.accounts.RecordDownload(r.ctx, r.by, r.ref(), name); err != nil {
 		return err
 	}
-	types := map[string]string{
-		".csv": "text/csv; charset=utf-8", ".txt": "text/plain; charset=utf-8", ".json": "application/json", ".yaml": api.YAML, ".bin": "application/octet-stream",
-		".xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
-	}
-	header := r.Response().Header()
-	header.Set("Content-Type", types[extension])
-	header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": r.language.Say(name) + extension}))
+	r.attach(r.language.Say(name), extension)
 	return write(r.Response())
+}
+
+var contentTypes = map[string]string{
+	".csv": "text/csv; charset=utf-8", ".txt": "text/plain; charset=utf-8", ".json": "application/json", ".yaml": api.YAML, ".bin": "application/octet-stream",
+	".xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+}
+
+// attach has the browser save the answer as a file.
+func (r *request) attach(name, extension string) {
+	header := r.Response().Header()
+	header.Set("Content-Type", contentTypes[extension])
+	header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name + extension}))
 }

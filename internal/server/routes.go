@@ -24,7 +24,7 @@ func (route route) serve(r *request) error {
 
 func (p pages) routes() []route {
 	anyone, watch, lotteries, manage := access.Anyone, access.Watch, access.Lotteries, access.Manage
-	return slices.Concat(p.sweeps, []route{
+	return slices.Concat(p.sweeps, p.entrant.routes(), trayRoutes(p.lottery.Lotteries.Outbox), []route{
 		{"GET /signin", nil, p.account.signInForm},
 		{"POST /signin", nil, p.account.signIn},
 		{"GET /sso", nil, p.account.toProvider},
@@ -33,7 +33,6 @@ func (p pages) routes() []route {
 		{"POST /setup/:ref", nil, p.account.setUp},
 		{"GET /enter/:ref", nil, p.account.followLink},
 		{"POST /language", nil, chooseLanguage},
-		{"GET /p/:ref", nil, p.lottery.publicLottery},
 
 		{"POST /signout", anyone, p.account.signOut},
 		{"GET /account", anyone, p.account.account},
@@ -78,6 +77,20 @@ func (p pages) routes() []route {
 		{"GET /lotteries/:ref/winners.csv", lotteries, p.lottery.exportWinners},
 		{"GET /lotteries/:ref/winners.xlsx", lotteries, p.lottery.exportWinners},
 		{"GET /lotteries/:ref/record.json", lotteries, p.lottery.exportRecord},
+		{"GET /lotteries/:ref/public-record.json", lotteries, p.lottery.exportPublicRecord},
+		{"GET /lotteries/:ref/picture", lotteries, p.lottery.picture},
+		{"POST /lotteries/:ref/picture", lotteries, p.lottery.setPicture},
+		{"POST /lotteries/:ref/picture/delete", lotteries, p.lottery.removePicture},
+		{"GET /lotteries/:ref/qr.png", lotteries, p.lottery.qrCode},
+		{"GET /lotteries/:ref/sign-ups", lotteries, p.lottery.signUps},
+		{"GET /lotteries/:ref/sign-ups.csv", lotteries, p.lottery.exportSignUps},
+		{"POST /lotteries/:ref/sign-ups/remove", lotteries, p.lottery.removeCluster},
+		{"GET /lotteries/:ref/mail", lotteries, p.lottery.mailing},
+		{"POST /lotteries/:ref/mail", lotteries, p.lottery.sendMailing},
+		{"POST /lotteries/:ref/follow-up", lotteries, p.lottery.saveFollowUp},
+		{"POST /lotteries/:ref/told", lotteries, p.lottery.markTold},
+		{"GET /lotteries/:ref/claims.csv", lotteries, p.lottery.exportClaims},
+		{"GET /lotteries/:ref/claims.xlsx", lotteries, p.lottery.exportClaims},
 		{"GET /lotteries/:ref/entrants.csv", lotteries, p.lottery.exportEntrants},
 		{"GET /lotteries/:ref/entrants", lotteries, p.lottery.searchEntrants},
 		{"GET /lotteries/:ref/excluded.csv", lotteries, p.lottery.exportExcluded},

@@ -17,6 +17,7 @@ import (
 	"steward/internal/access"
 	"steward/internal/account"
 	"steward/internal/app"
+	"steward/internal/mail"
 	"steward/internal/message"
 	"steward/internal/monitor"
 	"steward/internal/once"
@@ -43,6 +44,7 @@ type Server struct {
 	exists    func(ctx context.Context, id string) (bool, error)
 
 	url       string
+	demo      bool
 	templates map[*message.Language]templates
 }
 
@@ -59,9 +61,32 @@ const (
 	maxCarriedBody = 2 << 20
 )
 
-// New builds the server.
+// New builds the admin's server, which has the pages for entrants too.
 func New(a *app.App, options Options) (*Server, error) {
+	s, err := newServer(a, options, newPages(a, options.URL).routes())
+	if err != nil {
+		return nil, err
+	}
+	calls := api.New(a)
+	s.Any(api.Prefix+"/*", func(c echo.Context) error {
+		c.Request().RemoteAddr = c.RealIP() // which allows for a trusted proxy
+		calls.ServeHTTP(c.Response(), c.Request())
+		return nil
+	})
+	for _, path := range monitor.Paths {
+		s.GET(path, echo.WrapHandler(a.Monitor))
+	}
+	return s, nil
+}
+
+// NewPublic builds a server that has only the pages for entrants.
+func NewPublic(a *app.App, options Options) (*Server, error) {
+	return newServer(a, options, entrantPages{Lotteries: a.Lotteries}.routes())
+}
+
+func newServer(a *app.App, options Options, routes []route) (*Server, error) {
 	s := &Server{Echo: echo.New(), accounts: a.Accounts, targets: len(a.Runs.Targets), forms: a.Forms, checkDisk: a.Store.CheckDisk, exists: a.Store.Exists, url: options.URL}
+	_, s.demo = a.Lotteries.Outbox.Transport.(*mail.Tray)
 	s.templates = map[*message.Language]templates{}
 	for _, language := range message.Languages {
 		pages, err := parseTemplates(language)
@@ -79,22 +104,12 @@ func New(a *app.App, options Options) (*Server, error) {
 		s.fail(s.newRequest(c), err)
 	}
 	s.Use(middleware.Recover(), s.secureHeaders)
-
-	calls := api.New(a)
-	s.Any(api.Prefix+"/*", func(c echo.Context) error {
-		c.Request().RemoteAddr = c.RealIP() // which allows for a trusted proxy
-		calls.ServeHTTP(c.Response(), c.Request())
-		return nil
-	})
-	for _, path := range monitor.Paths {
-		s.GET(path, echo.WrapHandler(a.Monitor))
-	}
 	s.GET("/static/*", func(c echo.Context) error {
 		c.Response().Header().Set("Cache-Control", "max-age=31536000") // their addresses change with their content
 		http.FileServerFS(web.Static).ServeHTTP(c.Response(), c.Request())
 		return nil
 	})
-	for _, r := range newPages(a, options.URL).routes() {
+	for _, r := range routes {
 		method, path, _ := strings.Cut(r.route, " ")
 		s.Add(method, path, func(c echo.Context) error {
 			req := s.newRequest(c)
@@ -176,7 +191,11 @@ func (s *Server) identify(r *request, session string, route route) error {
 func (s *Server) readForm(r *request, limit int64) error {
 	incoming := r.Request()
 	incoming.Body = http.MaxBytesReader(r.Response(), incoming.Body, limit)
-	if err := incoming.ParseForm(); err != nil {
+	err := incoming.ParseForm()
+	if limit == maxStrangerBody && strings.HasPrefix(incoming.Header.Get("Content-Type"), "multipart/") { // as a script or curl -F sends a form
+		err = incoming.ParseMultipartForm(limit)
+	}
+	if err != nil {
 		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); !tooLarge {
 			err = problem.New(problem.Invalid, "page.unreadable_form")
 		}

@@ -62,6 +62,7 @@ func serve(t *testing.T, steward *kit.Steward, redis *kit.Redis, options server.
 	if options.URL == "" {
 		options.URL = s.url
 	}
+	kit.OK(t, s.Lotteries.Announce(t.Context(), s.url))
 	s.server = kit.Must(server.New(s.App, options))(t)
 	web.Config.Handler = s
 	web.Start()

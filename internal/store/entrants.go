@@ -106,9 +106,9 @@ type Removal struct {
 	RemovedAt         Time
 }
 
-// AddRemoval stores a removal, and reports whether it is new.
-func (s *Store) AddRemoval(tx Tx, r Removal) (bool, error) {
-	added, err := insert(tx, s, "removals", "DO NOTHING", r)
+// AddRemovals stores removals, and reports whether any is new.
+func (s *Store) AddRemovals(tx Tx, removals ...Removal) (bool, error) {
+	added, err := insert(tx, s, "removals", "DO NOTHING", removals...)
 	return added > 0, err
 }
 

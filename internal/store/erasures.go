@@ -16,11 +16,13 @@ func (s *Store) BeginErasure(ctx context.Context, lotteryID, importKind string) 
 	return s.execEach(ctx, []string{
 		"INSERT INTO erasures VALUES ($1) ON CONFLICT DO NOTHING",
 		"DELETE FROM removals WHERE lottery_id = $1",
-		"UPDATE places SET entrant = substr(entrant, 1, 0), name = '', reason = '' WHERE lottery_id = $1 AND length(entrant) > 0",
+		"DELETE FROM mails WHERE owner = $1 AND state = 'waiting'",
+		`UPDATE places SET entrant = substr(entrant, 1, 0), name = '', reason = '', mail_error = '', remind_at = 0, due_at = 0,
+			deliver_to = '', deliver_phone = '', deliver_address = '' WHERE lottery_id = $1 AND length(entrant) > 0`,
 	}, lotteryID)
 }
 
-// EraseBulk removes a lottery's lists, record, uploads, joins and dead letters, in small steps. It is safe to repeat.
+// EraseBulk removes a lottery's lists, record, uploads, entries, mail and dead letters, in small steps. It is safe to repeat.
 func (s *Store) EraseBulk(ctx context.Context, lotteryID string) error {
 	if err := s.deleteBlobsOf(ctx, lotteryID); err != nil {
 		return err
@@ -34,11 +36,18 @@ func (s *Store) EraseBulk(ctx context.Context, lotteryID string) error {
 			return err
 		}
 	}
-	err = s.inSteps(ctx, "DELETE FROM joins WHERE lottery_id = $1 AND entrant IN (SELECT entrant FROM joins WHERE lottery_id = $1 LIMIT 2000)", lotteryID)
-	if err != nil {
-		return err
+	for _, query := range []string{
+		"DELETE FROM joins WHERE lottery_id = $1 AND entrant IN (SELECT entrant FROM joins WHERE lottery_id = $1 LIMIT 2000)",
+		"DELETE FROM sign_ups WHERE lottery_id = $1 AND person IN (SELECT person FROM sign_ups WHERE lottery_id = $1 LIMIT 2000)",
+		"DELETE FROM list_groups WHERE (lottery_id, edition, start, seq) IN (SELECT lottery_id, edition, start, seq FROM list_groups WHERE lottery_id = $1 LIMIT 500)",
+		"DELETE FROM mails WHERE id IN (SELECT id FROM mails WHERE owner = $1 LIMIT 1000)",
+		"DELETE FROM dead_letters WHERE id IN (SELECT id FROM dead_letters WHERE subject = $1 LIMIT 500)",
+	} {
+		if err := s.inSteps(ctx, query, lotteryID); err != nil {
+			return err
+		}
 	}
-	return s.inSteps(ctx, "DELETE FROM dead_letters WHERE id IN (SELECT id FROM dead_letters WHERE subject = $1 LIMIT 500)", lotteryID)
+	return nil
 }
 
 // Erasures returns the ids of the lotteries whose erasure is not complete.

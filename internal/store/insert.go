@@ -99,15 +99,15 @@ func add[T any](ctx context.Context, s *Store, table string, rows ...T) error {
 	return err
 }
 
-// put inserts a row, or replaces the one with the same key.
-func put[T any](ctx context.Context, s *Store, table, key string, row T) error {
+// put inserts rows, or replaces those with the same keys.
+func put[T any](ctx context.Context, s *Store, table, key string, rows ...T) error {
 	var sets []string
 	for _, name := range columnsOf[T]() {
 		if !slices.Contains(strings.Split(key, ", "), name) {
 			sets = append(sets, name+" = excluded."+name)
 		}
 	}
-	_, err := insert(ctx, s, table, "("+key+") DO UPDATE SET "+strings.Join(sets, ", "), row)
+	_, err := insert(ctx, s, table, "("+key+") DO UPDATE SET "+strings.Join(sets, ", "), rows...)
 	return err
 }
 

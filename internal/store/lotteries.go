@@ -59,8 +59,29 @@ type Lottery struct {
 	ListHash, RecordHash string
 	Late                 bool
 
-	PublicToken string
-	Public      bool
+	Secret     string // the key to its salts and private links; empty once it is erased
+	Beacon     bool   // it asks for one
+	Edition    string // of the frozen list that counts; empty for a record of version 1
+	Commitment string
+	Round      Doc // the beacon's, from the commitment on
+
+	PublicToken                                         string
+	Public                                              bool
+	SignUp                                              bool
+	SignUpWith, Description, Colour, TermsID, PictureID string
+
+	ClaimWithin, EraseAfter Duration
+	MailWinners             bool
+	MailText, MailLanguage  string
+	EraseAt                 Time // when to try next
+
+	Repeat        string
+	RepeatFrom    Time // the draw time that a person last set, which later rounds count from
+	CarryOver     bool
+	ExcludeRecent int
+	Previous      string // the lottery whose public address it has taken over
+	RepeatAt      Time   // when to try making its next round
+	RepeatFault   message.Message
 
 	PublishedAt, CreatedAt, DrawnAt, ErasedAt Time
 }
@@ -124,6 +145,21 @@ func (s *Store) WaitingLotteries(ctx context.Context) ([]Lottery, error) {
 	return all[Lottery](ctx, s, "SELECT * FROM lotteries WHERE waiting_for <> '' AND id IN (SELECT subject FROM runs WHERE state = 'running')")
 }
 
+// LotteriesToRepeat returns the drawn lotteries whose next round is to be made now.
+func (s *Store) LotteriesToRepeat(ctx context.Context) ([]Lottery, error) {
+	return all[Lottery](ctx, s, "SELECT * FROM lotteries WHERE repeat_at > 0 AND repeat_at <= $1", Now())
+}
+
+// LotteriesToErase returns those whose time to be erased has come.
+func (s *Store) LotteriesToErase(ctx context.Context) ([]Lottery, error) {
+	return all[Lottery](ctx, s, "SELECT * FROM lotteries WHERE erase_at > 0 AND erase_at <= $1", Now())
+}
+
+// NextRound returns the lottery that has taken over this one's public address.
+func (s *Store) NextRound(ctx context.Context, id string) (Lottery, error) {
+	return one[Lottery](ctx, s, "store.lottery", "SELECT * FROM lotteries WHERE previous = $1", id)
+}
+
 // SetWaitingFor records what a lottery's draw is waiting for, or with an empty text that it is not.
 func (s *Store) SetWaitingFor(ctx context.Context, id string, reason message.Message) error {
 	return s.exec(ctx, "UPDATE lotteries SET waiting_for = $2 WHERE id = $1", id, reason)
@@ -135,34 +171,4 @@ func (s *Store) DeleteLottery(ctx context.Context, id, importKind string) error 
 		return err
 	}
 	return s.exec(ctx, "DELETE FROM lotteries WHERE id = $1", id)
-}
-
-// Place is one entrant who was drawn.
-type Place struct {
-	LotteryID string
-	Position  int // from 1, in the order drawn
-	Ticket    int64
-	Entrant   keyname.Name
-	Name      string
-	Tier      int // from 1; 0 for a reserve who waits
-	Replaces  int // the position that a reserve took over
-
-	ForfeitedAt Time
-	ForfeitedBy string
-	Reason      string
-}
-
-// AddPlaces stores the result of a draw.
-func (s *Store) AddPlaces(ctx context.Context, places []Place) error {
-	return add(ctx, s, "places", places...)
-}
-
-// SavePlace writes back a place of a locked lottery.
-func (s *Store) SavePlace(tx Tx, p Place) error {
-	return put(tx, s, "places", "lottery_id, position", p)
-}
-
-// Places returns everyone drawn in a lottery, in order.
-func (s *Store) Places(ctx context.Context, lotteryID string) ([]Place, error) {
-	return all[Place](ctx, s, "SELECT * FROM places WHERE lottery_id = $1 ORDER BY position", lotteryID)
 }

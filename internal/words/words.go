@@ -48,6 +48,18 @@ func Line(field string, label message.Message, text *string) error {
 	return nil
 }
 
+// Paragraphs tidies, in place, a text that may be empty or have several lines. It refuses one of more than so many characters.
+func Paragraphs(field string, label message.Message, text *string, most int) error {
+	*text = strings.TrimSpace(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\t", " ").Replace(*text))
+	switch {
+	case utf8.RuneCountInString(*text) > most:
+		return problem.Field(field, "common.too_long", label, most)
+	case !Plain(strings.ReplaceAll(*text, "\n", "")):
+		return problem.Field(field, "common.not_plain", label)
+	}
+	return nil
+}
+
 // Lines returns the lines of typed text that are not blank, otherwise unchanged.
 func Lines(text string) []string {
 	var lines []string

@@ -55,7 +55,7 @@ function rescue(old, fresh) {
 }
 
 // Each form has a new secret each time, which is no change to the page.
-const withoutSecrets = (element) => element.outerHTML.replace(/(name="once" value="|once=)\w+/g, "");
+const withoutSecrets = (element) => element.outerHTML.replace(/(name="(?:once|key)" value="|once=)\w+/g, "");
 
 let shown = "";
 function show(fresh) {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"time"
 
 	"steward/internal/fair"
@@ -39,20 +38,14 @@ func (s *Service) Drawable(ctx context.Context, id string, revision int) (store.
 	return l, err
 }
 
-// giveUp opens a lottery without entrants again, with no time.
+// giveUp opens a lottery without entrants again, with no time or, if it repeats, with its next one.
 func (s *Service) giveUp(ctx context.Context, id string, commit Commit) error {
-	err := commit(ctx, func(tx store.Tx) error {
-		_, err := s.edit(tx, id, func(tx store.Tx, l *store.Lottery) error {
-			if err := CheckUndrawn(*l); err != nil {
-				return err
-			}
-			l.DrawAt = store.Time{}
-			if err := s.reopen(tx, l); err != nil {
-				return err
-			}
-			return s.db.SaveLottery(tx, *l)
-		})
-		return err
+	err := s.commitEdit(ctx, commit, id, func(tx store.Tx, l *store.Lottery) error {
+		if err := CheckUndrawn(*l); err != nil {
+			return err
+		}
+		l.DrawAt, l.Fired = store.At(nextTime(*l, time.Now())), false
+		return s.reopen(tx, l)
 	})
 	if err != nil {
 		return err
@@ -131,14 +124,14 @@ func (s *Service) reopen(tx store.Tx, l *store.Lottery) error {
 	return err
 }
 
-func (s *Service) draw(ctx context.Context, seed string, list fair.List) (fair.Record, error) {
+func (s *Service) freezeList(ctx context.Context, l store.Lottery, list fair.List) (fair.Record, fair.Tree, error) {
 	pool := s.NewTicketPool(store.NewID())
 	defer pool.Empty(ctx)
-	record, err := fair.Draw(ctx, pool, seed, list)
+	record, tree, err := fair.Freeze(ctx, pool, l.Name, l.Seed, saltKey(l), list)
 	if err != nil {
-		return record, redisops.Explain(fmt.Errorf("draw the tickets from the queue's Redis: %w", err))
+		return record, nil, redisops.Explain(fmt.Errorf("draw the tickets from the queue's Redis: %w", err))
 	}
-	return record, nil
+	return record, tree, nil
 }
 
 // Rehearsal is how a draw could come out. It holds neither the seed nor the list.
@@ -164,114 +157,17 @@ func (s *Service) Rehearse(ctx context.Context, l store.Lottery) (Rehearsal, err
 	if len(list.Entrants) == 0 {
 		return Rehearsal{}, ErrNoEntrants
 	}
-	record, err := s.draw(ctx, fair.NewSeed(), list.List)
-	return Rehearsal{len(list.Entrants), record.Places}, err
+	l.Seed = fair.NewSeed()
+	record, _, err := s.freezeList(ctx, l, list.List)
+	if err != nil {
+		return Rehearsal{}, err
+	}
+	record.Commit(nil)
+	record.Deal(time.Now())
+	return Rehearsal{len(list.Entrants), record.Places}, nil
 }
 
-// Each try writes its record under its own time, and the one that commits makes that time the lottery's.
-func recordOf(l store.Lottery) store.Blob {
-	return store.Blob{Owner: l.ID, Name: "record " + strconv.FormatInt(l.DrawnAt.UnixMilli(), 10)}
-}
-
-// Decide draws a closed lottery and commits its one result. Nothing shows the winners
-// before that. A lottery without entrants is opened again instead, through giveUp.
-func (s *Service) Decide(ctx context.Context, l store.Lottery, giveUp, commit Commit) error {
-	release, err := s.reserve(ctx, drawRoom, l, 0)
-	if err != nil {
-		return err
-	}
-	defer release()
-	lists, err := s.db.Lists(ctx, l.ID)
-	if err != nil {
-		return err
-	}
-	winners, err := s.earlierWinners(ctx, l)
-	if err != nil {
-		return err
-	}
-	list, err := s.Current(ctx, l)
-	if err != nil {
-		return err
-	}
-	if len(list.Entrants) == 0 {
-		return s.giveUp(ctx, l.ID, giveUp)
-	}
-	if err := list.Review.CheckNumbers(l); err != nil && l.OneOff {
-		return err
-	}
-	record, err := s.draw(ctx, l.Seed, list.List)
-	if err != nil {
-		return err
-	}
-	l.DrawnAt = store.Now()
-	record.Lottery, record.DrawnAt = l.Name, l.DrawnAt.Time
-	recordHash, err := s.writeResult(ctx, l, list, record)
-	if err != nil {
-		return fmt.Errorf("store the draw's record: %w", err)
-	}
-	places := make([]store.Place, len(record.Places))
-	for i, p := range record.Places {
-		places[i] = store.Place{LotteryID: l.ID, Position: i + 1, Ticket: int64(p.Ticket), Entrant: p.Entrant, Name: p.Name, Tier: list.Tier(i)}
-	}
-	return commit(ctx, func(tx store.Tx) error {
-		_, err := s.edit(tx, l.ID, func(tx store.Tx, locked *store.Lottery) error {
-			if err := s.unchanged(tx, *locked, len(lists), winners); err != nil {
-				return err
-			}
-			locked.State = store.Drawn
-			locked.DrawnAt = l.DrawnAt
-			locked.ListHash = record.ListHash
-			locked.RecordHash = recordHash
-			locked.Entrants, locked.Tickets = int64(len(list.Entrants)), list.Tickets()
-			locked.Excluded = int64(len(list.Excluded))
-			if err := s.db.SaveLottery(tx, *locked); err != nil {
-				return err
-			}
-			return s.db.AddPlaces(tx, places)
-		})
-		return err
-	})
-}
-
-// writeResult stores the record and what goes beside it, and returns the record's hash.
-func (s *Service) writeResult(ctx context.Context, l store.Lottery, roll Roll, record fair.Record) (string, error) {
-	stored := s.db.WriteBlob(ctx, recordOf(l))
-	hash, err := record.Write(stored)
-	if err != nil {
-		return "", err
-	}
-	if err := stored.Flush(); err != nil {
-		return "", err
-	}
-	if err := s.writeReel(ctx, l, roll.Entrants); err != nil {
-		return "", err
-	}
-	return hash, s.writeAftermath(ctx, l, roll, record.Places)
-}
-
-// unchanged has a draw start over if, meanwhile, its locked lottery has been opened again, an import
-// was resumed, or a forfeit has made a winner of someone in a lottery that it excludes.
-func (s *Service) unchanged(tx store.Tx, l store.Lottery, listsRead int, winnersRead []bar) error {
-	if err := CheckUndrawn(l); err != nil {
-		return err
-	}
-	if err := s.db.Lock(tx, "lotteries"); err != nil {
-		return err
-	}
-	winners, err := s.earlierWinners(tx, l)
-	if err != nil {
-		return err
-	}
-	lists, err := s.db.Lists(tx, l.ID)
-	if err != nil {
-		return err
-	}
-	pending, err := s.pendingImports(tx, l)
-	if err == nil && (l.State != store.Closed || len(lists) != listsRead || len(pending) > 0 || !slices.Equal(winners, winnersRead)) {
-		return problem.New(problem.Unavailable, "lottery.entrants_changed")
-	}
-	return err
-}
+var errErased = problem.New(problem.Conflict, "lottery.data_erased")
 
 // CheckHasRecord refuses a lottery whose record does not exist, yet or any more.
 func CheckHasRecord(l store.Lottery) error {
@@ -279,7 +175,7 @@ func CheckHasRecord(l store.Lottery) error {
 		return problem.New(problem.Conflict, "lottery.undrawn")
 	}
 	if !l.ErasedAt.IsZero() {
-		return problem.New(problem.Conflict, "lottery.data_erased")
+		return errErased
 	}
 	return nil
 }

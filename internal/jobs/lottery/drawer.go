@@ -114,10 +114,15 @@ func (k Drawer) decide(ctx context.Context, a *drawAttempt, id string, revision 
 	if l, err = k.Lotteries.Close(ctx, l, saving(a, false)); err != nil {
 		return err
 	}
-	if err := w.await(ctx, w.imports); err != nil {
-		return err
+	if l.Commitment == "" {
+		if err := w.await(ctx, w.imports); err != nil {
+			return err
+		}
 	}
 	a.Report(0.6, "lottery.drawing")
+	if l.Beacon {
+		return w.decideByBeacon(ctx, l)
+	}
 	return k.Lotteries.Decide(ctx, l, saving(a, false), saving(a, true))
 }
 

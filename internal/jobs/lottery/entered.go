@@ -26,10 +26,7 @@ func (s *Service) writeEntrants(ctx context.Context, list *store.EntrantList, en
 	var data []byte
 	seq := int64(0)
 	for some := range slices.Chunk(entrants, entrantsPerChunk) {
-		data = data[:0]
-		for _, e := range some {
-			data = pack.Int(pack.String(pack.String(data, string(e.ID)), e.Name), e.Weight)
-		}
+		data = packEntrants(data[:0], some)
 		if err := s.db.PutChunk(ctx, entrantsOf(*list), seq, data); err != nil {
 			return err
 		}
@@ -39,6 +36,20 @@ func (s *Service) writeEntrants(ctx context.Context, list *store.EntrantList, en
 	return nil
 }
 
+func packEntrants(data []byte, entrants []fair.Entrant) []byte {
+	for _, e := range entrants {
+		data = pack.Int(pack.String(pack.String(data, string(e.ID)), e.Name), e.Weight)
+	}
+	return data
+}
+
+func unpackEntrants(entrants []fair.Entrant, r *pack.Reader) []fair.Entrant {
+	for r.More() {
+		entrants = append(entrants, fair.Entrant{ID: keyname.Name(r.Text()), Name: r.Text(), Weight: r.Int()})
+	}
+	return entrants
+}
+
 // entrantBatches yields non-empty batches of entrants, sorted by id. An error ends it.
 type entrantBatches = iter.Seq2[[]fair.Entrant, error]
 
@@ -46,10 +57,8 @@ func (s *Service) listed(ctx context.Context, list store.EntrantList) entrantBat
 	return func(yield func([]fair.Entrant, error) bool) {
 		left := list.Entrants
 		for data, err := range s.db.Chunks(ctx, entrantsOf(list)) {
-			some := make([]fair.Entrant, 0, min(list.Entrants, entrantsPerChunk))
-			for r := pack.NewReader(data); r.More(); left-- {
-				some = append(some, fair.Entrant{ID: keyname.Name(r.Text()), Name: r.Text(), Weight: r.Int()})
-			}
+			some := unpackEntrants(make([]fair.Entrant, 0, min(list.Entrants, entrantsPerChunk)), pack.NewReader(data))
+			left -= int64(len(some))
 			if !yield(some, err) || err != nil {
 				return
 			}

@@ -10,6 +10,7 @@ import (
 	"steward/internal/inbox"
 	"steward/internal/keyname"
 	"steward/internal/loop"
+	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/runner"
 	"steward/internal/store"
@@ -103,6 +104,8 @@ func (s *Service) beginErasure(tx store.Tx, by access.Actor, l *store.Lottery) e
 	if l.ErasedAt.IsZero() {
 		l.ErasedAt = store.Now()
 	}
+	l.Secret = ""
+	l.EraseAt, l.RepeatAt = store.Time{}, store.Time{}
 	return s.save(tx, by, *l, "lottery.audit_erase", l.Name)
 }
 
@@ -168,4 +171,46 @@ func (s *Service) Erasing(ctx context.Context, l store.Lottery) (bool, error) {
 	}
 	ids, err := s.db.Erasures(ctx)
 	return slices.Contains(ids, l.ID), err
+}
+
+// ErasureHold says what a lottery's own erasure would have to wait for, if anything.
+func (s *Service) ErasureHold(ctx context.Context, l store.Lottery, places []store.Place) (message.Message, error) {
+	if err := s.unreferenced(ctx, l); err != nil {
+		if !problem.Is(err, problem.Conflict) {
+			return "", err
+		}
+		return message.Of(err), nil
+	}
+	toDeliver := min(l.EraseAfter.Duration, 7*day)
+	for _, p := range places {
+		if p.HoldsPrize() && (!p.DueAt.IsZero() || p.Mail == store.MailWaiting || time.Since(p.ClaimedAt.Time) < toDeliver) {
+			return "lottery.erasure_waits", nil
+		}
+	}
+	if !l.RepeatAt.IsZero() {
+		return "lottery.erasure_waits_for_round", nil
+	}
+	return "", nil
+}
+
+// eraseIfDue erases a lottery whose time for that has come, or else looks again later.
+func (s *Service) eraseIfDue(ctx context.Context, due store.Lottery) error {
+	var free bool
+	err := s.editResult(ctx, due.ID, func(tx store.Tx, l store.Lottery, places []store.Place) error {
+		if !l.EraseAt.Equal(due.EraseAt.Time) { // it was changed, or another process is at it
+			return nil
+		}
+		hold, err := s.ErasureHold(tx, l, places)
+		if err != nil {
+			return err
+		}
+		free = hold == ""
+		l.EraseAt = store.At(time.Now().Add(min(l.EraseAfter.Duration, time.Hour)))
+		return s.db.SaveLottery(tx, l)
+	})
+	if err != nil || !free {
+		return err
+	}
+	_, err = s.Erase(ctx, steward, due.ID)
+	return err
 }

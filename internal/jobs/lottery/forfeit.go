@@ -15,18 +15,14 @@ import (
 
 // Succession is who would get the next prize that is forfeited.
 type Succession struct {
-	Next *store.Place // nil if no reserve is left who may win
+	Next     *store.Place  // nil if no reserve is left who may win
+	eligible []store.Place // Next, and those after them
 	// PassedOver says, by position, why a reserve may no longer win.
 	PassedOver map[int]message.Message
 }
 
 // Position is that of the next reserve, or 0.
-func (s Succession) Position() int {
-	if s.Next == nil {
-		return 0
-	}
-	return s.Next.Position
-}
+func (s Succession) Position() int { return firstPosition(s.eligible) }
 
 // Succession passes over the reserves who have since won a lottery that excludes this one's winners, or whose winners it excludes.
 func (s *Service) Succession(ctx context.Context, l store.Lottery, places []store.Place) (Succession, error) {
@@ -59,9 +55,12 @@ func (s *Service) Succession(ctx context.Context, l store.Lottery, places []stor
 		if len(excluded) > 0 && excluded[0].Entrant == reserve.Entrant && reserve.Entrant != "" {
 			succession.PassedOver[reserve.Position] = excluded[0].Reason
 			excluded = excluded[1:]
-		} else if succession.Next == nil {
-			succession.Next = &reserve
+		} else {
+			succession.eligible = append(succession.eligible, reserve)
 		}
+	}
+	if len(succession.eligible) > 0 {
+		succession.Next = &succession.eligible[0]
 	}
 	return succession, nil
 }
@@ -71,6 +70,7 @@ type Forfeiture struct {
 	Position  int    `json:"position"`
 	Reason    string `json:"reason"`
 	Successor *int   `json:"successor,omitempty" doc:"The lottery's next_reserve as you saw it, or 0 for none. If it has changed, nothing is done."`
+	Unclaimed bool   `json:"unclaimed,omitempty" doc:"Do nothing if the winner has claimed the prize."`
 }
 
 // Forfeit takes the prize from a winner and gives it to the next reserve who may win, if one is left.
@@ -78,54 +78,94 @@ func (s *Service) Forfeit(ctx context.Context, by access.Actor, ref string, f Fo
 	if err := words.Line("reason", "lottery.the_reason", &f.Reason); err != nil {
 		return err
 	}
-	var successor *store.Place
-	l, err := s.edit(ctx, ref, func(tx store.Tx, l *store.Lottery) (err error) {
-		successor, err = s.forfeit(tx, by, *l, f)
-		return err
+	var drawn store.Lottery
+	var successors []store.Place
+	err := s.editResult(ctx, ref, func(tx store.Tx, l store.Lottery, places []store.Place) (err error) {
+		if f.Position < 1 || f.Position > len(places) || !places[f.Position-1].HoldsPrize() {
+			return problem.New(problem.Conflict, "lottery.holds_no_prize", f.Position)
+		}
+		drawn = l
+		loser := places[f.Position-1]
+		if f.Unclaimed && !loser.ClaimedAt.IsZero() {
+			return problem.New(problem.Conflict, "lottery.claimed_meanwhile")
+		}
+		loser.Reason = f.Reason
+		if successors, err = s.passOn(tx, by, l, places, []store.Place{loser}); err != nil {
+			return err
+		}
+		if f.Successor != nil && *f.Successor != firstPosition(successors) {
+			return problem.New(problem.Conflict, "lottery.other_successor")
+		}
+		return nil
 	})
-	if err != nil || l.SetKey == "" || successor == nil {
+	if err != nil {
 		return err
 	}
-	// A reserve who now wins leaves the set as the others did. Only that one: the others may have entered again since.
-	if err := s.leaveSet(ctx, l, []store.Place{*successor}, redisops.Always); err != nil {
+	return s.takeFromSet(ctx, drawn, successors)
+}
+
+func firstPosition(places []store.Place) int {
+	if len(places) == 0 {
+		return 0
+	}
+	return places[0].Position
+}
+
+// takeFromSet has the reserves who now win leave the set as the others did. Only those: the others may have entered again since.
+func (s *Service) takeFromSet(ctx context.Context, l store.Lottery, successors []store.Place) error {
+	if l.SetKey == "" || len(successors) == 0 {
+		return nil
+	}
+	if err := s.leaveSet(ctx, l, successors, redisops.Always); err != nil {
 		return problem.New(problem.Unavailable, "lottery.reserve_still_in_set", l.SetKey, err)
 	}
 	return nil
 }
 
-// forfeit returns the reserve who now wins, if any.
-func (s *Service) forfeit(tx store.Tx, by access.Actor, l store.Lottery, f Forfeiture) (*store.Place, error) {
-	if err := CheckHasRecord(l); err != nil {
+// passOn gives the prizes of some winners, who have their reasons, to the next reserves. It returns those who now win.
+func (s *Service) passOn(tx store.Tx, by access.Actor, l store.Lottery, places, losers []store.Place) ([]store.Place, error) {
+	if err := s.checkWinnersMayChange(tx, l); err != nil {
 		return nil, err
-	}
-	if err := s.db.Lock(tx, "lotteries"); err != nil { // so that no other lottery gets its winners meanwhile
-		return nil, err
-	}
-	places, err := s.db.Places(tx, l.ID)
-	if err != nil {
-		return nil, err
-	}
-	if !slices.ContainsFunc(Winners(places), func(p store.Place) bool { return p.Position == f.Position }) {
-		return nil, problem.New(problem.Conflict, "lottery.holds_no_prize", f.Position)
 	}
 	succession, err := s.Succession(tx, l, places)
 	if err != nil {
 		return nil, err
 	}
-	if f.Successor != nil && *f.Successor != succession.Position() {
-		return nil, problem.New(problem.Conflict, "lottery.other_successor")
-	}
-	loser, outcome := places[f.Position-1], message.New("lottery.forfeit_to_nobody")
-	loser.ForfeitedAt, loser.ForfeitedBy, loser.Reason = store.Now(), by.Name, f.Reason
-	if err := s.db.SavePlace(tx, loser); err != nil {
-		return nil, err
-	}
-	if next := succession.Next; next != nil {
-		next.Tier, next.Replaces = loser.Tier, f.Position
-		outcome = message.New("lottery.forfeit_to_number", next.Position)
-		if err := s.db.SavePlace(tx, *next); err != nil {
+	successors := succession.eligible[:min(len(losers), len(succession.eligible))]
+	for i := range losers {
+		loser, outcome := &losers[i], message.New("lottery.forfeit_to_nobody")
+		loser.ForfeitedAt, loser.ForfeitedBy = store.Now(), by.Name
+		if err := s.stopClock(tx, loser); err != nil {
+			return nil, err
+		}
+		if i < len(successors) {
+			successors[i].Tier, successors[i].Replaces = loser.Tier, loser.Position
+			outcome = message.New("lottery.forfeit_to_number", successors[i].Position)
+		}
+		if err := s.db.Audit(tx, by, l.ID, "lottery.audit_forfeit", loser.Position, l.Name, message.Join("common.aside", outcome, loser.Lapse)); err != nil {
 			return nil, err
 		}
 	}
-	return succession.Next, s.db.Audit(tx, by, l.ID, "lottery.audit_forfeit", f.Position, l.Name, outcome)
+	if err := s.db.SavePlaces(tx, slices.Concat(losers, successors)...); err != nil {
+		return nil, err
+	}
+	// Once winners have been mailed, so are those who follow them. Otherwise an unclaimed prize would stop at the first reserve.
+	if l.MailWinners || slices.ContainsFunc(places, func(p store.Place) bool { return p.Mail != "" }) {
+		return successors, s.mailWinners(tx, l, mailable(l, successors))
+	}
+	return successors, nil
+}
+
+// checkWinnersMayChange also keeps any other lottery from getting its winners until the transaction ends.
+func (s *Service) checkWinnersMayChange(tx store.Tx, l store.Lottery) error {
+	if err := s.db.Lock(tx, "lotteries"); err != nil {
+		return err
+	}
+	undrawn, err := s.db.UndrawnLotteries(tx)
+	for _, other := range undrawn {
+		if other.Commitment != "" && slices.Contains(other.ExcludeWinnersOf, l.ID) {
+			return problem.New(problem.Unavailable, "lottery.other_is_drawing")
+		}
+	}
+	return err
 }

@@ -3,7 +3,6 @@ package lottery
 import (
 	"cmp"
 	"context"
-	"sync"
 
 	"steward/internal/fair"
 	"steward/internal/problem"
@@ -34,55 +33,9 @@ func (s *Service) addJoins(ctx context.Context, l store.Lottery, joins []store.J
 	return s.db.AddJoins(ctx, l.ID, joins)
 }
 
-// joinQueue gathers the joins that arrive during one commit into the next.
-type joinQueue struct {
-	mu      sync.Mutex
-	waiting map[string]*joinBatch // by lottery
-	turn    sync.Mutex
-}
-
-type joinBatch struct {
-	joins []store.Join
-	done  chan struct{}
-	err   error
-}
-
 // Join stores an entry, unless entries have closed. Concurrent callers share commits.
 func (s *Service) Join(ctx context.Context, ref string, join store.Join) error {
-	q := &s.joins
-	q.mu.Lock()
-	batch, follower := q.waiting[ref]
-	if !follower {
-		if q.waiting == nil {
-			q.waiting = map[string]*joinBatch{}
-		}
-		batch = &joinBatch{done: make(chan struct{})}
-		q.waiting[ref] = batch
-	}
-	batch.joins = append(batch.joins, join)
-	q.mu.Unlock()
-	if follower {
-		<-batch.done
-	} else {
-		s.lead(ctx, ref, batch)
-	}
-	if problem.Is(batch.err, problem.TooLarge) && len(batch.joins) > 1 { // another's weight may be what did not fit
-		return s.enter(ctx, ref, []store.Join{join})
-	}
-	return batch.err
-}
-
-// lead commits a batch once the one before it is done.
-func (s *Service) lead(ctx context.Context, ref string, batch *joinBatch) {
-	q := &s.joins
-
-	defer close(batch.done)
-	q.turn.Lock()
-	defer q.turn.Unlock()
-	q.mu.Lock()
-	delete(q.waiting, ref)
-	q.mu.Unlock()
-	batch.err = s.enter(ctx, ref, batch.joins)
+	return s.joins.add(ref, join, func(joins []store.Join) error { return s.enter(ctx, ref, joins) })
 }
 
 func (s *Service) enter(ctx context.Context, ref string, joins []store.Join) error {

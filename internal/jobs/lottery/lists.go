@@ -25,7 +25,7 @@ func (s *Service) Import(ctx context.Context, by access.Actor, l store.Lottery, 
 	}
 	err = commit(ctx, list, func(tx store.Tx) error {
 		_, err := s.edit(tx, l.ID, func(tx store.Tx, l *store.Lottery) error {
-			if err := CheckUndrawn(*l); err != nil {
+			if err := checkUncommitted(*l); err != nil {
 				return err
 			}
 			if err := s.db.AddList(tx, list); err != nil {

@@ -11,10 +11,13 @@ import (
 	"time"
 
 	"steward/internal/access"
+	"steward/internal/beacon"
 	"steward/internal/fair"
 	"steward/internal/inbox"
 	"steward/internal/keyname"
+	"steward/internal/mail"
 	"steward/internal/message"
+	"steward/internal/notify"
 	"steward/internal/pack"
 	"steward/internal/problem"
 	"steward/internal/redisops"
@@ -29,39 +32,64 @@ const (
 	ImportKind = "import"
 )
 
-// Service is all that can be done with lotteries.
-type Service struct {
-	db   *store.Store
-	runs *runner.Client
-	// SetPrefix begins every set that a marketing user may link.
-	SetPrefix string
+// Parts are what a Service is built from.
+type Parts struct {
+	// Inboxes are those whose entries a draw waits for.
+	Inboxes *inbox.Service
+	Hooks   *notify.Service
+	Outbox  *mail.Outbox
+	Beacon  beacon.Client
 	// NewTicketPool makes a scratch set for tickets.
 	NewTicketPool func(name string) redisops.TicketPool
+	// SetPrefix begins every set that a marketing user may link.
+	SetPrefix string
+	// EntrantURL begins links for entrants. Without it they use the address that an admin process has announced.
+	EntrantURL string
+}
 
-	Inboxes *inbox.Service
+// Service is all that can be done with lotteries.
+type Service struct {
+	Parts
 	// Patience is how long a draw waits before people are told. Zero stands for a minute.
 	Patience time.Duration
 
-	joins   joinQueue
-	tallies sync.Map // of large lotteries
+	db        *store.Store
+	runs      *runner.Client
+	startedAt time.Time
+
+	joins        batcher[store.Join]
+	signUps      batcher[store.SignUp]
+	applications batcher[application]
+	networks     *networkLimit
+	tallies      sync.Map // of large lotteries
 }
 
-// NewService returns a service whose draws wait for these inboxes, and take their tickets from such pools.
-func NewService(db *store.Store, runs *runner.Client, inboxes *inbox.Service, setPrefix string, newPool func(name string) redisops.TicketPool) *Service {
-	return &Service{db: db, runs: runs, Inboxes: inboxes, SetPrefix: setPrefix, NewTicketPool: newPool}
+func newToken() string { return strings.ToLower(rand.Text()) }
+
+func newLottery() store.Lottery {
+	return store.Lottery{ID: store.NewID(), State: store.Open, Seed: fair.NewSeed(), Secret: rand.Text(), PublicToken: newToken(), CreatedAt: store.Now()}
+}
+
+func (s *Service) create(tx store.Tx, by access.Actor, l *store.Lottery, rules Rules) error {
+	if err := s.apply(tx, by, l, &rules); err != nil {
+		return err
+	}
+	unset := Rules{}.describeCampaign()
+	chosen := slices.DeleteFunc(rules.describeCampaign(), func(m message.Message) bool { return slices.Contains(unset, m) })
+	return s.db.Audit(tx, by, l.ID, "lottery.audit_create", l.Name, message.Join("common.clauses", append(rules.describe(), chosen...)...))
+}
+
+// NewService returns a service.
+func NewService(db *store.Store, runs *runner.Client, parts Parts) *Service {
+	return &Service{Parts: parts, db: db, runs: runs, startedAt: time.Now(), networks: newNetworkLimit()}
 }
 
 func excludedOf(l store.Lottery) store.Blob { return store.Blob{Owner: l.ID, Name: "excluded"} }
 
 // Create makes a lottery, and its secret seed.
 func (s *Service) Create(ctx context.Context, by access.Actor, rules Rules) (store.Lottery, error) {
-	l := store.Lottery{ID: store.NewID(), State: store.Open, Seed: fair.NewSeed(), PublicToken: strings.ToLower(rand.Text()), CreatedAt: store.Now()}
-	err := s.db.Tx(ctx, func(tx store.Tx) error {
-		if err := s.apply(tx, by, &l, &rules); err != nil {
-			return err
-		}
-		return s.db.Audit(tx, by, l.ID, "lottery.audit_create", l.Name, message.Join("common.clauses", rules.describe()...))
-	})
+	l := newLottery()
+	err := s.db.Tx(ctx, func(tx store.Tx) error { return s.create(tx, by, &l, rules) })
 	return l, err
 }
 
@@ -84,17 +112,22 @@ func (s *Service) Update(ctx context.Context, by access.Actor, ref string, rules
 		if err := s.apply(tx, by, l, &rules); err != nil {
 			return err
 		}
-		var changes []message.Message
-		for i, now := range rules.describe() {
-			if before := old.describe()[i]; now != before {
-				changes = append(changes, message.New("lottery.rule_was", now, before))
-			}
-		}
+		changes := append(differences(old.describe(), rules.describe()), differences(old.describeCampaign(), rules.describeCampaign())...)
 		if old.Name != rules.Name {
 			changes = append(changes, message.New("lottery.renamed", old.Name))
 		}
 		return s.db.Audit(tx, by, l.ID, "lottery.audit_update", l.Name, cmp.Or(message.Join("common.clauses", changes...), "lottery.same_rules"))
 	})
+}
+
+// differences compares two descriptions of the same rules.
+func differences(before, after []message.Message) (changes []message.Message) {
+	for i, now := range after {
+		if now != before[i] {
+			changes = append(changes, message.New("lottery.rule_was", now, before[i]))
+		}
+	}
+	return changes
 }
 
 // edit lets change work on a locked lottery.
@@ -118,7 +151,13 @@ func (s *Service) apply(tx store.Tx, by access.Actor, l *store.Lottery, rules *R
 		return err
 	}
 	if drawAt := store.At(rules.DrawAt); !drawAt.Equal(l.DrawAt.Time) {
-		l.DrawAt, l.Fired = drawAt, false
+		l.DrawAt, l.RepeatFrom, l.Fired = drawAt, drawAt, false
+	}
+	if l.RepeatFrom.IsZero() {
+		l.RepeatFrom = l.DrawAt
+	}
+	if err := s.applyCampaign(l, rules); err != nil {
+		return err
 	}
 	l.Name = rules.Name
 	l.Prizes = rules.Prizes
@@ -140,6 +179,11 @@ func (s *Service) apply(tx store.Tx, by access.Actor, l *store.Lottery, rules *R
 	}
 	if err := s.db.SaveLottery(tx, *l); err != nil {
 		return err
+	}
+	if l.TermsID != "" {
+		if err := s.db.AddTerms(tx, store.Terms{LotteryID: l.ID, ID: l.TermsID, Text: rules.Terms, CreatedAt: store.Now()}); err != nil {
+			return err
+		}
 	}
 	return s.db.PutChunk(tx, excludedOf(*l), 0, pack.Strings(rules.Exclude))
 }
@@ -167,6 +211,13 @@ func (s *Service) Rules(ctx context.Context, l store.Lottery) (Rules, error) {
 	rules := Rules{
 		Name: l.Name, Prizes: l.Prizes, Reserves: l.Reserves, ExcludeWinnersOf: l.ExcludeWinnersOf,
 		Set: l.SetKey, Target: l.Target, DrawAt: l.DrawAt.Time, Zone: l.Zone, Region: l.Region,
+		Beacon: l.Beacon, FollowUp: FollowUpOf(l),
+		SignUp: l.SignUp, SignUpWith: l.SignUpWith, Description: l.Description, Colour: l.Colour,
+		Repeat: l.Repeat, CarryOver: l.CarryOver, ExcludeRecent: l.ExcludeRecent,
+	}
+	var err error
+	if rules.Terms, err = s.db.TermsText(ctx, l); err != nil {
+		return rules, err
 	}
 	chunk, err := s.db.Chunk(ctx, excludedOf(l), 0)
 	if problem.Is(err, problem.NotFound) {
@@ -207,7 +258,7 @@ func (s *Service) LatestDraw(ctx context.Context, l store.Lottery) (store.Run, e
 
 // idle refuses a lottery that is drawn or being drawn.
 func (s *Service) idle(ctx context.Context, l store.Lottery) error {
-	if err := CheckUndrawn(l); err != nil {
+	if err := checkUncommitted(l); err != nil {
 		return err
 	}
 	run, err := s.LatestDraw(ctx, l)
@@ -245,6 +296,9 @@ func (s *Service) remove(ctx context.Context, by access.Actor, ref string) (stor
 			return err
 		}
 		if err := s.db.DeleteLottery(tx, l.ID, ImportKind); err != nil {
+			return err
+		}
+		if err := s.giveAddressBack(tx, *l); err != nil {
 			return err
 		}
 		return s.db.Audit(tx, by, l.ID, "lottery.audit_delete", l.Name)

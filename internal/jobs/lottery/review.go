@@ -2,8 +2,8 @@ package lottery
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -51,7 +51,7 @@ type aftermath struct {
 	Review Review
 	// Reasons are those of Review.Excluded as they are stored, since JSON has only their English.
 	Reasons []string
-	// Spellings has all the ids of each place that entered under several, the one shown first.
+	// Spellings has all the ids of each person who entered under several, the one shown first.
 	Spellings [][]keyname.Name
 }
 
@@ -59,21 +59,23 @@ func aftermathOf(l store.Lottery) store.Blob {
 	return store.Blob{Owner: l.ID, Name: "aftermath of " + recordOf(l).Name}
 }
 
-func (s *Service) writeAftermath(ctx context.Context, l store.Lottery, roll Roll, places []fair.Place) error {
-	after := aftermath{Review: roll.Review}
+// notes returns all that a roll knows besides its list.
+func (roll Roll) notes() aftermath {
+	after := aftermath{Review: roll.Review, Spellings: slices.Collect(maps.Values(roll.spellings))}
 	for _, exclusion := range roll.Review.Excluded {
 		after.Reasons = append(after.Reasons, exclusion.Reason.Stored())
 	}
+	return after
+}
+
+// writeAftermath keeps the spellings only of those who were drawn.
+func (s *Service) writeAftermath(ctx context.Context, l store.Lottery, notes aftermath, places []fair.Place) error {
+	drawn := map[keyname.Name]bool{}
 	for _, p := range places {
-		if spellings := roll.spellings[p.Entrant]; spellings != nil {
-			after.Spellings = append(after.Spellings, spellings)
-		}
+		drawn[p.Entrant] = true
 	}
-	data, err := json.Marshal(after)
-	if err != nil {
-		return err
-	}
-	return s.db.PutChunk(ctx, aftermathOf(l), 0, data)
+	notes.Spellings = slices.DeleteFunc(slices.Clone(notes.Spellings), func(ids []keyname.Name) bool { return !drawn[ids[0]] })
+	return s.putJSON(ctx, aftermathOf(l), notes)
 }
 
 // readAftermath returns nothing for a lottery that has been erased.
@@ -81,15 +83,13 @@ func (s *Service) readAftermath(ctx context.Context, l store.Lottery) (after aft
 	if !l.ErasedAt.IsZero() {
 		return after, nil
 	}
-	chunk, err := s.db.Chunk(ctx, aftermathOf(l), 0)
+	err = s.getJSON(ctx, aftermathOf(l), &after)
 	if problem.Is(err, problem.NotFound) {
 		after.Review.Excluded, err = s.excludedInRecord(ctx, l)
 		return after, err
 	}
 	if err != nil {
-		return after, err
-	}
-	if err := json.Unmarshal(chunk.Data, &after); err != nil {
+
 		return after, fmt.Errorf("read who was excluded: %w", err)
 	}
 	for i, reason := range after.Reasons {

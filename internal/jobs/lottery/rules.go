@@ -38,7 +38,11 @@ type Rules struct {
 	DrawAt           time.Time     `json:"draw_at,omitzero" required:"false" doc:"Without it, the lottery waits to be drawn by hand."`
 	Zone             string        `json:"zone,omitempty" doc:"The zone in which its times are shown."`
 	Region           string        `json:"region,omitempty" doc:"The country of its entrants' phone numbers, such as CN, or none. By default, that of the zone."`
-	OneOff           bool          `json:"-"`
+	Beacon           bool          `json:"beacon,omitempty" doc:"Commit to the list, and then deal by a round of a public randomness beacon."`
+	Page
+	FollowUp
+	Repetition
+	OneOff bool `json:"-"`
 }
 
 // Check tidies the rules for a lottery, which is the zero value if new, and returns the binding of their set.

@@ -25,7 +25,8 @@ type Found struct {
 // FoundEntrant is an entrant, and why they may not win if that is so.
 type FoundEntrant struct {
 	Exclusion
-	Weight int64 `json:"weight"`
+	Weight  int64  `json:"weight"`
+	Receipt string `json:"receipt_url,omitempty" doc:"Their private page."`
 }
 
 // Search finds the entrants whose id or name has some text in it, or who are the person with that id.
@@ -69,10 +70,18 @@ func (s *Service) Search(ctx context.Context, l store.Lottery, text string) (Fou
 	for _, exclusion := range review.Excluded {
 		excluded[exclusion.Entrant] = exclusion
 	}
+	base, err := s.BaseURL(ctx)
+	if err != nil {
+		return found, err
+	}
 	for _, e := range first {
 		exclusion := excluded[e.ID]
 		exclusion.Entrant, exclusion.Name = e.ID, e.Name
-		found.Entrants = append(found.Entrants, FoundEntrant{exclusion, e.Weight})
+		entrant := FoundEntrant{Exclusion: exclusion, Weight: e.Weight}
+		if path := ReceiptPath(l, e.ID); path != "" {
+			entrant.Receipt = base + path
+		}
+		found.Entrants = append(found.Entrants, entrant)
 	}
 	return found, nil
 }
@@ -90,7 +99,7 @@ func (s *Service) Remove(ctx context.Context, by access.Actor, ref string, entra
 		return err
 	}
 	return s.whileOpen(ctx, by, l.ID, message.New("lottery.audit_remove_entrant", l.Name), func(tx store.Tx) (bool, error) {
-		return s.db.AddRemoval(tx, store.Removal{LotteryID: l.ID, Entrant: entrant, Reason: reason, RemovedBy: by.Name, RemovedAt: store.Now()})
+		return s.db.AddRemovals(tx, store.Removal{LotteryID: l.ID, Entrant: entrant, Reason: reason, RemovedBy: by.Name, RemovedAt: store.Now()})
 	})
 }
 

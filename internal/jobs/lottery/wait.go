@@ -68,6 +68,9 @@ func (s *Service) StopWaiting(ctx context.Context, by access.Actor, ref string) 
 		if run, err = s.LatestDraw(tx, *l); err != nil || run.ID != "" && l.WaivedRun == run.ID {
 			return err
 		}
+		if AwaitsBeacon(*l) {
+			return problem.New(problem.Conflict, "lottery.needs_beacon")
+		}
 		if l.WaitingFor == "" || !runner.Active(run.State) {
 			return problem.New(problem.Conflict, "lottery.not_waiting")
 		}

@@ -108,7 +108,7 @@ func (w *waiter) show(ctx context.Context, reason message.Message) error {
 	if err != nil {
 		return err
 	}
-	if l.WaivedRun == run.ID {
+	if l.WaivedRun == run.ID && !isBeaconWait(reason) {
 		return errWaived
 	}
 	w.attempt.Waiting(message.New("lottery.waiting_for", reason))
@@ -123,6 +123,9 @@ func (w *waiter) show(ctx context.Context, reason message.Message) error {
 	w.state.Notified = true
 	return w.attempt.Save(ctx, drawStep{Checkpoint: &w.state, Write: func(tx store.Tx) error {
 		text := message.New("lottery.notice_waiting", run.Title, reason)
+		if isBeaconWait(reason) {
+			text = message.New("lottery.notice_beacon", run.Title, reason)
+		}
 		return w.attempt.Alert(tx, "draw.waiting", text)
 	}})
 }

@@ -16,7 +16,7 @@ import (
 
 // Winners returns those who hold a prize now, in prize order.
 func Winners(places []store.Place) []store.Place {
-	winners := slices.DeleteFunc(slices.Clone(places), func(p store.Place) bool { return p.Tier == 0 || !p.ForfeitedAt.IsZero() })
+	winners := slices.DeleteFunc(slices.Clone(places), func(p store.Place) bool { return !p.HoldsPrize() })
 	slices.SortStableFunc(winners, func(a, b store.Place) int { return a.Tier - b.Tier })
 	return winners
 }
@@ -88,7 +88,7 @@ func Rows(l store.Lottery, places []store.Place, language *message.Language) [][
 		add(p, "", "lottery.reserve", "")
 	}
 	for _, f := range standing.Forfeits {
-		add(f.Place, f.Prize, "lottery.forfeited", message.New("lottery.forfeit_note", f.Reason, f.ForfeitedBy, calendar.In(f.ForfeitedAt.Time, l.Zone)))
+		add(f.Place, f.Prize, "lottery.forfeited", message.New("lottery.forfeit_note", f.Why(), f.ForfeitedBy, calendar.In(f.ForfeitedAt.Time, l.Zone)))
 	}
 	return rows
 }

@@ -32,19 +32,26 @@ type LotterySummary struct {
 type Lottery struct {
 	revised
 	LotterySummary
-	Rules       lottery.Rules  `json:"rules"`
-	Tally       *lottery.Tally `json:"tally,omitempty" doc:"Before the draw, if the linked set can be reached."`
-	WaitingFor  string         `json:"waiting_for,omitempty" doc:"What its draw is waiting for."`
-	Region      string         `json:"region,omitempty" doc:"The one that phone numbers are compared in."`
-	Excluded    *int64         `json:"excluded,omitempty" doc:"How many the draw left out."`
-	NextReserve int            `json:"next_reserve,omitempty" doc:"The position of the reserve who gets the next prize that is forfeited."`
-	Erasure     string         `json:"erasure,omitempty" enum:"under_way,complete"`
-	Places      []Place        `json:"places,omitempty"`
-	PublicPath  string         `json:"public_path,omitempty"`
-	Language    string         `json:"language,omitempty" doc:"Of its public pages, unless they follow the visitor."`
-	SeedHash    string         `json:"seed_sha256"`
-	ListHash    string         `json:"list_sha256,omitempty"`
-	RecordHash  string         `json:"record_sha256,omitempty"`
+	Rules       lottery.Rules   `json:"rules"`
+	Tally       *lottery.Tally  `json:"tally,omitempty" doc:"Before the draw, if the linked set can be reached."`
+	WaitingFor  string          `json:"waiting_for,omitempty" doc:"What its draw is waiting for."`
+	Region      string          `json:"region,omitempty" doc:"The one that phone numbers are compared in."`
+	Excluded    *int64          `json:"excluded,omitempty" doc:"How many the draw left out."`
+	NextReserve int             `json:"next_reserve,omitempty" doc:"The position of the reserve who gets the next prize that is forfeited."`
+	Erasure     string          `json:"erasure,omitempty" enum:"under_way,complete"`
+	Places      []Place         `json:"places,omitempty"`
+	PublicPath  string          `json:"public_path,omitempty"`
+	Language    string          `json:"language,omitempty" doc:"Of its public pages, unless they follow the visitor."`
+	SeedHash    string          `json:"seed_sha256"`
+	ListHash    string          `json:"list_sha256,omitempty"`
+	RecordHash  string          `json:"record_sha256,omitempty"`
+	Commitment  string          `json:"commitment_sha256,omitempty"`
+	Beacon      *fair.Beacon    `json:"beacon,omitempty" doc:"The round that it has committed to."`
+	PublicURL   string          `json:"public_url,omitempty"`
+	Previous    string          `json:"previous,omitempty" doc:"The id of the round before."`
+	Next        string          `json:"next,omitempty" doc:"The id of the round after, which has taken over the public address."`
+	RepeatFault message.Message `json:"repeat_error,omitempty"`
+	EraseAt     time.Time       `json:"erase_at,omitzero" required:"false"`
 }
 
 // Place is someone who was drawn.
@@ -56,6 +63,23 @@ type Place struct {
 	Replaces  int          `json:"replaces,omitempty"`
 	Forfeited time.Time    `json:"forfeited_at,omitzero" required:"false"`
 	Reason    string       `json:"reason,omitempty"`
+
+	Claim     lottery.ClaimState `json:"claim,omitempty" enum:"untold,mailing,refused,told,claimed,forfeited"`
+	MailError message.Message    `json:"mail_error,omitempty"`
+	ToldAt    time.Time          `json:"told_at,omitzero" required:"false"`
+	ClaimBy   time.Time          `json:"claim_by,omitzero" required:"false"`
+	ClaimedAt time.Time          `json:"claimed_at,omitzero" required:"false"`
+}
+
+func placeView(l store.Lottery, p store.Place) Place {
+	place := Place{
+		Position: p.Position, Entrant: p.Entrant, Name: p.Name, Replaces: p.Replaces, Forfeited: p.ForfeitedAt.Time, Reason: p.Why().String(),
+		Claim: lottery.ClaimStateOf(p), MailError: p.MailError, ToldAt: p.ToldAt.Time, ClaimBy: p.DueAt.Time, ClaimedAt: p.ClaimedAt.Time,
+	}
+	if p.Tier > 0 {
+		place.Prize = l.Prizes[p.Tier-1].Name
+	}
+	return place
 }
 
 func lotterySummary(l store.Lottery) LotterySummary {
@@ -73,8 +97,8 @@ func (x api) lotteryAfter(ctx context.Context, ref string, failure error) (Lotte
 	}
 	v := Lottery{LotterySummary: lotterySummary(l), SeedHash: fair.SeedHash(l.Seed), ListHash: l.ListHash, RecordHash: l.RecordHash, Language: l.Language}
 	v.Region = lottery.MatcherFor(l).Region
-	if l.Public {
-		v.PublicPath = lottery.PublicPath(l)
+	if err := x.addCampaign(ctx, l, &v); err != nil {
+		return v, err
 	}
 	if v.Erasure, err = x.erasure(ctx, l); err != nil {
 		return v, err
@@ -90,11 +114,7 @@ func (x api) lotteryAfter(ctx context.Context, ref string, failure error) (Lotte
 		return v, err
 	}
 	for _, p := range places {
-		place := Place{Position: p.Position, Entrant: p.Entrant, Name: p.Name, Replaces: p.Replaces, Forfeited: p.ForfeitedAt.Time, Reason: p.Reason}
-		if p.Tier > 0 {
-			place.Prize = l.Prizes[p.Tier-1].Name
-		}
-		v.Places = append(v.Places, place)
+		v.Places = append(v.Places, placeView(l, p))
 	}
 	v.Rules, err = x.Lotteries.Rules(ctx, l)
 	v.revision = lottery.RevisionOf(l, v.Rules)
@@ -202,6 +222,8 @@ func (x api) lotteries() {
 		})
 
 	x.entrants()
+	x.campaigns()
+	x.claims()
 }
 
 func (x api) entrants() {

@@ -1,0 +1,111 @@
+package server_test
+
+import (
+	"fmt"
+	"image/png"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	kit "steward/internal/testkit"
+
+	goqr "github.com/piglig/go-qr"
+
+	"steward/internal/access"
+	"steward/internal/jobs/lottery"
+	"steward/internal/server"
+	"steward/internal/server/api"
+)
+
+func TestACampaignFromSignUpToAClaimedPrizeInChineseOnAPhone(t *testing.T) {
+	t.Parallel()
+	settings := kit.Settings(t)
+	box := kit.StartMail(t, &settings)
+	s := serve(t, kit.Open(t, settings), nil, server.Options{})
+	s.Work()
+	b := openBrowser(t, s)
+	b.signIn(s.user(access.Marketing))
+	b.follow("简体中文")
+	b.do(chromedp.EmulateViewport(375, 800))
+	b.open("/lotteries/new")
+	b.press("公开页面和报名")
+	b.press("开奖之后")
+	b.fill("#name", "春季抽奖", "[name=prize]", "自行车", "#description", "<b>欢迎</b>", "#terms", "每人一次", "#claim_within", "7天")
+	b.eval(`document.getElementById("sign_up").click(); ""`)
+	b.follow("保存抽奖")
+	b.follow("公开")
+	admin := b.path()
+	l := kit.Must(s.Lotteries.Get(t.Context(), "春季抽奖"))(t)
+	others := make([]string, 300)
+	for i := range others {
+		others[i] = fmt.Sprintf("guest%d@example.com", i)
+	}
+	s.Enter(l, strings.Join(others, "\n"))
+
+	b.open(lottery.PublicPath(l))
+	b.see("<b>欢迎</b>")
+	b.fill("#name", "李明", "#email", "li@example.com")
+	b.eval(`document.getElementById("consent").click(); ""`)
+	b.follow("立即报名")
+	b.see("请查收邮件")
+	b.open(box.Await("li@", 1).Path())
+	kit.Equal(t, "entries once the link is opened", kit.Must(s.Lotteries.Get(t.Context(), l.ID))(t).Joined, 0)
+	b.follow("确认参加")
+	b.see("报名成功")
+	receipt := b.path()
+
+	winner := string(kit.Result[lottery.Result](t, s.Do(lottery.DrawKind, lottery.DrawParams{Lottery: l.ID})).Winners[0].Entrant)
+	b.open(receipt)
+	b.see("名单共 301", "你的报名包含在")
+	b.eval(`const proof = document.querySelector("#proof pre"); proof.textContent = proof.textContent.replace('"weight": 1', '"weight": 2'); checkProof(); ""`)
+	b.see("这份证明不成立")
+
+	b.open(admin)
+	b.follow("通知和期限")
+	b.see("7 天内领取")
+	b.press("发送给 1 位中奖者…")
+	b.follow("发送给 1 位中奖者")
+	b.see("已通知")
+	letters := box.To("<" + winner)
+	b.open(letters[len(letters)-1].Path())
+	b.fill("#deliver_address", "人民路 1 号")
+	b.follow("领取奖品")
+	b.see("主办方已收到")
+	b.open(admin)
+	b.see("已领取", "人民路 1 号")
+}
+
+func TestThePublicListenerServesNothingElse(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	web := httptest.NewServer(kit.Must(server.NewPublic(s.App, server.Options{URL: "http://win.example.com"}))(t))
+	t.Cleanup(web.Close)
+	kit.OK(t, s.Lotteries.Announce(t.Context(), "http://win.example.com"))
+	admin := s.client(access.Admin)
+	admin.Want("POST /api/v1/lotteries", `{"name": "l", "prizes": [{"name": "Mug", "quantity": 1}], "sign_up": true, "colour": "#FFEE00"}`)
+	l := kit.Call[api.Lottery](admin, "POST /lotteries/l/publish", `{"public": true}`)
+	code := kit.Must(png.Decode(strings.NewReader(admin.Want("GET /lotteries/l/qr.png", nil).Body)))(t)
+	kit.Equal(t, "the QR code", kit.Must(goqr.Decode(code))(t), "http://win.example.com"+l.PublicPath)
+
+	guest := kit.NewClient(t, web.URL, admin.Token)
+	for _, route := range s.allRoutes() {
+		if !strings.Contains(route, " /p/") && !strings.Contains(route, " /static/") {
+			kit.Equal(t, "the answer to "+route, guest.Send(route, nil).Status, http.StatusNotFound)
+		}
+	}
+	kit.Contains(t, guest.Want("GET "+l.PublicPath, nil), "style.css?colour=ffee00")
+	kit.Contains(t, guest.Want("GET /p/style.css?colour=ffee00", nil), "--on-campaign: #000")
+	entry := url.Values{"email": {"ana@example.com"}, "name": {"Ana"}, "consent": {"false"}}
+	kit.Equal(t, "the answer without consent", guest.Send("POST "+l.PublicPath+"/enter", entry).Status, http.StatusUnprocessableEntity)
+	entry.Set("consent", "on")
+	var pages []string
+	for range 2 {
+		receipt := guest.Want("POST "+l.PublicPath+"/enter", entry).Header.Get("Location")
+		pages = append(pages, strings.ReplaceAll(guest.Want("GET "+receipt, nil).Body, receipt, ""))
+	}
+	kit.Equal(t, "the page for someone who has entered already", pages[1], pages[0])
+}
