@@ -20,7 +20,9 @@ import (
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
 
+	"steward/internal/jobs/lottery"
 	"steward/internal/runner"
+	"steward/internal/server/api"
 	kit "steward/internal/testkit"
 )
 
@@ -103,25 +105,23 @@ func BenchmarkDrawFromFile(b *testing.B) {
 	}
 }
 
-// joinRate posts joins over 64 connections, and returns how many a second were acknowledged.
-func joinRate(b *testing.B, url, token string) float64 {
-	const connections, joins = 64, 100_000
-	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: connections}}
+// postRate sends requests over 64 connections, and returns how many a second got a status.
+func postRate(b *testing.B, status int, request func() *http.Request) float64 {
+	const connections, posts = 64, 100_000
+	transport := &http.Transport{MaxIdleConnsPerHost: connections}
 	var next atomic.Int64
 	var posters errgroup.Group
-	return joins / timed(func() {
+	return posts / timed(func() {
 		for range connections {
 			posters.Go(func() error {
-				for n := next.Add(1); n <= joins; n = next.Add(1) {
-					request := kit.Must(http.NewRequest(http.MethodPost, url, strings.NewReader(fmt.Sprintf(`{"entrant": "user%d@example.com"}`, rand.Int64()))))(b)
-					request.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}}
-					response, err := client.Do(request)
+				for next.Add(1) <= posts {
+					response, err := transport.RoundTrip(request())
 					if err != nil {
 						return err
 					}
 					body, _ := io.ReadAll(response.Body)
 					response.Body.Close()
-					if response.StatusCode != http.StatusNoContent {
+					if response.StatusCode != status {
 						return fmt.Errorf("%s: %s", response.Status, body)
 					}
 				}
@@ -130,6 +130,54 @@ func joinRate(b *testing.B, url, token string) float64 {
 		}
 		kit.OK(b, posters.Wait())
 	}).Seconds()
+}
+
+func joinRate(b *testing.B, url, token string) float64 {
+	return postRate(b, http.StatusNoContent, func() *http.Request {
+		request := kit.Must(http.NewRequest(http.MethodPost, url, strings.NewReader(fmt.Sprintf(`{"entrant": "user%d@example.com"}`, rand.Int64()))))(b)
+		request.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}}
+		return request
+	})
+}
+
+// signUpRate has each sign-up come from another network, through a proxy.
+func signUpRate(b *testing.B, url string) float64 {
+	return postRate(b, http.StatusSeeOther, func() *http.Request {
+		form := fmt.Sprintf("name=Ana&consent=on&key=%d&email=user%d@example.com", rand.Int64(), rand.Int64())
+		request := kit.Must(http.NewRequest(http.MethodPost, url, strings.NewReader(form)))(b)
+		request.Header = http.Header{"X-Forwarded-For": {fmt.Sprintf("198.18.%d.%d", rand.N(256), rand.N(256))}, "Content-Type": {"application/x-www-form-urlencoded"}}
+		return request
+	})
+}
+
+func BenchmarkSignUps(b *testing.B) {
+	_, admin := kit.Install(b, programs).Serve("--trusted-proxy", "127.0.0.1/32")
+	newLottery(admin, "joined")
+	admin.Want("POST /api/v1/lotteries", `{"name": "signed", "prizes": [{"name": "Prize", "quantity": 100}], "sign_up": true}`)
+	l := kit.Call[api.Lottery](admin, "POST /lotteries/signed/publish", `{"public": true}`)
+	var joins, signUps float64
+	for range 3 {
+		joins += joinRate(b, admin.URL+"/api/v1/lotteries/joined/entrants", admin.Token) / 3
+		signUps += signUpRate(b, l.PublicURL+"/enter") / 3
+	}
+	say("A second: %.0f joins through the API, %.0f sign-ups", joins, signUps)
+	atLeast("rate of sign-ups over that of joins", signUps/joins, 0.5)
+	say("Summing up 300,000 sign-ups: %s", median(3, func() { admin.Want("GET /api/v1/lotteries/signed/sign-ups", nil) }))
+}
+
+func BenchmarkReceipts(b *testing.B) {
+	_, admin := kit.Install(b, programs).Serve()
+	var took []time.Duration
+	for _, size := range []int{100, million} {
+		name := fmt.Sprint("of", size)
+		newLottery(admin, name)
+		admin.Await(kit.Call[runner.View](admin, "POST /lotteries/"+name+"/lists?column=email&name_column=name", entrantsCSV(addresses(size))))
+		admin.Await(kit.Call[runner.View](admin, "POST /lotteries/"+name+"/draw", nil))
+		found := kit.Call[lottery.Found](admin, "GET /lotteries/"+name+"/entrants?q=7@", nil).Entrants
+		took = append(took, median(501, func() { admin.Want("GET "+strings.TrimPrefix(found[rand.N(len(found))].Receipt, admin.URL), nil) }))
+		say("%d entrants: a receipt %s, the public record %s", size, took[len(took)-1], timed(func() { admin.Want("GET /api/v1/lotteries/"+name+"/public-record", nil) }))
+	}
+	atMost("time of a receipt among 1M over that among 100", ratio(took[1], took[0]), 3)
 }
 
 func BenchmarkJoins(b *testing.B) {

@@ -140,7 +140,7 @@ func (s *shop) addMemory() {
 
 func (s *shop) addLotteries(title string) {
 	t, ctx := s.t, s.t.Context()
-	rules := lottery.Rules{Name: title + " giveaway", Reserves: 2, Zone: "Europe/Berlin", Prizes: []store.Prize{{Name: title + " weekend", Quantity: 1}, {Name: "Gift card", Quantity: 3}}}
+	rules := lottery.Rules{Name: title + " giveaway", Reserves: 2, Zone: "Europe/Berlin", MailLanguage: "zh-Hans", Prizes: []store.Prize{{Name: title + " weekend", Quantity: 1}, {Name: "Gift card", Quantity: 3}}}
 	file := "email,name\nsecret0@example.com,Again\n,Nobody\n"
 	for i := range 40 {
 		file += fmt.Sprintf("secret%d@example.com,%s %d\n", i, title, i)
@@ -188,7 +188,7 @@ func picture(t *testing.T) []byte {
 func (s *shop) addCampaign(title string) {
 	t, ctx := s.t, s.t.Context()
 	l := kit.Must(s.Lotteries.Create(ctx, kit.Admin, lottery.Rules{
-		Name: title + " campaign", Prizes: []store.Prize{{Name: title + " weekend", Quantity: 1}}, Region: "CN", Beacon: true, ClaimWithin: "7d",
+		Name: title + " 5", Prizes: []store.Prize{{Name: title + " weekend", Quantity: 1}}, Region: "CN", Beacon: true, ClaimWithin: "7d",
 		SignUp: true, Description: title, Terms: title, Colour: "#b0305c", Repeat: "weekly", DrawAt: time.Now().Add(50 * time.Hour),
 	}))(t)
 	kit.OK(t, s.Lotteries.SetPicture(ctx, kit.Admin, l.ID, bytes.NewReader(picture(t))))

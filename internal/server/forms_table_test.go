@@ -172,7 +172,7 @@ func lotteryForms() []formCase {
 		{route: "/lotteries/:ref/picture/delete", reach: on("lottery-campaign", ""), button: "Remove the picture", shows: "picture is removed"},
 		{route: "/lotteries/:ref/sign-ups/remove", reach: on("sign-ups", "Remove them all…", "[name=reason]", "Bots"), button: "Remove 3 entrants", shows: "are removed", stale: "are removed"},
 		{route: "/lotteries/new", reach: on("lottery-copy", ""), button: "Save the lottery", shows: "is saved", stale: "already|taken"},
-		{route: "/lotteries/:ref/follow-up", reach: on("mailing", "", "#claim_within", "3d"), button: "Save and preview", shows: "within 3 days", stale: changed},
+		{route: "/lotteries/:ref/follow-up", reach: on("mailing", "", "#claim_within", "3d", "#mail_language", "en"), button: "Save and preview", shows: "within 3 days", stale: changed},
 		{route: "/lotteries/:ref/mail", reach: on("mailing", "Send it to 3 winners…"), button: "Send it to 3 winners", shows: "on its way to 3", stale: "Nothing was sent"},
 		{route: "/lotteries/:ref/told", reach: on("lottery-open", "I have told them all…"), button: "I have told them all", shows: "marked as told", stale: "marked as told"},
 		{route: "/lotteries/:ref/forfeit", reach: on("lottery-drawn", "Forfeit…", "[name=reason]", "Moved away"), button: "Record the forfeit", shows: "Moved away", stale: "Moved away"},

@@ -37,7 +37,7 @@ func TestACommitmentHoldsWhateverTheHostOrTheBeaconDoes(t *testing.T) {
 	d.draw(d.create(lottery.Rules{}, "a"))
 	kit.Equal(t, "calls for a lottery that did not ask", chain.Asked.Load(), 0)
 
-	l := d.create(lottery.Rules{Beacon: true, Reserves: 1, Exclude: []string{"staff"}}, "ana@example.com ben@example.com eve@example.com staff")
+	l := d.create(lottery.Rules{Beacon: true, Reserves: 1, Exclude: []string{"staff@example.com"}}, "ana@example.com ben@example.com eve@example.com staff@example.com")
 	chain.Forging.Store(true)
 	d.dueSince(l, 9*time.Second)
 	stop := d.Work()
@@ -60,7 +60,7 @@ func TestACommitmentHoldsWhateverTheHostOrTheBeaconDoes(t *testing.T) {
 	var full, public bytes.Buffer
 	kit.OK(t, d.Lotteries.WriteRecord(ctx, d.reload(l), &full))
 	kit.OK(t, d.Lotteries.WritePublicRecord(ctx, d.reload(l), &public))
-	kit.Equal(t, "the public record names someone", strings.Contains(public.String(), "example.com") || strings.Contains(public.String(), "staff"), false)
+	kit.Equal(t, "the public record names someone", strings.Contains(public.String(), "example.com"), false)
 	for _, file := range []*bytes.Buffer{&full, &public} {
 		record, _, err := fair.Verify(file)
 		kit.OK(t, err)

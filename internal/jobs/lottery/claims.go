@@ -7,6 +7,7 @@ import (
 	"steward/internal/access"
 	"steward/internal/message"
 	"steward/internal/problem"
+	"steward/internal/runner"
 	"steward/internal/store"
 	"steward/internal/words"
 )
@@ -74,8 +75,8 @@ func (s *Service) Claim(ctx context.Context, token string) (Claim, error) {
 	return Claim{l, p}, err
 }
 
-// winner is who acts through a link. The audit log names no entrant, nor their network address.
-var winner = access.Actor{Name: "Winner", Origin: access.Web}
+// byLink acts for a winner, since the audit log names no entrant and no entrant's network address.
+var byLink = runner.System(access.Web)
 
 // Accept claims a prize, or changes the details of one that has been claimed.
 func (s *Service) Accept(ctx context.Context, token string, to store.Delivery) error {
@@ -109,7 +110,7 @@ func (s *Service) Accept(ctx context.Context, token string, to store.Delivery) e
 		if err := s.db.SavePlaces(tx, p); err != nil {
 			return err
 		}
-		return s.db.Audit(tx, winner, l.ID, "lottery.audit_claim", p.Position, l.Name)
+		return s.db.Audit(tx, byLink, l.ID, "lottery.audit_claim", p.Position, l.Name)
 	})
 	return err
 }
@@ -126,7 +127,7 @@ func (s *Service) Decline(ctx context.Context, token string) error {
 			return nil
 		}
 		p.Lapse = "lottery.declined"
-		return s.lapse(tx, winner, l, places, []store.Place{p})
+		return s.lapse(tx, byLink, l, places, []store.Place{p})
 	})
 }
 

@@ -113,7 +113,7 @@ func (s *Service) makeNextRound(ctx context.Context, l store.Lottery) error {
 	next := newLottery()
 	next.DrawAt, next.RepeatFrom = store.At(nextTime(l, time.Now().Add(time.Minute))), l.RepeatFrom
 	next.SetKey, next.Binding, next.MailWinners = l.SetKey, l.Binding, l.MailWinners // as they were decided, wherever this process points
-	rules.DrawAt = next.DrawAt.Time
+	rules.DrawAt, rules.Repeat = next.DrawAt.Time, l.Repeat
 	zone, err := calendar.Zone(l.Zone)
 	if err != nil {
 		return err
@@ -137,7 +137,7 @@ func (s *Service) recentRounds(ctx context.Context, l store.Lottery) (ids []stri
 	return ids, nil
 }
 
-// RulesForCopy returns a lottery's rules with no time. Of the winners of its own rounds, they exclude the recent ones.
+// RulesForCopy returns a lottery's rules with no time and no repeating. Of the winners of its own rounds, they exclude the recent ones.
 func (s *Service) RulesForCopy(ctx context.Context, l store.Lottery) (Rules, error) {
 	rules, err := s.Rules(ctx, l)
 	if err != nil {
@@ -148,7 +148,8 @@ func (s *Service) RulesForCopy(ctx context.Context, l store.Lottery) (Rules, err
 		return rules, err
 	}
 	others := slices.DeleteFunc(slices.Clone(rules.ExcludeWinnersOf), func(id string) bool { return slices.Contains(rounds, id) })
-	rules.DrawAt, rules.ExcludeWinnersOf = time.Time{}, nil
+	rules.DrawAt, rules.Repeat = time.Time{}, ""
+	rules.ExcludeWinnersOf = nil
 	for _, id := range slices.Concat(rounds[:min(l.ExcludeRecent, len(rounds))], others) {
 		earlier, err := s.db.Lottery(ctx, id)
 		if err != nil && !problem.Is(err, problem.NotFound) {
