@@ -59,8 +59,6 @@ CREATE TABLE sign_ups (
     name         TEXT   NOT NULL,
     form         TEXT   NOT NULL,
     network      TEXT   NOT NULL,
-    mailbox      TEXT   NOT NULL,
-    stem         TEXT   NOT NULL,
     terms_id     TEXT   NOT NULL,
     consented_at BIGINT NOT NULL,
     confirmed_at BIGINT NOT NULL,

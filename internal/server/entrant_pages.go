@@ -137,7 +137,7 @@ func agreed(value string) bool {
 }
 
 func (p entrantPages) signUp(r *request) error {
-	l, err := p.Lotteries.Public(r.ctx, r.ref())
+	l, err := p.Lotteries.PublicToEnter(r.ctx, r.ref(), r.form.Get("offer"))
 	if err != nil {
 		return err
 	}

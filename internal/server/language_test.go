@@ -48,7 +48,7 @@ var notWords = regexp.MustCompile(`(?s)<head>.*?</head>|<(code|pre|textarea)\b.*
 // notTranslated are the Latin words that a Chinese page may show: names of products and formats, and the shop's own data.
 var notTranslated = regexp.MustCompile(`(?i)\S*(secret|://|@|\$\{|example)\S*|[0-9a-z]{16}|\S+:\d+\S*|\b(tag|product):\*|\w+/\w+|\bredis \d\S*|` +
 	`\b(Steward|Redis|Webhooks?|Standard|Slack|Excel|xlsx|CSV|JSON|SQL|SQLite|SELECT|SHA|UTC|UTF|API|App|[LR]PUSH|cron|GBK|Big5|Unicode|Unix|HTTP|POST|GET|PUT|PATCH|DELETE|HEAD|OK|asynq|charset|default|pending|English|` +
-	`search|tag|join|run|Shopify|WooCommerce|Magento|Handle|SKU|sale|source|NAME|URL|string|hash|list|z?set|stream|abc|bad|xff|none|development|drand|JavaScript|https|` +
+	`search|tag|join|run|Shopify|WooCommerce|Magento|Handle|SKU|sale|source|NAME|URL|string|hash|list|z?set|stream|abc|bad|xff|none|development|drand|Hans|JavaScript|https|` +
 	`shop|ops|tester|admin|tags|email|entries|Gift card|Again|Nobody|Did not answer|clean-up|giveaway|second round|weekend|products|events|forget-user|Rebuild)\b`)
 
 func TestEveryPageComesInChinese(t *testing.T) {

@@ -3,18 +3,16 @@ package lottery
 import (
 	"cmp"
 	"context"
-	"io"
+	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"steward/internal/access"
-	"steward/internal/calendar"
 	"steward/internal/keyname"
+	"steward/internal/mail"
 	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/store"
-	"steward/internal/table"
 	"steward/internal/words"
 )
 
@@ -31,102 +29,64 @@ func stemOf(mailbox string) string {
 	return stem + "…@" + domain
 }
 
-// SignUps is how a lottery's public page has been used.
-type SignUps struct {
-	Total       int64         `json:"total"`
-	Unconfirmed int64         `json:"unconfirmed" doc:"Addresses that were sent a link, and have not confirmed."`
-	Periods     []Period      `json:"periods" doc:"Of equal length, from the first sign-up to the last."`
-	Clusters    []Cluster     `json:"clusters" doc:"The largest groups that may be one person."`
-	Undelivered []Undelivered `json:"undelivered,omitempty" doc:"The latest links that the mail server has not taken."`
-	Terms       []store.Terms `json:"-"`
-	Period      time.Duration `json:"-"`
-}
-
-// A Period is how many signed up from a time on.
-type Period struct {
-	From  time.Time `json:"from"`
-	Count int64     `json:"count"`
-}
-
-// Undelivered is a mail that has not reached its server.
-type Undelivered struct {
-	Address string          `json:"address"`
-	Reason  message.Message `json:"reason"`
-}
-
 // A Cluster is sign-ups that have something in common.
 type Cluster struct {
-	Trait store.Trait `json:"trait" enum:"mailbox,stem,network"`
-	store.Cluster
+	Trait string      `json:"trait" enum:"mailbox,stem,network"`
+	Value string      `json:"value"`
+	Count int         `json:"count"`
 	First []Exclusion `json:"first" doc:"Some of them. Those who are removed have a reason."`
 }
 
-// A suspicion is how many must share a trait for it to be pointed out. A household shares a network.
-type suspicion struct {
-	trait store.Trait
-	least int
+// A trait is something that entries by one person may share.
+type trait struct {
+	name  string
+	of    func(store.SignUp) string
+	least int // how many mailboxes must share it to be pointed out
 }
 
-var suspicions = []suspicion{{store.SameMailbox, 2}, {store.SameStem, 3}, {store.SameNetwork, 5}}
+func mailboxOf(e store.SignUp) string { return mail.Mailbox(string(e.Person)) }
 
-// SignUps sums up a lottery's sign-ups.
-func (s *Service) SignUps(ctx context.Context, l store.Lottery) (sum SignUps, err error) {
-	if !l.ErasedAt.IsZero() {
-		return sum, errErased
-	}
-	const finest = 5 * time.Minute
-	counted, err := s.db.SignUpsByPeriod(ctx, l.ID, finest)
-	if err != nil {
-		return sum, err
-	}
-	sum.spread(counted, l.Zone)
-	if sum.Unconfirmed, err = s.db.CountUnconfirmed(ctx, l.ID, confirmationMail); err != nil {
-		return sum, err
-	}
-	troubled, err := s.db.TroubledMails(ctx, l.ID, confirmationMail, 20)
-	if err != nil {
-		return sum, err
-	}
-	for _, m := range troubled {
-		sum.Undelivered = append(sum.Undelivered, Undelivered{m.Recipient, m.Error})
-	}
-	if sum.Clusters, err = s.clusters(ctx, l); err != nil {
-		return sum, err
-	}
-	sum.Terms, err = s.db.AllTerms(ctx, l.ID)
-	return sum, err
+var traits = []trait{
+	{"mailbox", mailboxOf, 1},
+	{"stem", func(e store.SignUp) string { return stemOf(mailboxOf(e)) }, 3},
+	{"network", func(e store.SignUp) string { return e.Network }, 5}, // a household shares one
 }
 
-// spread gathers short periods into as many as a chart can show. They begin on the hour or at midnight in a zone.
-func (sum *SignUps) spread(counted []store.Period, zoneName string) {
-	const most = 60
-	sum.Periods = []Period{}
-	if len(counted) == 0 {
-		return
-	}
-	first, last := counted[0].From.Time, counted[len(counted)-1].From.Time
-	for _, sum.Period = range []time.Duration{5 * time.Minute, time.Hour, day, 7 * day} {
-		if last.Sub(first) < most*sum.Period {
-			break
+// groups returns the positions of the entries that share each value, where several do.
+func (t trait) groups(entries []store.SignUp) map[string][]int {
+	first := make(map[string]int, len(entries))
+	groups := map[string][]int{}
+	for i, e := range entries {
+		value := t.of(e)
+		earlier, seen := first[value]
+		switch {
+		case !seen:
+			first[value] = i
+		case groups[value] == nil:
+			groups[value] = []int{earlier, i}
+		default:
+			groups[value] = append(groups[value], i)
 		}
 	}
-	if zone, err := calendar.Zone(zoneName); err == nil {
-		_, seconds := first.In(zone).Zone()
-		offset := time.Duration(seconds) * time.Second
-		first = first.Add(offset).Truncate(sum.Period).Add(-offset)
-	}
-	for _, period := range counted {
-		at := int(period.From.Sub(first) / sum.Period)
-		for len(sum.Periods) <= at {
-			sum.Periods = append(sum.Periods, Period{From: first.Add(time.Duration(len(sum.Periods)) * sum.Period)})
-		}
-		sum.Periods[at].Count += period.Count
-		sum.Total += period.Count
-	}
+	return groups
 }
 
-func (s *Service) clusters(ctx context.Context, l store.Lottery) ([]Cluster, error) {
-	const shown = 8
+func (t trait) suspects(entries []store.SignUp, members []int) bool {
+	var mailboxes []string
+	for _, i := range members {
+		if mailbox := mailboxOf(entries[i]); !slices.Contains(mailboxes, mailbox) {
+			mailboxes = append(mailboxes, mailbox)
+		}
+		if len(mailboxes) >= t.least {
+			return true
+		}
+	}
+	return false
+}
+
+// clusters returns the few largest of each trait.
+func (s *Service) clusters(ctx context.Context, l store.Lottery, entries []store.SignUp) ([]Cluster, error) {
+	const largest, shown = 10, 8
 	removals, err := s.db.Removals(ctx, l.ID)
 	if err != nil {
 		return nil, err
@@ -136,25 +96,16 @@ func (s *Service) clusters(ctx context.Context, l store.Lottery) ([]Cluster, err
 		reasons[r.Entrant] = message.New("lottery.removed_by", r.RemovedBy, r.Reason)
 	}
 	clusters := []Cluster{}
-	for _, suspect := range suspicions {
-		found, err := s.db.Clusters(ctx, l.ID, suspect.trait, suspect.least)
-		if err != nil {
-			return nil, err
-		}
-		var values []string
-		for _, c := range found {
-			values = append(values, c.Value)
-		}
-		members, err := s.db.ClusterMembers(ctx, l.ID, suspect.trait, values, shown)
-		if err != nil {
-			return nil, err
-		}
-		for _, c := range found {
-			cluster := Cluster{Trait: suspect.trait, Cluster: c}
-			for _, m := range members {
-				if m.Value(suspect.trait) == c.Value {
-					cluster.First = append(cluster.First, Exclusion{Entrant: m.Entrant, Name: m.Name, Reason: reasons[m.Entrant], Removed: reasons[m.Entrant] != ""})
-				}
+	for _, t := range traits {
+		groups := t.groups(entries)
+		maps.DeleteFunc(groups, func(_ string, members []int) bool { return !t.suspects(entries, members) })
+		values := slices.SortedFunc(maps.Keys(groups), func(a, b string) int { return cmp.Or(len(groups[b])-len(groups[a]), cmp.Compare(a, b)) })
+		for _, value := range values[:min(len(values), largest)] {
+			members := groups[value]
+			cluster := Cluster{Trait: t.name, Value: value, Count: len(members)}
+			for _, i := range members[:min(len(members), shown)] {
+				e := entries[i]
+				cluster.First = append(cluster.First, Exclusion{Entrant: e.Entrant, Name: e.Name, Reason: reasons[e.Entrant], Removed: reasons[e.Entrant] != ""})
 			}
 			clusters = append(clusters, cluster)
 		}
@@ -179,41 +130,19 @@ func (s *Service) RemoveCluster(ctx context.Context, by access.Actor, ref string
 	if err != nil {
 		return err
 	}
-	trait := store.Trait(c.Trait)
-	if !slices.ContainsFunc(suspicions, func(known suspicion) bool { return known.trait == trait }) || c.Count < 1 || c.Count > MaxExclusions {
+	known := slices.IndexFunc(traits, func(t trait) bool { return t.name == c.Trait })
+	if known < 0 || c.Count < 1 || c.Count > MaxExclusions {
 		return problem.Field("count", "lottery.bad_cluster", MaxExclusions)
 	}
-	members, err := s.db.ClusterMembers(ctx, l.ID, trait, []string{store.Text(c.Value)}, c.Count)
+	members, err := s.signUpsInOrder(ctx, l, func(e store.SignUp) bool { return traits[known].of(e) == c.Value })
 	if err != nil {
 		return err
 	}
+	members = members[:min(len(members), c.Count)]
 	removals := make([]store.Removal, len(members))
 	for i, m := range members {
 		removals[i] = store.Removal{LotteryID: l.ID, Entrant: m.Entrant, Reason: c.Reason, RemovedBy: by.Name, RemovedAt: store.Now()}
 	}
 	audit := message.New("lottery.audit_remove_cluster", message.New("count.entrants", len(members)), l.Name)
 	return s.whileOpen(ctx, by, l.ID, audit, func(tx store.Tx) (bool, error) { return s.db.AddRemovals(tx, removals...) })
-}
-
-// WriteSignUps writes each consent as CSV.
-func (s *Service) WriteSignUps(ctx context.Context, l store.Lottery, language *message.Language, w io.Writer) error {
-	var failure error
-	err := table.WriteCSV(w, func(yield func([]string) bool) {
-		header := language.SayEach("lottery.entrant", "lottery.person_name", "lottery.consented_at", "lottery.terms_version", "lottery.confirmed_at", "lottery.network")
-		if !yield(header) {
-			return
-		}
-		failure = s.eachSignUp(ctx, l, func(e store.SignUp) bool {
-			return yield([]string{e.Entrant.String(), e.Name, stamp(e.ConsentedAt), e.TermsID, stamp(e.ConfirmedAt), e.Network})
-		})
-	})
-	return cmp.Or(failure, err)
-}
-
-// stamp writes a time for a spreadsheet.
-func stamp(t store.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	return t.Format(time.RFC3339)
 }

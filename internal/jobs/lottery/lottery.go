@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"steward/internal/access"
@@ -61,6 +62,7 @@ type Service struct {
 	signUps      batcher[store.SignUp]
 	applications batcher[application]
 	networks     *networkLimit
+	lastEntered  atomic.Pointer[reading]
 	tallies      sync.Map // of large lotteries
 }
 

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"slices"
 	"strings"
+	"time"
 
 	"steward/internal/keyname"
 	"steward/internal/mail"
@@ -45,6 +46,25 @@ func CheckTakesSignUps(l store.Lottery) error {
 		return problem.New(problem.Conflict, "lottery.no_sign_up")
 	}
 	return CheckTakesEntries(l)
+}
+
+// PublicToEnter is Public for a form that showed an offer. In a rush one reading serves many forms, since SignUp looks again as it commits.
+func (s *Service) PublicToEnter(ctx context.Context, token, shown string) (store.Lottery, error) {
+	const reused = 50 * time.Millisecond
+	last := s.lastEntered.Load()
+	if last != nil && last.PublicToken == token && time.Since(last.readAt) < reused && (shown == "" || shown == Offer(last.Lottery)) {
+		return last.Lottery, nil
+	}
+	l, err := s.Public(ctx, token)
+	if err == nil && CheckTakesSignUps(l) == nil {
+		s.lastEntered.Store(&reading{l, time.Now()})
+	}
+	return l, err
+}
+
+type reading struct {
+	store.Lottery
+	readAt time.Time
 }
 
 // SignUp enters someone, and returns the path of their receipt. An address that has to be confirmed is sent a link
@@ -105,8 +125,6 @@ func (form SignUpForm) read(l store.Lottery) (store.SignUp, error) {
 
 // signUp stores an entry. Concurrent callers share commits.
 func (s *Service) signUp(ctx context.Context, l store.Lottery, entry store.SignUp) error {
-	entry.Mailbox = mail.Mailbox(string(entry.Person))
-	entry.Stem = stemOf(entry.Mailbox)
 	return s.signUps.add(l.ID, entry, func(entries []store.SignUp) error {
 		_, err := s.edit(ctx, l.ID, func(tx store.Tx, l *store.Lottery) error {
 			if err := CheckTakesSignUps(*l); err != nil {
