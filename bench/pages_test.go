@@ -12,8 +12,10 @@ import (
 	"testing"
 	"time"
 
+	"steward/internal/jobs/lottery"
 	"steward/internal/runner"
 	"steward/internal/server/api"
+	"steward/internal/store"
 	kit "steward/internal/testkit"
 )
 
@@ -67,6 +69,14 @@ func timeEverything(b *testing.B, r *kit.Redis, size scale, postgres bool) map[s
 	}
 	drawn := admin.Await(kit.Call[runner.View](admin, "POST /lotteries/drawn/draw", nil))
 	public := kit.Call[api.Lottery](admin, "POST /lotteries/drawn/publish", `{"public": true}`).PublicPath
+	receipt := kit.Call[lottery.Found](admin, "GET /lotteries/drawn/entrants?q=customer7@", nil).Entrants[0].Receipt
+	claim := kit.Call[[]api.Claim](admin, "GET /lotteries/drawn/claims", nil)[0].URL
+	admin.Want("PUT /api/v1/lotteries/open", `{"name": "open", "prizes": [{"name": "Prize", "quantity": 100}], "sign_up": true}`)
+	signUp := kit.Call[api.Lottery](admin, "POST /lotteries/open/publish", `{"public": true}`).PublicPath
+	admin.Want("POST /api/v1/jobs", `{"name": "night", "kind": "workflow", "params": {"steps": [{"job": "job1"}, {"job": "job2"}]}}`)
+	analyzed := in.Job("analyze")
+	actual := strings.NewReplacer("PURGE", purged.ID, "DRAW", drawn.ID, "REBUILD", rebuilt.ID, "ANALYSIS", analyzed.ID, "/PUBLIC", public, "/SIGN-UP", signUp,
+		"/RECEIPT", strings.TrimPrefix(receipt, admin.URL), "/CLAIM", strings.TrimPrefix(claim, admin.URL))
 	process.Kill()
 	growHistory(b, db, purged.ID, size)
 	if postgres {
@@ -77,25 +87,32 @@ func timeEverything(b *testing.B, r *kit.Redis, size scale, postgres bool) map[s
 	admin.SignIn("bench", "bench-password")
 
 	times := map[string]time.Duration{}
-	actual := strings.NewReplacer("PURGE", purged.ID, "DRAW", drawn.ID, "REBUILD", rebuilt.ID, "/PUBLIC", public)
 	for path := range strings.FieldsSeq(`/ /runs /runs?state=failed /runs?kind=draw /runs?kind=purge&state=cancelled /runs?after=01000000060
 		/runs?q=none /runs?q=absent /runs?target=default /runs?target=gone /runs?job=job1 /runs?job=job1&state=failed /runs?person=token+bench /runs?person=nobody
 		/runs?dry_run=only /runs?dry_run=none /runs?from=2001-01-01&to=2001-01-31 /runs?from=2027-01-01 /runs?target=default&state=failed /runs/PURGE /runs/DRAW /runs/REBUILD
 		/purge /expire /trim /memory /freezes /jobs /jobs/job1 /jobs/job1/edit /lotteries /lotteries/new /lotteries/open /lotteries/drawn /lotteries/drawn/reveal /lotteries/drawn/certificate
 		/lotteries/drawn/winners.xlsx /PUBLIC /indexes /indexes/products /indexes/products/search?all=t0,t1 /inboxes /inboxes/events /hooks /people /audit /status
 		/metrics /readyz /api/v1/runs /api/v1/runs/DRAW /api/v1/jobs?limit=25 /api/v1/jobs/job1 /api/v1/lotteries /api/v1/lotteries/open /api/v1/lotteries/drawn
-		/api/v1/indexes /api/v1/indexes/products/search?any=t0&none=t1 /api/v1/inboxes/events`) {
+		/api/v1/indexes /api/v1/indexes/products/search?any=t0&none=t1 /api/v1/inboxes/events
+		/SIGN-UP /RECEIPT /CLAIM /lotteries/drawn/mail /lotteries/drawn/claims.csv /lotteries/open/sign-ups /lotteries/open/qr.png /lotteries/new?copy=drawn
+		/runs/ANALYSIS /jobs/night /jobs/night/edit /indexes/products/tags /indexes/products/search /api/v1/indexes/products/tags?prefix=t10
+		/api/v1/indexes/products/search?all=t0&facets=t100 /api/v1/lotteries/drawn/claims /api/v1/audit /api/v1/freezes`) {
 		times[path] = median(41, func() { admin.Want("GET "+actual.Replace(path), nil) })
 	}
 	times["POST a join"] = median(41, func() { admin.Want("POST /api/v1/lotteries/open/entrants", `{"entrant": "x"}`) })
 	times["POST a retag"] = median(41, func() { admin.Want("POST /api/v1/indexes/products/items/p1/tags", `{"add": ["t1"]}`) })
+	times["POST a sign-up"] = median(41, func() {
+		admin.Want("POST "+signUp+"/enter", url.Values{"name": {"Ana"}, "email": {store.NewID() + "@example.com"}, "consent": {"on"}})
+	})
 	times["scheduler runs"] = median(5, func() { in.Do(in.Scheduler, "runs") })
 	times["scheduler tags"] = median(5, func() { in.Do(in.Scheduler, "tags", "--all", "t0,t1") })
 
+	times["POST a refresh"] = median(41, func() { admin.Want("POST /api/v1/indexes/products/items/p1/refresh", nil) }) // last, since a scan follows it
+
 	// These read all the data, so they must grow with it.
-	say("%d keys, %d entrants: the preview %s, refreshing an item %s, a rehearsal %s, the record %s, the entrants as CSV %s", size.keys, size.entrants,
+	say("%d keys, %d entrants: the preview %s, the jobs as YAML %s, a rehearsal %s, the record %s, the entrants as CSV %s", size.keys, size.entrants,
 		timed(func() { admin.Want("POST /purge", url.Values{"patterns": {"filler:1*"}}) }).Round(time.Millisecond),
-		timed(func() { admin.Want("POST /api/v1/indexes/products/items/p1/refresh", nil) }).Round(time.Millisecond),
+		timed(func() { admin.Want("GET /api/v1/export", nil) }).Round(time.Millisecond),
 		timed(func() { admin.Want("GET /lotteries/open/rehearsal", nil) }).Round(time.Millisecond),
 		timed(func() { admin.Want("GET /lotteries/drawn/record.json", nil) }).Round(time.Millisecond),
 		timed(func() { admin.Want("GET /lotteries/open/entrants.csv", nil) }).Round(time.Millisecond))

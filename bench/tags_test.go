@@ -7,10 +7,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"steward/internal/jobs/tagindex"
+	"steward/internal/runner"
 	kit "steward/internal/testkit"
 )
 
@@ -111,6 +113,42 @@ func BenchmarkSearch(b *testing.B) {
 		median(11, func() { in.Do(in.Scheduler, "tags", "--all", "a,half") }))
 	atLeast("speed of the first page against SINTER", ratio(sinter, first), 50)
 	say("Two that do not overlap: SINTER %s, Steward %s", median(3, func() { r.SInter(ctx, "tag:a", "tag:apart") }), median(3, search("all=a&all=apart")))
-	longest, _ := slowest(b, r, search("all=a&all=apart"))
+	say("Counting the overlap to 10,000: SINTERCARD %s, Steward %s", median(11, func() { r.SInterCard(ctx, 10_000, "tag:a", "tag:half") }),
+		median(11, search("all=a&all=half&count_to=10000")))
+	say("Counting all of it: SINTERCARD %s, Steward %s", median(3, func() { r.SInterCard(ctx, 0, "tag:a", "tag:half") }), median(3, search("all=a&all=half&count_to=1000000")))
+
+	random := rand.New(rand.NewPCG(3, 4))
+	kit.Pipelined(b, r, million, func(pipe redis.Pipeliner, i int) {
+		pipe.SAdd(ctx, fmt.Sprint("tag:colour:", random.IntN(12)), fmt.Sprint("p", i))
+		pipe.SAdd(ctx, fmt.Sprint("tag:size:", random.IntN(6)), fmt.Sprint("p", i))
+	})
+	admin.Want("GET /api/v1/indexes/x/tags", nil)
+	storefront := func(countTo int) func() {
+		return func() {
+			admin.Want("POST /api/v1/indexes/x/search", tagindex.Query{Any: [][]string{{"colour:1", "colour:2"}, {"size:0", "size:3"}}, Facets: []string{"size:"}, CountTo: countTo})
+		}
+	}
+	say("Two groups and 6 facets on 1M items: counted to 100 %s, to 10,000 %s", median(11, storefront(100)), median(3, storefront(10_000)))
+	longest, _ := slowest(b, r, func() {
+		search("all=a&all=apart")()
+		storefront(10_000)()
+	})
 	atMost("milliseconds of the longest call (0 is under 1)", longest, 5)
+}
+
+func BenchmarkRefresh(b *testing.B) {
+	var took []time.Duration
+	for _, others := range []int{1000, 10 * million} {
+		r := kit.StartRedis(b)
+		r.Populate("other", others)
+		kit.Pipelined(b, r, 2000, func(pipe redis.Pipeliner, i int) {
+			pipe.HSet(ctx, fmt.Sprint("product:p", i), "tags", fmt.Sprint("t", i%500))
+		})
+		_, admin := kit.Install(b, programs, "--target", r.URL).Serve()
+		admin.Want("POST /api/v1/indexes", `{"name": "x", "hashes": "product:*", "field": "tags"}`)
+		admin.Await(kit.Call[runner.View](admin, "POST /indexes/x/rebuild", nil))
+		took = append(took, median(51, func() { admin.Want(fmt.Sprintf("POST /api/v1/indexes/x/items/p%d/refresh", rand.N(2000)), nil) }))
+		say("Refreshing an item among 500 tags and %d other keys: %s", others, took[len(took)-1])
+	}
+	atMost("time on 10M keys over that on a small keyspace", ratio(took[1], took[0]), 3)
 }

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"steward/internal/app"
@@ -68,13 +70,17 @@ func (c reindexCommand) upload(ctx context.Context, a *app.App) (store.Upload, e
 }
 
 type tagsCommand struct {
-	All    []string `placeholder:"A,B" help:"Items must have all of these."`
-	Any    []string `placeholder:"C,D" help:"And at least one of these."`
-	None   []string `placeholder:"E" help:"And none of these."`
-	Limit  int      `default:"100" placeholder:"N" help:"The most items to print (default: ${default})."`
-	Cursor string   `help:"Go on from an earlier call."`
-	Prefix string   `default:"tag:" help:"Begins the sets' keys."`
-	Index  string   `placeholder:"NAME" help:"A saved index, in place of --prefix and --on."`
+	All     []string     `placeholder:"A,B" help:"Items must have all of these."`
+	Any     []string     `placeholder:"C,D" help:"And at least one of these."`
+	Group   app.Verbatim `placeholder:"F,G" help:"And at least one of these too. Repeatable."`
+	Facet   app.Verbatim `placeholder:"PREFIX" help:"Count the matches' tags that begin with this. Repeatable."`
+	CountTo int          `placeholder:"N" help:"How far to count (default: 100)."`
+	List    bool         `help:"List the tags and their sizes in place of searching; with --facet, those that begin so."`
+	None    []string     `placeholder:"E" help:"And none of these."`
+	Limit   int          `default:"100" placeholder:"N" help:"The most items to print (default: ${default})."`
+	Cursor  string       `help:"Go on from an earlier call."`
+	Prefix  string       `default:"tag:" help:"Begins the sets' keys."`
+	Index   string       `placeholder:"NAME" help:"A saved index, in place of --prefix and --on."`
 	onTarget
 	output
 }
@@ -99,13 +105,12 @@ func (c tagsCommand) Run(ctx context.Context, a *app.App) error {
 	if err != nil {
 		return err
 	}
-	found := tagindex.Found{Items: []keyname.Name{}, Next: c.Cursor}
-	for first := true; first || found.Next != "" && len(found.Items) < c.Limit; first = false {
-		page, err := index.Search(ctx, tagindex.Query{All: c.All, Any: c.Any, None: c.None, Limit: min(c.Limit-len(found.Items), tagindex.MaxPage), Cursor: found.Next})
-		if err != nil {
-			return err
-		}
-		found = tagindex.Found{Items: append(found.Items, page.Items...), Count: page.Count, Next: page.Next}
+	if c.List {
+		return c.list(ctx, index)
+	}
+	found, err := c.search(ctx, index)
+	if err != nil {
+		return err
 	}
 	if c.JSON {
 		return printJSON(found)
@@ -114,8 +119,50 @@ func (c tagsCommand) Run(ctx context.Context, a *app.App) error {
 		fmt.Println(strings.Join(keyname.Texts(found.Items), "\n"))
 	}
 	fmt.Fprintln(os.Stderr, "Matches:", found.Count)
+	for _, tag := range slices.Sorted(maps.Keys(found.Facets)) {
+		fmt.Fprintf(os.Stderr, "  %s: %s\n", keyname.Name(tag), found.Facets[tag])
+	}
 	if found.Next != "" {
 		fmt.Fprintln(os.Stderr, "For more, raise --limit or add --cursor="+found.Next)
+	}
+	return nil
+}
+
+// search joins as many pages as the limit takes.
+func (c tagsCommand) search(ctx context.Context, index *tagindex.Index) (tagindex.Found, error) {
+	q := tagindex.Query{All: c.All, Any: [][]string{c.Any}, None: c.None, Facets: c.Facet, CountTo: c.CountTo, Limit: min(c.Limit, tagindex.MaxPage), Cursor: c.Cursor}
+	for _, typed := range c.Group {
+		q.Any = append(q.Any, tagindex.Typed(typed))
+	}
+	found, err := index.Search(ctx, q)
+	for err == nil && found.Next != "" && len(found.Items) < c.Limit {
+		q.Facets, q.Cursor, q.Limit = nil, found.Next, min(c.Limit-len(found.Items), tagindex.MaxPage)
+		var page tagindex.Found
+		page, err = index.Search(ctx, q)
+		found.Items, found.Next = append(found.Items, page.Items...), page.Next
+	}
+	return found, err
+}
+
+func (c tagsCommand) list(ctx context.Context, index *tagindex.Index) error {
+	if len(c.Facet) > 1 {
+		return problem.Flag("facet", "--list takes one --facet.")
+	}
+	all := []tagindex.TagSize{}
+	for after := ""; ; after = string(all[len(all)-1].Tag) {
+		page, err := index.Tags(ctx, strings.Join(c.Facet, ""), after, tagindex.MaxListed)
+		if err != nil {
+			return err
+		}
+		if all = append(all, page...); len(page) < tagindex.MaxListed {
+			break
+		}
+	}
+	if c.JSON {
+		return printJSON(all)
+	}
+	for _, t := range all {
+		fmt.Printf("%s\t%d\n", t.Tag, t.Items)
 	}
 	return nil
 }

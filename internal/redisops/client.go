@@ -59,7 +59,7 @@ func (c *Client) adapt(ctx context.Context) error {
 
 func newClusterClient(seed *redis.Options) *redis.ClusterClient {
 	return redis.NewClusterClient(&redis.ClusterOptions{
-		Addrs: []string{seed.Addr}, Username: seed.Username, Password: seed.Password, Dialer: seed.Dialer,
+		Addrs: []string{seed.Addr}, Username: seed.Username, Password: seed.Password, Dialer: seed.Dialer, OnConnect: seed.OnConnect,
 		TLSConfig: seed.TLSConfig, // the dialer does the TLS, but this picks each node's TLS port
 		Protocol:  2, ContextTimeoutEnabled: true, DisableIdentity: true, PoolSize: poolSize,
 		DialerRetries: 1, DialTimeout: dialTimeout, MaintNotificationsConfig: seed.MaintNotificationsConfig,

@@ -31,6 +31,7 @@ type Target struct {
 	options  *redis.Options
 	failover *redis.FailoverOptions // set for Sentinel
 	client   atomic.Pointer[Client]
+	quiet    *Target
 }
 
 // NewTarget reads a go-redis URL. One with master_name is a Sentinel; ca, cert and key name PEM files for TLS.
@@ -39,6 +40,7 @@ func NewTarget(name, address string) (*Target, error) {
 	if err := t.parse(address); err != nil {
 		return nil, problem.Flag("target", "The address of Redis %q is wrong: %v.", name, err)
 	}
+	t.quiet = t.quietTwin()
 	return t, nil
 }
 
@@ -96,6 +98,7 @@ const (
 // DialWith makes a target that is one server get its connections from dial.
 func (t *Target) DialWith(dial func(context.Context) (net.Conn, error)) {
 	t.options.Dialer = func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) }
+	t.quiet = t.quietTwin()
 }
 
 // Direct returns a new go-redis client for the address itself, without connecting. The caller closes it.
@@ -116,9 +119,12 @@ func (t *Target) unreachable(err error) error {
 }
 
 // Close closes the target's connections.
-func (t *Target) Close() error {
-	if c := t.client.Swap(nil); c != nil {
-		return c.redis.Close()
+func (t *Target) Close() (err error) {
+	if t.quiet != nil {
+		err = t.quiet.Close()
 	}
-	return nil
+	if c := t.client.Swap(nil); c != nil {
+		return errors.Join(err, c.redis.Close())
+	}
+	return err
 }

@@ -20,7 +20,7 @@ import (
 
 // allowed says who may use each route, apart from the code that decides it. The first match counts; the rest are for admins alone.
 var allowed = []struct{ routes, who string }{
-	{`^GET /api/v1/indexes/./search$`, "search: admin"},
+	{` /api/v1/indexes/./(search|tags)$`, "search: admin"},
 	{`^POST /api/v1/indexes/./items/./tags$`, "tag: admin"},
 	{`^POST /api/v1/lotteries/./entrants$`, "join: marketing admin"},
 	{`^POST /api/v1/jobs/./run$`, "run: admin"},

@@ -25,7 +25,7 @@ func (s *site) lastEntry() store.AuditEntry {
 }
 
 // changesNothing matches the routes that are posted to, and need no entry: they show what would happen, keep a file for that, or are an entrant's own.
-var changesNothing = regexp.MustCompile(`/(preview|change|draft|paste|uploads)$|^POST /(purge|expire|trim|runs/./purge|jobs/file|language|p/.*)$`)
+var changesNothing = regexp.MustCompile(`/(preview|search|change|draft|paste|uploads)$|^POST /(purge|expire|trim|runs/./purge|jobs/file|language|p/.*)$`)
 
 // auditedCalls has every call that changes something, in an order in which each works. A name in capitals stands for an id.
 var auditedCalls = []string{

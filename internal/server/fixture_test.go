@@ -219,6 +219,7 @@ func (s *shop) addIndex(title string) {
 	s.pages["run-guarded"] = "/runs/" + s.Try(tagindex.Kind, tagindex.Params{Index: index.ID}).ID
 	path := "/indexes/" + index.ID
 	s.pages["index"], s.pages["index-edit"], s.pages["search"] = path, path+"/edit", path+"/search?all=secret-sale"
+	s.pages["tags"] = path + "/tags"
 }
 
 func (s *shop) addInbox(title string) {

@@ -186,6 +186,10 @@ func (p indexPages) applyRebuild(r *request) error {
 
 func (p indexPages) refreshItem(r *request) error {
 	done, err := p.Indexes.RefreshItem(r.ctx, r.by, r.ref(), strings.TrimSpace(r.form.Get("item")))
+	var rest message.Message
+	if done.Pending {
+		rest = "tagindex.scan_follows"
+	}
 	page := "/indexes/" + url.PathEscape(r.ref())
 	switch {
 	case err != nil:
@@ -193,37 +197,9 @@ func (p indexPages) refreshItem(r *request) error {
 	case done.Unreadable > 0:
 		return r.retry(problem.Field("item", "tagindex.item_unreadable"), p.index)
 	case done.Added+done.Removed > 0:
-		return r.done(page, message.New("tagindex.item_refreshed", message.New("count.sets", done.Added), done.Removed))
+		return r.done(page, message.Sentences(message.New("tagindex.item_refreshed", message.New("count.sets", done.Added), done.Removed), rest))
 	case done.Untagged > 0:
 		return r.retry(problem.Field("item", "tagindex.item_unknown"), p.index)
 	}
-	return r.done(page, "tagindex.item_right")
-}
-
-type searchPage struct {
-	Index store.Index
-	Found *tagindex.Found
-	Pages pager
-}
-
-func (p indexPages) search(r *request) (err error) {
-	var page searchPage
-	if page.Index, err = p.Indexes.Get(r.ctx, r.ref()); err != nil {
-		return err
-	}
-	q := tagindex.Query{All: tagindex.Typed(r.form.Get("all")), Any: tagindex.Typed(r.form.Get("any")), None: tagindex.Typed(r.form.Get("none")), Limit: 50, Cursor: r.form.Get("cursor")}
-	if r.form.Fault != nil || len(q.All)+len(q.Any)+len(q.None) == 0 {
-		return r.show("search", page, nil)
-	}
-	index, err := p.Indexes.Connect(r.ctx, r.ref())
-	var found tagindex.Found
-	if err == nil {
-		found, err = index.Search(r.ctx, q)
-	}
-	if err != nil {
-		return r.retry(err, p.search)
-	}
-	page.Found = &found
-	page.Pages = r.pager("cursor", found.Next)
-	return r.show("search", page, nil)
+	return r.done(page, message.Sentences("tagindex.item_right", rest))
 }

@@ -113,6 +113,7 @@ func (p pages) routes() []route {
 		{"POST /indexes/:ref/delete", manage, p.index.deleteIndex},
 		{"POST /indexes/:ref/rebuild", manage, p.index.rebuild},
 		{"GET /indexes/:ref/search", manage, p.index.search},
+		{"GET /indexes/:ref/tags", manage, p.index.tags},
 		{"POST /indexes/:ref/refresh", manage, p.index.refreshItem},
 
 		{"GET /jobs", watch, p.job.jobs},

@@ -28,7 +28,7 @@ func (s *Store) Indexes(ctx context.Context) ([]Index, error) {
 
 // DeleteIndex removes an index. Its sets stay in Redis.
 func (s *Store) DeleteIndex(ctx context.Context, id string) error {
-	return s.exec(ctx, "DELETE FROM tag_indexes WHERE id = $1", id)
+	return s.execEach(ctx, []string{"DELETE FROM blobs WHERE owner = $1", "DELETE FROM tag_indexes WHERE id = $1"}, id)
 }
 
 // Results returns a subject's latest successful runs of a kind, other than dry runs, with their results, newest first.

@@ -98,7 +98,11 @@ func (x *Index) Compare(ctx context.Context, progress func(fraction float64, pai
 
 	err := x.client.Steadily(ctx, func(nodes redisops.Nodes) error {
 		d.servers = nodes.Identity()
-		keys, sizes, err := x.sets(ctx, nodes, func(scanned float64) { fraction = scanned / 2 }, emit)
+		keys, err := x.scan(ctx, nodes, func(scanned float64) { fraction = scanned / 2 }, emit)
+		if err != nil {
+			return err
+		}
+		sizes, err := x.client.SetSizes(ctx, keys...)
 		if err != nil {
 			return err
 		}
@@ -125,7 +129,7 @@ func (x *Index) Compare(ctx context.Context, progress func(fraction float64, pai
 	d.items = c.items // a copy, so that the rest of the comparison can be freed
 	d.Unrelated = x.source.Type != Prune && c.unrelated()
 	d.subtract(c)
-	return d, nil
+	return d, x.rememberScan(ctx, d.tags)
 }
 
 // unrelated reports whether the sets hold items, none of which the source mentions.

@@ -32,22 +32,27 @@ func (s *Service) RefreshEvents() inbox.EventType {
 }
 
 func (s *Service) planRefresh(ctx context.Context, by access.Actor, events []refreshEvent) (inbox.Effect, error) {
-	var effect inbox.Effect
 	params := RefreshParams{Index: events[0].Index}
 	for _, e := range events {
 		params.Items = append(params.Items, string(e.Item))
 	}
+	draft, err := s.draftRefresh(ctx, by, params)
+	if err != nil {
+		return inbox.Effect{}, err
+	}
+	return inbox.Effect{Drafts: []runner.Draft{draft}}, nil
+}
+
+// draftRefresh plans a refresh, as part of the one that is waiting if there is one.
+func (s *Service) draftRefresh(ctx context.Context, by access.Actor, params RefreshParams) (runner.Draft, error) {
 	doc, err := store.NewDoc(params)
 	if err != nil {
-		return effect, err
+		return runner.Draft{}, err
 	}
 	draft, err := s.runs.Prepare(ctx, by, runner.Request{Kind: RefreshKind, Params: doc})
 	if err != nil {
-		return effect, err
+		return draft, err
 	}
-	if err := s.runs.MergeWaiting(ctx, &draft); err != nil {
-		return effect, err
-	}
-	effect.Drafts = []runner.Draft{draft}
-	return effect, nil
+	err = s.runs.MergeWaiting(ctx, &draft)
+	return draft, err
 }

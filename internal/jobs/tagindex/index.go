@@ -9,6 +9,7 @@ import (
 	"steward/internal/glob"
 	"steward/internal/loop"
 	"steward/internal/redisops"
+	"steward/internal/store"
 	"steward/internal/table"
 )
 
@@ -19,11 +20,28 @@ type Index struct {
 	source Source
 	whole  wholeReader
 	live   liveReader
+
+	service *Service
+	saved   store.Index // it has no ID if the sets are only named by their prefix
+}
+
+// quiet returns the index with a client that resets no key's idle time.
+func (x *Index) quiet(ctx context.Context) (*Index, error) {
+	client, err := x.client.Quiet(ctx)
+	if err != nil {
+		return nil, err
+	}
+	twin, err := x.service.Open(client, x.prefix, x.source, nil, table.Options{})
+	if err != nil {
+		return nil, err
+	}
+	twin.saved = x.saved
+	return twin, nil
 }
 
 // Open connects a checked source to its sets. The file is read only if the source is one.
 func (s *Service) Open(client *redisops.Client, prefix string, source Source, file io.Reader, options table.Options) (*Index, error) {
-	x := &Index{client: client, prefix: prefix, source: source}
+	x := &Index{client: client, prefix: prefix, source: source, service: s}
 	switch source.Type {
 	case Hashes:
 		x.live = hashReader{client, source.keys(), source.Field}
@@ -43,10 +61,10 @@ func (s *Service) Open(client *redisops.Client, prefix string, source Source, fi
 	return x, nil
 }
 
-// sets scans for the keys under the prefix, and returns them with their sizes. The scan is the cost,
+// scan returns the keys under the prefix, sorted. The scan is the cost,
 // so given emit it also reads a source of hashes, each while the server still has it in its cache.
 // It never calls scanned and emit at once.
-func (x *Index) sets(ctx context.Context, nodes redisops.Nodes, scanned func(fraction float64), emit func(string, reading)) (keys []string, sizes []int64, err error) {
+func (x *Index) scan(ctx context.Context, nodes redisops.Nodes, scanned func(fraction float64), emit func(string, reading)) (keys []string, err error) {
 	wanted, items := []string{glob.Escape(x.prefix) + "*"}, glob.NewSet()
 	if emit != nil && x.source.Type == Hashes {
 		wanted = append(wanted, x.source.keys().glob())
@@ -85,13 +103,8 @@ func (x *Index) sets(ctx context.Context, nodes redisops.Nodes, scanned func(fra
 		}
 	}
 	if err := group.Wait(); err != nil { // first, since a failure there is what ends the walk
-		return nil, nil, err
-	}
-	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	slices.Sort(keys)
-	keys = slices.Compact(keys)
-	sizes, err = x.client.SetSizes(ctx, keys...)
-	return keys, sizes, err
+	return slices.Compact(keys), err
 }

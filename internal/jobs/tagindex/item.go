@@ -17,23 +17,58 @@ type Refreshed struct {
 	Removed    int64 `json:"removed" public:"true" label:"tagindex.removed"`
 	Unreadable int64 `json:"unreadable,omitempty" public:"true" label:"tagindex.left_alone" doc:"Items left alone because their tags cannot be read."`
 	Untagged   int64 `json:"untagged,omitempty" public:"true" label:"tagindex.untagged" doc:"Items that are in no set, since the source lacks them or gives them no tag."`
+	Pending    bool  `json:"pending,omitempty" public:"true" doc:"Only the sets that Steward knows of have been asked. A run in the background scans for any other."`
 }
 
 // Refresh repairs some items without a rebuild. No set says which others hold
 // an item, so it scans for the tag sets once and asks each of them.
-func (x *Index) Refresh(ctx context.Context, ids []string) (r Refreshed, _ error) {
+func (x *Index) Refresh(ctx context.Context, ids []string) (Refreshed, error) {
+	x, err := x.quiet(ctx)
+	if err != nil {
+		return Refreshed{}, err
+	}
+	tags, err := x.scanTags(ctx)
+	if err != nil || len(ids) == 0 {
+		return Refreshed{}, err
+	}
+	return x.refreshAmong(ctx, ids, tags)
+}
+
+// refreshKnown is Refresh without the scan.
+func (x *Index) refreshKnown(ctx context.Context, id string) (Refreshed, error) {
+	x, err := x.quiet(ctx)
+	if err != nil {
+		return Refreshed{}, err
+	}
+	known, err := x.service.known(ctx, x.saved)
+	if err != nil {
+		return Refreshed{}, err
+	}
+	r, err := x.refreshAmong(ctx, []string{id}, known.names)
+	r.Pending = true
+	return r, err
+}
+
+// refreshAmong asks the sets of some tags, and those that the source names.
+func (x *Index) refreshAmong(ctx context.Context, ids, known []string) (r Refreshed, _ error) {
 	if x.live == nil {
 		return r, ErrNoLiveSource
 	}
-	if slices.Contains(ids, "") {
-		return r, problem.Field("item", "tagindex.no_id")
+	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
+	readings, err := x.live.read(ctx, ids)
+	if err != nil {
+		return r, err
 	}
-	var keys []string
-	var sizes []int64
-	err := x.client.Steadily(ctx, func(nodes redisops.Nodes) (err error) {
-		keys, sizes, err = x.sets(ctx, nodes, func(float64) {}, nil)
-		return err
-	})
+	var wanted []string
+	for _, reading := range readings {
+		tags, _ := x.source.tags(nil, reading)
+		wanted = append(wanted, tags...)
+	}
+	if err := x.remember(ctx, wanted); err != nil {
+		return r, err
+	}
+	keys := x.keys(slices.Compact(slices.Sorted(slices.Values(append(wanted, known...)))))
+	sizes, err := x.client.SetSizes(ctx, keys...)
 	if err != nil {
 		return r, err
 	}
@@ -46,12 +81,7 @@ func (x *Index) Refresh(ctx context.Context, ids []string) (r Refreshed, _ error
 			sets = append(sets, key)
 		}
 	}
-	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
 	holds, err := x.client.Contain(ctx, sets, ids)
-	if err != nil {
-		return r, err
-	}
-	readings, err := x.live.read(ctx, ids)
 	if err != nil {
 		return r, err
 	}
@@ -106,6 +136,9 @@ func (x *Index) Retag(ctx context.Context, id string, add, remove []string) ([]s
 		return nil, err
 	} else if slices.Contains(sizes, redisops.NotASet) {
 		return nil, problem.New(problem.Conflict, "tagindex.tag_not_set")
+	}
+	if err := x.remember(ctx, add); err != nil {
+		return nil, err
 	}
 	it := &item{id: id}
 	if x.client.Sharded() {

@@ -185,6 +185,9 @@ func (k Rebuilder) compare(ctx context.Context, a *rebuildAttempt, p Params) (*D
 	if err != nil {
 		return nil, err
 	}
+	if client, err = client.Quiet(ctx); err != nil {
+		return nil, err
+	}
 	if err := k.unchanged(ctx, p); err != nil {
 		return nil, err
 	}
@@ -208,6 +211,9 @@ func (k Rebuilder) compare(ctx context.Context, a *rebuildAttempt, p Params) (*D
 	index, err := k.Indexes.Open(client, *p.Prefix, p.Source, file, p.Options)
 	if err != nil {
 		return nil, err
+	}
+	if p.Index != "" {
+		index.saved = store.Index{ID: p.Index, Binding: a.Run.Binding, Prefix: *p.Prefix}
 	}
 	return index.Compare(ctx, func(fraction float64, pairs int64) {
 		a.Report(0.7*fraction, "tagindex.comparing", message.New("count.pairs", pairs))

@@ -6,9 +6,10 @@ import (
 	"io"
 	"strings"
 
+	"golang.org/x/sync/singleflight"
+
 	"steward/internal/access"
 	"steward/internal/glob"
-	"steward/internal/keyname"
 	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/redisops"
@@ -28,7 +29,7 @@ const (
 // RefreshParams name the items to repair.
 type RefreshParams struct {
 	Index string   `json:"index" doc:"The id or name of a saved index."`
-	Items []string `json:"items"`
+	Items []string `json:"items,omitempty" doc:"With none, it only brings the list of tags up to date."`
 }
 
 // DefaultPrefix begins the sets' keys unless another is given.
@@ -42,6 +43,8 @@ type Service struct {
 	Databases Databases
 	// LotteryPrefix begins sets that no index may take for its own.
 	LotteryPrefix string
+
+	firstScans singleflight.Group
 }
 
 // NewService returns a service whose indexes may read these databases, and keep their schedules as saved jobs.
@@ -298,15 +301,6 @@ func (s *Service) Rebuild(ctx context.Context, by access.Actor, ref string, p Pa
 	return runner.Start(ctx, s.runs, by, r, p)
 }
 
-// Refresh repairs some items of a saved index.
-func (s *Service) Refresh(ctx context.Context, ref string, ids ...string) (Refreshed, error) {
-	x, err := s.Connect(ctx, ref)
-	if err != nil {
-		return Refreshed{}, err
-	}
-	return x.Refresh(ctx, ids)
-}
-
 // Delete forgets an index and its schedule. Its sets stay.
 func (s *Service) Delete(ctx context.Context, by access.Actor, ref string) error {
 	x, err := s.db.Index(ctx, ref)
@@ -344,44 +338,10 @@ func (s *Service) Connect(ctx context.Context, ref string) (*Index, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.Open(client, x.Prefix, layout.Source, nil, table.Options{})
-}
-
-// RefreshItem is Refresh for one item that someone has asked for.
-func (s *Service) RefreshItem(ctx context.Context, by access.Actor, ref, id string) (Refreshed, error) {
-	x, err := s.connectFor(ctx, by, ref, func(index string) message.Message {
-		return message.New("tagindex.audit_refresh", index, keyname.Name(store.Text(id)))
-	})
-	if err != nil {
-		return Refreshed{}, err
-	}
-	return x.Refresh(ctx, []string{id})
-}
-
-// Retag changes an item's tags for someone, and returns those that it then has.
-func (s *Service) Retag(ctx context.Context, by access.Actor, ref, id string, add, remove []string) ([]string, error) {
-	const shown = 20
-	some := func(tags []string) message.Message {
-		return message.Text(store.Text(strings.Join(tags[:min(len(tags), shown)], ", ")))
-	}
-	x, err := s.connectFor(ctx, by, ref, func(index string) message.Message {
-		return message.New("tagindex.audit_retag", index, keyname.Name(store.Text(id)), some(add), some(remove))
-	})
+	index, err := s.Open(client, x.Prefix, layout.Source, nil, table.Options{})
 	if err != nil {
 		return nil, err
 	}
-	return x.Retag(ctx, id, add, remove)
-}
-
-// connectFor is Connect for a change, which it records first: Redis and the audit log share no transaction.
-func (s *Service) connectFor(ctx context.Context, by access.Actor, ref string, entry func(index string) message.Message) (*Index, error) {
-	saved, err := s.Get(ctx, ref)
-	if err != nil {
-		return nil, err
-	}
-	x, err := s.Connect(ctx, saved.ID)
-	if err != nil {
-		return nil, err
-	}
-	return x, s.db.Record(ctx, by, saved.ID, entry(saved.Name))
+	index.saved = x
+	return index, nil
 }

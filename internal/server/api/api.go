@@ -114,6 +114,8 @@ type caller struct {
 // scoped has the calls that a token with scopes may make, each with the action that allows it.
 var scoped = map[string]string{
 	"GET /indexes/{ref}/search":             access.Search,
+	"POST /indexes/{ref}/search":            access.Search,
+	"GET /indexes/{ref}/tags":               access.Search,
 	"POST /indexes/{ref}/items/{item}/tags": access.Tag,
 	"POST /lotteries/{ref}/entrants":        access.Join,
 	"POST /jobs/{ref}/run":                  access.RunJob,

@@ -78,22 +78,48 @@ func (x api) indexes() {
 	x.items()
 }
 
+func (x api) search(ctx context.Context, ref string, q tagindex.Query) (tagindex.Found, error) {
+	index, err := x.Indexes.Connect(ctx, ref)
+	if err != nil {
+		return tagindex.Found{}, err
+	}
+	return index.Search(ctx, q)
+}
+
 func (x api) items() {
 	call(x, operation{"GET /indexes/{ref}/search", "Find items by their tags. Repeat a parameter for several.", access.Manage, 0},
 		func(ctx context.Context, _ access.Actor, in *struct {
 			Named
-			All    []string `query:"all,explode"`
-			Any    []string `query:"any,explode"`
-			None   []string `query:"none,explode"`
-			Limit  int      `query:"limit" default:"50"`
-			Cursor string   `query:"cursor"`
+			All     []string `query:"all,explode"`
+			Any     []string `query:"any,explode"`
+			None    []string `query:"none,explode"`
+			Facets  []string `query:"facets,explode"`
+			CountTo int      `query:"count_to"`
+			Limit   int      `query:"limit" default:"50"`
+			Cursor  string   `query:"cursor"`
 		},
 		) (tagindex.Found, error) {
+			return x.search(ctx, in.Ref, tagindex.Query{All: in.All, Any: [][]string{in.Any}, None: in.None, Facets: in.Facets, CountTo: in.CountTo, Limit: in.Limit, Cursor: in.Cursor})
+		})
+
+	call(x, operation{"POST /indexes/{ref}/search", "Find items by their tags, with several groups of alternatives", access.Manage, 0},
+		func(ctx context.Context, _ access.Actor, in *posting[tagindex.Query]) (tagindex.Found, error) {
+			return x.search(ctx, in.Ref, in.Body)
+		})
+
+	call(x, operation{"GET /indexes/{ref}/tags", "List the tags by name, with their sizes", access.Manage, 0},
+		func(ctx context.Context, _ access.Actor, in *struct {
+			Named
+			Prefix string `query:"prefix"`
+			After  string `query:"after" doc:"The last tag seen."`
+			Limit  int    `query:"limit" default:"10000"`
+		},
+		) ([]tagindex.TagSize, error) {
 			index, err := x.Indexes.Connect(ctx, in.Ref)
 			if err != nil {
-				return tagindex.Found{}, err
+				return nil, err
 			}
-			return index.Search(ctx, tagindex.Query{All: in.All, Any: in.Any, None: in.None, Limit: in.Limit, Cursor: in.Cursor})
+			return index.Tags(ctx, in.Prefix, in.After, in.Limit)
 		})
 
 	type retagging struct {
