@@ -59,11 +59,15 @@ CREATE TABLE sign_ups (
     name         TEXT   NOT NULL,
     form         TEXT   NOT NULL,
     network      TEXT   NOT NULL,
+    language     TEXT   NOT NULL,
     terms_id     TEXT   NOT NULL,
     consented_at BIGINT NOT NULL,
     confirmed_at BIGINT NOT NULL,
     PRIMARY KEY (lottery_id, person)
 );
+
+-- Set where a whole mailbox was removed, so that its other spellings are removed as they sign up.
+ALTER TABLE removals ADD COLUMN mailbox TEXT NOT NULL DEFAULT '';
 
 -- A draw's list in small groups, each with its path to the Merkle root, so that a receipt reads one row.
 CREATE TABLE list_groups (
@@ -87,6 +91,7 @@ ALTER TABLE places ADD COLUMN deliver_to TEXT NOT NULL DEFAULT '';
 ALTER TABLE places ADD COLUMN deliver_phone TEXT NOT NULL DEFAULT '';
 ALTER TABLE places ADD COLUMN deliver_address TEXT NOT NULL DEFAULT '';
 ALTER TABLE places ADD COLUMN lapse TEXT NOT NULL DEFAULT '';
+CREATE INDEX places_refused ON places (lottery_id) WHERE mail = 'failed';
 CREATE INDEX places_due ON places (due_at) WHERE due_at > 0;
 CREATE INDEX places_to_remind ON places (remind_at) WHERE remind_at > 0;
 

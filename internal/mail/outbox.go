@@ -136,9 +136,12 @@ func refusesAddress(err error) bool {
 	return refusal.Reason == gomail.ErrSMTPRcptTo || refusal.Reason == gomail.ErrSMTPDataClose
 }
 
-// reasonOf drops what the library adds after the server's words.
+// reasonOf drops what the library adds around the server's words.
 func reasonOf(err error) string {
 	reason, _, _ := strings.Cut(err.Error(), ", affected ")
+	if _, answer, found := strings.Cut(reason, " command: "); found {
+		return answer
+	}
 	return strings.TrimPrefix(reason, "send failed: ")
 }
 

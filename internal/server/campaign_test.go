@@ -102,10 +102,15 @@ func TestThePublicListenerServesNothingElse(t *testing.T) {
 	entry := url.Values{"email": {"ana@example.com"}, "name": {"Ana"}, "consent": {"false"}}
 	kit.Equal(t, "the answer without consent", guest.Send("POST "+l.PublicPath+"/enter", entry).Status, http.StatusUnprocessableEntity)
 	entry.Set("consent", "on")
-	var pages []string
-	for range 2 {
-		receipt := guest.Want("POST "+l.PublicPath+"/enter", entry).Header.Get("Location")
-		pages = append(pages, strings.ReplaceAll(guest.Want("GET "+receipt, nil).Body, receipt, ""))
+	var receipts, pages []string
+	for _, browser := range []*kit.Client{guest, kit.NewClient(t, web.URL, ""), guest} {
+		receipt := browser.Want("POST "+l.PublicPath+"/enter", entry).Header.Get("Location")
+		receipts = append(receipts, receipt)
+		pages = append(pages, strings.ReplaceAll(browser.Want("GET "+receipt, nil).Body, receipt, ""))
 	}
+	kit.Equal(t, "the receipt on entering again from one browser", receipts[2], receipts[0])
+	lacks(t, guest.Want("GET "+l.PublicPath, nil).Body, receipts[0])
+	s.Do(lottery.DrawKind, lottery.DrawParams{Lottery: l.ID})
+	kit.Contains(t, guest.Want("GET "+l.PublicPath, nil), receipts[0])
 	kit.Equal(t, "the page for someone who has entered already", pages[1], pages[0])
 }

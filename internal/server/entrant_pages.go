@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"steward/internal/jobs/lottery"
 	"steward/internal/message"
@@ -99,6 +101,8 @@ type publicPage struct {
 	Offer       string
 	LastRound   *resultPage // if it is published
 	NextRoundAt string      // its path
+	// Receipt is the path of the one that this browser was given, once its round has closed. Until then the next person at a shared screen would see it.
+	Receipt string
 }
 
 func (p entrantPages) public(r *request) error {
@@ -113,6 +117,9 @@ func (p entrantPages) public(r *request) error {
 	}
 	if page.Terms, err = p.Lotteries.Terms(r.ctx, l); err != nil {
 		return err
+	}
+	if kept := r.cookie(receiptCookie + l.PublicToken); strings.HasPrefix(kept, "/p/receipt/") && !(page.Open && strings.Contains(kept, l.ID)) {
+		page.Receipt = kept
 	}
 	previous, next, err := p.Lotteries.Neighbours(r.ctx, l)
 	if err != nil {
@@ -131,6 +138,13 @@ func (p entrantPages) public(r *request) error {
 	return r.showCampaign("public", l, page)
 }
 
+// These let someone whose id is not confirmed find their receipt again.
+const (
+	entrantCookie = "steward_entrant"
+	receiptCookie = "steward_receipt_"
+	entrantMemory = 90 * 24 * time.Hour
+)
+
 // agreed takes any of the ways in which a form says yes, and nothing else.
 func agreed(value string) bool {
 	return slices.Contains([]string{"on", "true", "yes", "1"}, strings.ToLower(value))
@@ -143,9 +157,10 @@ func (p entrantPages) signUp(r *request) error {
 	}
 	r.speak(l)
 	f := r.form
+	key := cmp.Or(r.cookie(entrantCookie), f.Get("key"), rand.Text()) // the form's is for a double click, which comes before any cookie
 	receipt, err := p.Lotteries.SignUp(r.ctx, l, lottery.SignUpForm{
 		Email: f.Get("email"), Phone: f.Get("phone"), Name: f.Get("name"), Consent: agreed(f.Get("consent")),
-		Shown: f.Get("offer"), Key: f.Get("key"), Address: r.RealIP(), Language: r.language,
+		Shown: f.Get("offer"), Key: key, Address: r.RealIP(), Language: r.language,
 	})
 	if err != nil {
 		if f.on("offer") && f.Get("offer") != lottery.Offer(l) {
@@ -153,7 +168,13 @@ func (p entrantPages) signUp(r *request) error {
 		}
 		return r.retry(err, p.public)
 	}
-	return r.onTo(cmp.Or(receipt, lottery.PublicPath(l)+"/sent"))
+	if receipt == "" {
+		r.setCookie(noticeCookie, string(message.New("public.written_to", f.Get("email"))))
+		return r.onTo(lottery.PublicPath(l) + "/sent")
+	}
+	r.keepCookie(entrantCookie, key, entrantMemory)
+	r.keepCookie(receiptCookie+l.PublicToken, receipt, entrantMemory)
+	return r.onTo(receipt)
 }
 
 func (p entrantPages) mailSent(r *request) error {
@@ -240,6 +261,9 @@ func (p entrantPages) claim(r *request) error {
 	c, err := p.Lotteries.Claim(r.ctx, r.ref())
 	if err != nil {
 		return err
+	}
+	if !c.HoldsPrize() {
+		r.form.Fault = nil // the page says so itself
 	}
 	if r.Request().Method == http.MethodGet {
 		r.form.Set("deliver_to", cmp.Or(c.DeliverTo, c.Name))

@@ -28,6 +28,7 @@ type homePage struct {
 	NoTarget  bool
 	Restore   runner.Restore
 	Waiting   []store.Lottery // whose draws are waiting for entries
+	Untold    []store.Lottery // whose prizes wait until someone tells a winner
 	Stopped   []runGroup
 	Stuck     []inbox.State
 	Unhealthy []store.Health
@@ -79,6 +80,9 @@ func (p homePages) home(r *request) (err error) {
 		return err
 	}
 	if r.by.Can(access.Lotteries) {
+		if page.Untold, err = p.Lotteries.WithUntold(r.ctx); err != nil {
+			return err
+		}
 		if page.Waiting, err = p.Lotteries.Waiting(r.ctx); err != nil {
 			return err
 		}

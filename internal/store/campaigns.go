@@ -46,10 +46,14 @@ func (s *Store) Picture(ctx context.Context, lotteryID string) (Picture, error) 
 	return one[Picture](ctx, s, "store.page", "SELECT * FROM pictures WHERE lottery_id = $1", lotteryID)
 }
 
-// CopyPictureAndRemovals gives a new lottery those of another.
-func (s *Store) CopyPictureAndRemovals(tx Tx, fromID, toID string) error {
-	return s.execEach(tx, []string{
+// CopyCampaign gives a new lottery another's picture and removals, and with consents the terms that those name.
+func (s *Store) CopyCampaign(tx Tx, fromID, toID string, consents bool) error {
+	queries := []string{
 		"INSERT INTO pictures SELECT $2, type, data FROM pictures WHERE lottery_id = $1",
-		"INSERT INTO removals SELECT $2, entrant, reason, removed_by, removed_at FROM removals WHERE lottery_id = $1",
-	}, fromID, toID)
+		"INSERT INTO removals SELECT $2, entrant, reason, removed_by, removed_at, mailbox FROM removals WHERE lottery_id = $1",
+	}
+	if consents {
+		queries = append(queries, "INSERT INTO terms SELECT $2, id, text, created_at FROM terms WHERE lottery_id = $1 ON CONFLICT DO NOTHING")
+	}
+	return s.execEach(tx, queries, fromID, toID)
 }

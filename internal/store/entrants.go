@@ -104,6 +104,7 @@ type Removal struct {
 	Entrant           keyname.Name
 	Reason, RemovedBy string
 	RemovedAt         Time
+	Mailbox           string // set if all of its addresses are removed
 }
 
 // AddRemovals stores removals, and reports whether any is new.
@@ -120,4 +121,9 @@ func (s *Store) DeleteRemoval(tx Tx, lotteryID string, entrant keyname.Name) (bo
 // Removals returns a lottery's removals, in byte order.
 func (s *Store) Removals(ctx context.Context, lotteryID string) ([]Removal, error) {
 	return all[Removal](ctx, s, "SELECT * FROM removals WHERE lottery_id = $1 ORDER BY entrant", lotteryID)
+}
+
+// MailboxRemovals returns those of a lottery's removals that stand for a whole mailbox.
+func (s *Store) MailboxRemovals(ctx context.Context, lotteryID string) ([]Removal, error) {
+	return all[Removal](ctx, s, "SELECT * FROM removals WHERE lottery_id = $1 AND mailbox <> ''", lotteryID)
 }

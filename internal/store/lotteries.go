@@ -103,7 +103,7 @@ func (s *Store) LockLottery(tx Tx, ref string) (Lottery, error) {
 
 // PublicLottery finds a published lottery by the token in its address.
 func (s *Store) PublicLottery(ctx context.Context, token string) (Lottery, error) {
-	return one[Lottery](ctx, s, "store.page", "SELECT * FROM lotteries WHERE public_token = $1 AND public", token)
+	return one[Lottery](ctx, s, "store.campaign", "SELECT * FROM lotteries WHERE public_token = $1 AND public", token)
 }
 
 // Lotteries lists lotteries, newest first.
@@ -153,6 +153,15 @@ func (s *Store) LotteriesToRepeat(ctx context.Context) ([]Lottery, error) {
 // LotteriesToErase returns those whose time to be erased has come.
 func (s *Store) LotteriesToErase(ctx context.Context) ([]Lottery, error) {
 	return all[Lottery](ctx, s, "SELECT * FROM lotteries WHERE erase_at > 0 AND erase_at <= $1", Now())
+}
+
+// LotteriesWithUntold returns the latest in which a winner has to be told by hand: their mail was refused, or their time to claim has not begun.
+func (s *Store) LotteriesWithUntold(ctx context.Context, limit int) ([]Lottery, error) {
+	const open = "tier > 0 AND forfeited_at = 0 AND claimed_at = 0"
+	return all[Lottery](ctx, s, `SELECT * FROM lotteries WHERE state = 'drawn' AND erased_at = 0 AND (
+		id IN (SELECT lottery_id FROM places WHERE mail = 'failed' AND told_at = 0 AND `+open+`)
+		OR claim_within > 0 AND EXISTS (SELECT 1 FROM places WHERE lottery_id = lotteries.id AND due_at = 0 AND mail <> 'waiting' AND `+open+`)
+	) ORDER BY id DESC LIMIT $1`, limit)
 }
 
 // NextRound returns the lottery that has taken over this one's public address.

@@ -14,8 +14,9 @@ type SignUp struct {
 	Entrant   keyname.Name
 	Name      string
 	// Form is the key of the form that made the entry, whose receipt may show the result. It is empty if the person entered another way too.
-	Form    string
-	Network string
+	Form     string
+	Network  string
+	Language string // that they read the form in
 
 	TermsID                  string
 	ConsentedAt, ConfirmedAt Time // the second only where mail was sent

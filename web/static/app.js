@@ -82,6 +82,9 @@ const actions = {
 document.addEventListener("click", (event) => actions[event.target.dataset.action]?.());
 document.addEventListener("input", (event) => {
   showRelevant();
+  if (event.target.closest("[data-previewed]")) { // what acts on the preview would now act on old values
+    for (const part of all("[data-saved], [data-unsaved]")) part.hidden = "saved" in part.dataset;
+  }
   const picker = event.target.closest(".picker");
   if (picker) showNextTimes(picker);
 });

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"steward/internal/access"
+	"steward/internal/calendar"
 	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/runner"
@@ -60,6 +61,9 @@ type Claim struct {
 
 // Prize is its name.
 func (c Claim) Prize() string { return c.Lottery.Prizes[c.Tier-1].Name }
+
+// Declined reports whether the winner gave the prize up.
+func (c Claim) Declined() bool { return c.Lapse == "lottery.declined" }
 
 // Claim reads a link and changes nothing, since scanners open links.
 func (s *Service) Claim(ctx context.Context, token string) (Claim, error) {
@@ -137,13 +141,17 @@ func (s *Service) ClaimRows(ctx context.Context, l store.Lottery, language *mess
 	if err != nil {
 		return nil, err
 	}
+	zone, err := calendar.Zone(l.Zone)
+	if err != nil {
+		return nil, err
+	}
 	places, err := s.db.Places(ctx, l.ID)
 	rows := [][]string{language.SayEach("lottery.prize", "lottery.entrant", "lottery.person_name", "common.status", "lottery.claim_link",
 		"lottery.claim_by", "lottery.claimed_at", "lottery.deliver_to", "lottery.deliver_phone", "lottery.deliver_address")}
 	for _, p := range Winners(places) {
 		rows = append(rows, []string{
 			l.Prizes[p.Tier-1].Name, p.Entrant.String(), p.Name, language.Say(ClaimStateOf(p).Says()), base + ClaimPath(l, p),
-			stamp(p.DueAt), stamp(p.ClaimedAt), p.DeliverTo, p.DeliverPhone, p.DeliverAddress,
+			stamp(p.DueAt, zone), stamp(p.ClaimedAt, zone), p.DeliverTo, p.DeliverPhone, p.DeliverAddress,
 		})
 	}
 	return rows, err

@@ -166,3 +166,14 @@ func TestALotteryErasesItselfOnceNobodyCanStillClaim(t *testing.T) {
 		kit.Equal(t, "traces in "+file, strings.Contains(content, "private.") || strings.Contains(content, "192.0.2.1") || strings.Contains(content, l.Secret), false)
 	}
 }
+
+func TestNoErasureTakesAWinnerWhoHasNotBeenTold(t *testing.T) {
+	t.Parallel()
+	d, ctx := desk{kit.New(t), t}, t.Context()
+	l := d.create(lottery.Rules{ClaimWithin: "7d", EraseAfter: "1s"}, "ana")
+	d.draw(l)
+	kit.Says(t, kit.Must(d.Lotteries.ErasureHold(ctx, d.reload(l), d.places(l)))(t), "lottery.erasure_waits")
+	kit.Equal(t, "lotteries that need attention", len(kit.Must(d.Lotteries.WithUntold(ctx))(t)), 1)
+	l = kit.Must(d.Lotteries.SetFollowUp(ctx, kit.Admin, l.ID, lottery.FollowUp{EraseAfter: "2s"}))(t)
+	kit.Equal(t, "a time that has passed leaves a day", time.Until(l.EraseAt.Time) > 23*time.Hour, true)
+}

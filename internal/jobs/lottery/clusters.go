@@ -31,10 +31,11 @@ func stemOf(mailbox string) string {
 
 // A Cluster is sign-ups that have something in common.
 type Cluster struct {
-	Trait string      `json:"trait" enum:"mailbox,stem,network"`
-	Value string      `json:"value"`
-	Count int         `json:"count"`
-	First []Exclusion `json:"first" doc:"Some of them. Those who are removed have a reason."`
+	Trait   string      `json:"trait" enum:"mailbox,stem,network"`
+	Value   string      `json:"value"`
+	Count   int         `json:"count"`
+	Removed int         `json:"removed"`
+	First   []Exclusion `json:"first" doc:"Some of them. Those who are removed have a reason."`
 }
 
 // A trait is something that entries by one person may share.
@@ -103,8 +104,14 @@ func (s *Service) clusters(ctx context.Context, l store.Lottery, entries []store
 		for _, value := range values[:min(len(values), largest)] {
 			members := groups[value]
 			cluster := Cluster{Trait: t.name, Value: value, Count: len(members)}
-			for _, i := range members[:min(len(members), shown)] {
+			for _, i := range members {
 				e := entries[i]
+				if reasons[e.Entrant] != "" {
+					cluster.Removed++
+				}
+				if len(cluster.First) == shown {
+					continue
+				}
 				cluster.First = append(cluster.First, Exclusion{Entrant: e.Entrant, Name: e.Name, Reason: reasons[e.Entrant], Removed: reasons[e.Entrant] != ""})
 			}
 			clusters = append(clusters, cluster)
@@ -142,7 +149,29 @@ func (s *Service) RemoveCluster(ctx context.Context, by access.Actor, ref string
 	removals := make([]store.Removal, len(members))
 	for i, m := range members {
 		removals[i] = store.Removal{LotteryID: l.ID, Entrant: m.Entrant, Reason: c.Reason, RemovedBy: by.Name, RemovedAt: store.Now()}
+		if c.Trait == "mailbox" {
+			removals[i].Mailbox = c.Value
+		}
 	}
 	audit := message.New("lottery.audit_remove_cluster", message.New("count.entrants", len(members)), l.Name)
 	return s.whileOpen(ctx, by, l.ID, audit, func(tx store.Tx) (bool, error) { return s.db.AddRemovals(tx, removals...) })
+}
+
+// keepMailboxesOut removes the new sign-ups whose whole mailbox has been removed.
+func (s *Service) keepMailboxesOut(tx store.Tx, l store.Lottery, entries []store.SignUp) error {
+	barred, err := s.db.MailboxRemovals(tx, l.ID)
+	if len(barred) == 0 {
+		return err
+	}
+	var removals []store.Removal
+	for _, entry := range entries {
+		mailbox := mailboxOf(entry)
+		if at := slices.IndexFunc(barred, func(r store.Removal) bool { return r.Mailbox == mailbox }); at >= 0 {
+			removal := barred[at]
+			removal.Entrant = entry.Entrant
+			removals = append(removals, removal)
+		}
+	}
+	_, err = s.db.AddRemovals(tx, removals...)
+	return err
 }

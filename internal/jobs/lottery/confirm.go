@@ -13,19 +13,14 @@ import (
 	"steward/internal/store"
 )
 
-// An application is a sign-up whose address has not been confirmed. It is kept only in the link that is mailed.
-type application struct {
-	store.SignUp
-	language *message.Language
-}
-
 // ConfirmationsADay is how many links one lottery sends to one mailbox in a day.
 const ConfirmationsADay = 3
 
 const confirmationMail = "confirmation"
 
-// askToConfirm mails the links. Past a mailbox's limit it is silent, since a refusal would show that someone has used the address.
-func (s *Service) askToConfirm(ctx context.Context, id string, applications []application) error {
+// askToConfirm mails the links, which are all that holds a sign-up until it is confirmed.
+// Past a mailbox's limit it is silent, since a refusal would show that someone has used the address.
+func (s *Service) askToConfirm(ctx context.Context, id string, applications []store.SignUp) error {
 	_, err := s.edit(ctx, id, func(tx store.Tx, l *store.Lottery) error {
 		if err := CheckTakesSignUps(*l); err != nil {
 			return err
@@ -54,7 +49,7 @@ func (s *Service) askToConfirm(ctx context.Context, id string, applications []ap
 			if earlier := sent[mailboxes[i]]; len(earlier) >= ConfirmationsADay || slices.ContainsFunc(earlier, justNow) {
 				continue
 			}
-			m := a.mail(*l, base)
+			m := confirmationOf(*l, a, base)
 			m.CreatedAt, m.ExpiresAt = store.Now(), store.At(time.Now().Add(day))
 			sent[mailboxes[i]] = append(sent[mailboxes[i]], m)
 			mails = append(mails, m)
@@ -64,16 +59,17 @@ func (s *Service) askToConfirm(ctx context.Context, id string, applications []ap
 	return err
 }
 
-// mail has nothing in it that the sender of the form wrote, so the form cannot be used to write to strangers.
-func (a application) mail(l store.Lottery, base string) store.Mail {
-	link := confirmLink.path(l, string(a.Entrant), a.Name, a.Network, a.TermsID, strconv.FormatInt(a.ConsentedAt.UnixMilli(), 36))
+// confirmationOf has nothing in it that the sender of the form wrote, so the form cannot be used to write to strangers.
+func confirmationOf(l store.Lottery, a store.SignUp, base string) store.Mail {
+	language := message.Best(a.Language)
+	link := confirmLink.path(l, string(a.Entrant), a.Name, a.Network, a.TermsID, strconv.FormatInt(a.ConsentedAt.UnixMilli(), 36), a.Language)
 	return store.Mail{
 		Owner: l.ID, Purpose: confirmationMail, Priority: 1, Recipient: string(a.Entrant),
-		Subject: a.language.Say(message.New("mail.confirm_subject", l.Name)),
+		Subject: language.Say(message.New("mail.confirm_subject", l.Name)),
 		Body: paragraphs(
-			a.language.Say(message.New("mail.confirm_text", l.Name)),
-			base+link+"?lang="+a.language.Tag,
-			a.language.Say("mail.confirm_end"),
+			language.Say(message.New("mail.confirm_text", l.Name)),
+			base+link+"?lang="+language.Tag,
+			language.Say("mail.confirm_end"),
 		),
 	}
 }
@@ -95,7 +91,7 @@ func (s *Service) Confirmation(ctx context.Context, token string) (Confirmation,
 	id := keyname.Name(values[0])
 	consented, _ := strconv.ParseInt(values[4], 36, 64) // it was sealed
 	c := Confirmation{Lottery: l, SignUp: store.SignUp{
-		LotteryID: l.ID, Person: id, Entrant: id, Name: values[1], Network: values[2], TermsID: values[3], ConsentedAt: store.At(time.UnixMilli(consented)),
+		LotteryID: l.ID, Person: id, Entrant: id, Name: values[1], Network: values[2], Language: values[5], TermsID: values[3], ConsentedAt: store.At(time.UnixMilli(consented)),
 	}}
 	_, err = s.db.SignUp(ctx, l.ID, id)
 	if problem.Is(err, problem.NotFound) {

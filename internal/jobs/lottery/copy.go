@@ -2,10 +2,12 @@ package lottery
 
 import (
 	"context"
-	"iter"
+	"errors"
 	"slices"
 
 	"steward/internal/access"
+	"steward/internal/fair"
+	"steward/internal/keyname"
 	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/store"
@@ -36,18 +38,53 @@ func (s *Service) copy(ctx context.Context, by access.Actor, source, l store.Lot
 		err := s.db.Tx(ctx, create)
 		return l, err
 	}
+	l.Zone, l.Region = rules.Zone, rules.Region
+	err := s.carryOver(ctx, by, source, &l, create)
+	if err == nil {
+		return l, nil
+	}
+	ctx = context.WithoutCancel(ctx)
+	if _, missing := s.db.Lottery(ctx, l.ID); problem.Is(missing, problem.NotFound) {
+		err = errors.Join(err, s.db.EraseBulk(ctx, l.ID))
+	}
+	return l, err
+}
+
+// carryOver writes the entrants in short steps, and then creates their lottery, so that it is never open without them.
+// It leaves out the copy of a linked set, which the next draw reads for itself.
+func (s *Service) carryOver(ctx context.Context, by access.Actor, source store.Lottery, l *store.Lottery, create func(store.Tx) error) error {
 	release, err := s.ReserveImport(ctx, source, 0)
 	if err != nil {
-		return l, err
+		return err
 	}
 	defer release()
-	entries, err := s.toCarryOver(ctx, source)
-	if err != nil {
-		return l, err
+	if err := s.copyJoins(ctx, source, l); err != nil {
+		return err
 	}
-	l.Zone, l.Region = rules.Zone, rules.Region
+	lists, err := s.db.Lists(ctx, source.ID)
+	if err != nil {
+		return err
+	}
+	var listed []fair.Entrant
+	for _, list := range slices.DeleteFunc(lists, func(list store.EntrantList) bool { return list.FromSet }) {
+		entrants, err := gather(s.listed(ctx, list))
+		if err != nil {
+			return err
+		}
+		listed = union(listed, entrants)
+	}
+	if len(listed) == 0 {
+		return s.db.Tx(ctx, create)
+	}
+	entries := func(yield func(Entry, error) bool) {
+		for i, e := range listed {
+			if !yield(Entry{Row: i + 1, Entrant: e}, nil) {
+				return
+			}
+		}
+	}
 	name := message.New("lottery.carried_over", source.Name)
-	_, err = s.Import(ctx, by, l, name, entries, func(ctx context.Context, _ store.EntrantList, addList func(store.Tx) error) error {
+	_, err = s.Import(ctx, by, *l, name, entries, func(ctx context.Context, _ store.EntrantList, addList func(store.Tx) error) error {
 		return s.db.Tx(ctx, func(tx store.Tx) error {
 			if err := create(tx); err != nil {
 				return err
@@ -55,27 +92,51 @@ func (s *Service) copy(ctx context.Context, by access.Actor, source, l store.Lot
 			return addList(tx)
 		})
 	})
-	return l, err
+	return err
 }
 
-// toCarryOver leaves out the copy of a linked set, which the next draw reads for itself.
-func (s *Service) toCarryOver(ctx context.Context, source store.Lottery) (iter.Seq2[Entry, error], error) {
-	if !source.ErasedAt.IsZero() {
-		return nil, problem.Field("carry_over", "lottery.data_erased")
-	}
-	lists, err := s.db.Lists(ctx, source.ID)
-	if err != nil {
-		return nil, err
-	}
-	lists = slices.DeleteFunc(lists, func(list store.EntrantList) bool { return list.FromSet })
-	entrants, err := gather(s.stored(ctx, source, lists).people(MatcherFor(source)))
-	return func(yield func(Entry, error) bool) {
-		for i, e := range entrants {
-			if !yield(Entry{Row: i + 1, Entrant: e}, nil) {
-				return
-			}
+// copyJoins takes each sign-up's consent along with it.
+func (s *Service) copyJoins(ctx context.Context, source store.Lottery, l *store.Lottery) error {
+	const perStep = 2000
+	for after := keyname.Name(""); ; {
+		joins, err := s.db.Joins(ctx, source.ID, after, perStep)
+		if err != nil {
+			return err
 		}
-	}, err
+		if len(joins) == 0 {
+			return s.copySignUps(ctx, source, *l)
+		}
+		for i, join := range joins {
+			joins[i].LotteryID, after = l.ID, join.Entrant
+			l.Joined++
+			l.ExtraTickets += join.Weight - 1
+		}
+		if err := s.db.Tx(ctx, func(tx store.Tx) error { return s.db.AddJoins(tx, l.ID, joins) }); err != nil {
+			return err
+		}
+	}
+}
+
+// copySignUps leaves out those that came after the joins were copied, since a consent with no entry would keep its owner from entering.
+func (s *Service) copySignUps(ctx context.Context, source, l store.Lottery) error {
+	for after := keyname.Name(""); ; {
+		some, err := s.db.SignUps(ctx, source.ID, after)
+		if len(some) == 0 {
+			return err
+		}
+		entrants := make([]keyname.Name, len(some))
+		for i, entry := range some {
+			some[i].LotteryID, entrants[i], after = l.ID, entry.Entrant, entry.Person
+		}
+		joined, err := s.db.HaveJoined(ctx, l.ID, entrants)
+		if err != nil {
+			return err
+		}
+		some = slices.DeleteFunc(some, func(entry store.SignUp) bool { return !joined[entry.Entrant] })
+		if err := s.db.Tx(ctx, func(tx store.Tx) error { return s.db.AddSignUps(tx, some) }); err != nil {
+			return err
+		}
+	}
 }
 
 func (s *Service) createCopy(tx store.Tx, by access.Actor, sourceID string, l *store.Lottery, rules Rules, c Copying) error {
@@ -95,7 +156,7 @@ func (s *Service) createCopy(tx store.Tx, by access.Actor, sourceID string, l *s
 	if err := s.create(tx, by, l, rules); err != nil {
 		return err
 	}
-	return s.db.CopyPictureAndRemovals(tx, source.ID, l.ID)
+	return s.db.CopyCampaign(tx, source.ID, l.ID, c.CarryOver)
 }
 
 // handAddressOn gives a locked lottery's public address to its next round.

@@ -85,7 +85,7 @@ func (s *Service) remind(tx store.Tx, l store.Lottery, winners []store.Place) er
 	var mails []store.Mail
 	for _, p := range winners {
 		if p.Mail == store.MailSent || p.Mail == "" && s.Outbox.On() && addressOf(p) != "" {
-			mails = append(mails, reminder(l, p, base+ClaimPath(l, p)))
+			mails = append(mails, reminder(l, p, base+ClaimPath(l, p), s.languageOf(tx, l, p)))
 		}
 	}
 	if err := s.Outbox.Add(tx, mails...); err != nil {

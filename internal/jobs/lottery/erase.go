@@ -183,7 +183,8 @@ func (s *Service) ErasureHold(ctx context.Context, l store.Lottery, places []sto
 	}
 	toDeliver := min(l.EraseAfter.Duration, 7*day)
 	for _, p := range places {
-		if p.HoldsPrize() && (!p.DueAt.IsZero() || p.Mail == store.MailWaiting || time.Since(p.ClaimedAt.Time) < toDeliver) {
+		mayClaim := p.ClaimedAt.IsZero() && (l.ClaimWithin.Duration > 0 || p.Mail == store.MailFailed && p.ToldAt.IsZero())
+		if p.HoldsPrize() && (mayClaim || p.Mail == store.MailWaiting || time.Since(p.ClaimedAt.Time) < toDeliver) {
 			return "lottery.erasure_waits", nil
 		}
 	}

@@ -20,7 +20,7 @@ type FollowUp struct {
 	ClaimWithin  string `json:"claim_within,omitempty" doc:"Such as 7d, from when a winner is told. After it, an unclaimed prize goes to the next reserve."`
 	MailWinners  bool   `json:"mail_winners,omitempty" doc:"Mail each winner as soon as they have a prize."`
 	MailText     string `json:"mail_text,omitempty" doc:"Your own words in that mail."`
-	MailLanguage string `json:"mail_language,omitempty" doc:"en or zh-Hans. By default, that of the public page."`
+	MailLanguage string `json:"mail_language,omitempty" doc:"en or zh-Hans, for those who did not sign up in a language. By default, that of the public page."`
 	EraseAfter   string `json:"erase_after,omitempty" doc:"Such as 90d, from the draw."`
 }
 
@@ -79,7 +79,7 @@ func (s *Service) SetFollowUp(ctx context.Context, by access.Actor, ref string, 
 			return err
 		}
 		if l.State == store.Drawn && f.EraseAfter != old.EraseAfter {
-			l.EraseAt = eraseTime(*l)
+			l.EraseAt = eraseTime(*l, time.Now().Add(day)) // which leaves time to take back a slip
 		}
 		if f.ClaimWithin == "" {
 			if err := s.db.StopClocks(tx, l.ID); err != nil {
@@ -91,12 +91,11 @@ func (s *Service) SetFollowUp(ctx context.Context, by access.Actor, ref string, 
 	})
 }
 
-// eraseTime leaves a day to take back a setting that would erase an old lottery at once.
-func eraseTime(l store.Lottery) store.Time {
+func eraseTime(l store.Lottery, earliest time.Time) store.Time {
 	if l.EraseAfter.Duration == 0 {
 		return store.Time{}
 	}
-	return store.At(later(l.DrawnAt.Add(l.EraseAfter.Duration), time.Now().Add(min(l.EraseAfter.Duration, day))))
+	return store.At(later(l.DrawnAt.Add(l.EraseAfter.Duration), earliest))
 }
 
 const day = 24 * time.Hour
@@ -110,7 +109,7 @@ func later(a, b time.Time) time.Time {
 
 // beginFollowUp works on a locked lottery that has just been drawn, which the caller saves.
 func (s *Service) beginFollowUp(tx store.Tx, l *store.Lottery, places []store.Place) error {
-	l.EraseAt = eraseTime(*l)
+	l.EraseAt = eraseTime(*l, time.Now())
 	if l.Repeat != "" {
 		l.RepeatAt = store.Now()
 	}

@@ -60,7 +60,7 @@ type Service struct {
 
 	joins        batcher[store.Join]
 	signUps      batcher[store.SignUp]
-	applications batcher[application]
+	applications batcher[store.SignUp]
 	networks     *networkLimit
 	lastEntered  atomic.Pointer[reading]
 	tallies      sync.Map // of large lotteries

@@ -29,6 +29,8 @@ type EntrantReceipt struct {
 	Proof *Proof
 	// Place is nil unless they were drawn.
 	Place *store.Place
+	// Next is the path of their receipt for the next round, if they have stayed in for that.
+	Next string
 }
 
 // A Proof shows that an id is in a list, by the method in docs/draw-method.md.
@@ -62,6 +64,9 @@ func (s *Service) EntrantReceipt(ctx context.Context, token string) (EntrantRece
 			return r, nil
 		}
 	}
+	if r.Next, err = s.nextReceipt(ctx, l, r.Entrant, values[1]); err != nil {
+		return r, err
+	}
 	if r.Proof, err = s.prove(ctx, l, r.Entrant); err != nil {
 		return r, err
 	}
@@ -78,6 +83,21 @@ func (s *Service) EntrantReceipt(ctx context.Context, token string) (EntrantRece
 		r.Place = &places[0]
 	}
 	return r, err
+}
+
+func (s *Service) nextReceipt(ctx context.Context, l store.Lottery, id keyname.Name, form string) (string, error) {
+	next, err := s.db.NextRound(ctx, l.ID)
+	if problem.Is(err, problem.NotFound) || err == nil && next.Secret == "" {
+		return "", nil
+	}
+	if err != nil {
+		return "", err
+	}
+	entry, err := s.db.SignUp(ctx, next.ID, MatcherFor(next).key(id))
+	if problem.Is(err, problem.NotFound) || err == nil && entry.ConsentedAt.After(next.CreatedAt.Time) { // that would show who has entered anew
+		return "", nil
+	}
+	return receiptLink.path(next, string(id), form), err
 }
 
 func (s *Service) prove(ctx context.Context, l store.Lottery, id keyname.Name) (*Proof, error) {

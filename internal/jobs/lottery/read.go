@@ -42,6 +42,11 @@ func (s *Service) Waiting(ctx context.Context) ([]store.Lottery, error) {
 	return s.db.WaitingLotteries(ctx)
 }
 
+// WithUntold returns the lotteries whose prizes wait until someone tells a winner.
+func (s *Service) WithUntold(ctx context.Context) ([]store.Lottery, error) {
+	return s.db.LotteriesWithUntold(ctx, 20)
+}
+
 // Places returns who was drawn, in order.
 func (s *Service) Places(ctx context.Context, l store.Lottery) ([]store.Place, error) {
 	return s.db.Places(ctx, l.ID)

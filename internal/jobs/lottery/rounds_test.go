@@ -79,3 +79,15 @@ func TestAnAddressGoesToOneCopy(t *testing.T) {
 	_, err = duplicate(lottery.Copying{KeepAddress: true})
 	kit.Says(t, err, "lottery.address_taken")
 }
+
+func TestAnEntryCarriesOverWithItsConsentAndItsReceipt(t *testing.T) {
+	t.Parallel()
+	d := desk{kit.New(t), t}
+	l := d.campaign(lottery.Rules{DrawAt: time.Now().Add(time.Hour), Repeat: "daily", CarryOver: true, Terms: "Terms"}, "")
+	receipt := d.signUp(l, "138 0000 0001")
+	d.draw(l)
+	next := d.nextRound(l)
+	kit.Equal(t, "consents", kit.Must(d.Lotteries.SignUps(t.Context(), next))(t).Total, 1)
+	d.draw(next)
+	kit.Equal(t, "the next receipt shows the win", d.receipt(d.receipt(receipt).Next).Place.LotteryID, next.ID)
+}

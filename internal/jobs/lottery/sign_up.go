@@ -22,7 +22,7 @@ type SignUpForm struct {
 	Consent            bool
 	// Shown is the Offer that the page had. If it is set and no longer holds, nothing is done.
 	Shown string
-	// Key is a secret that is new on each showing of the form, so that two sendings of it get one receipt.
+	// Key is a secret of the sender's browser, so that entering again from there gives the same receipt.
 	Key string
 
 	Address  string // on the network
@@ -84,9 +84,9 @@ func (s *Service) SignUp(ctx context.Context, l store.Lottery, form SignUpForm) 
 		return "", problem.New(problem.TooOften, "lottery.too_many_sign_ups")
 	}
 	if s.Outbox.On() && strings.Contains(string(entry.Entrant), "@") {
-		return "", s.applications.add(l.ID, application{entry, form.Language}, func(all []application) error { return s.askToConfirm(ctx, l.ID, all) })
+		return "", s.applications.add(l.ID, entry, func(all []store.SignUp) error { return s.askToConfirm(ctx, l.ID, all) })
 	}
-	entry.Form = fingerprint(cmp.Or(form.Key, rand.Text()))
+	entry.Form = fingerprint(cmp.Or(form.Key, rand.Text()) + string(entry.Person)) // which does not show that two came from one browser
 	if err := s.signUp(ctx, l, entry); err != nil {
 		return "", err
 	}
@@ -95,7 +95,7 @@ func (s *Service) SignUp(ctx context.Context, l store.Lottery, form SignUpForm) 
 
 // read checks a form, and returns what is kept of it.
 func (form SignUpForm) read(l store.Lottery) (store.SignUp, error) {
-	entry := store.SignUp{LotteryID: l.ID, Name: cleanName(form.Name), Network: networkOf(form.Address), TermsID: l.TermsID, ConsentedAt: store.Now()}
+	entry := store.SignUp{LotteryID: l.ID, Name: cleanName(form.Name), Network: networkOf(form.Address), Language: form.Language.Tag, TermsID: l.TermsID, ConsentedAt: store.Now()}
 	if err := words.Name(&entry.Name); err != nil {
 		return entry, problem.Field("name", "lottery.name_needed")
 	}
@@ -165,6 +165,9 @@ func (s *Service) addSignUps(tx store.Tx, l store.Lottery, entries []store.SignU
 		joins = append(joins, store.Join{Entrant: entry.Entrant, Name: entry.Name, Weight: 1})
 	}
 	if err := s.addJoins(tx, l, joins); err != nil {
+		return err
+	}
+	if err := s.keepMailboxesOut(tx, l, fresh); err != nil {
 		return err
 	}
 	return s.db.AddSignUps(tx, fresh)

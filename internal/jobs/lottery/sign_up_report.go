@@ -114,22 +114,26 @@ func overTime(entries []store.SignUp, zoneName string) (periods []Period, length
 
 // WriteSignUps writes each consent as CSV.
 func (s *Service) WriteSignUps(ctx context.Context, l store.Lottery, language *message.Language, w io.Writer) error {
+	zone, err := calendar.Zone(l.Zone)
+	if err != nil {
+		return err
+	}
 	var failure error
-	err := table.WriteCSV(w, func(yield func([]string) bool) {
+	err = table.WriteCSV(w, func(yield func([]string) bool) {
 		if !yield(language.SayEach("lottery.entrant", "lottery.person_name", "lottery.consented_at", "lottery.terms_version", "lottery.confirmed_at", "lottery.network")) {
 			return
 		}
 		failure = s.eachSignUp(ctx, l, func(e store.SignUp) bool {
-			return yield([]string{e.Entrant.String(), e.Name, stamp(e.ConsentedAt), e.TermsID, stamp(e.ConfirmedAt), e.Network})
+			return yield([]string{e.Entrant.String(), e.Name, stamp(e.ConsentedAt, zone), e.TermsID, stamp(e.ConfirmedAt, zone), e.Network})
 		})
 	})
 	return cmp.Or(failure, err)
 }
 
 // stamp writes a time for a spreadsheet.
-func stamp(t store.Time) string {
+func stamp(t store.Time, zone *time.Location) string {
 	if t.IsZero() {
 		return ""
 	}
-	return t.Format(time.RFC3339)
+	return t.In(zone).Format(time.RFC3339)
 }

@@ -169,6 +169,9 @@ func TestClustersAreFoundAndRemovedAsTheyWereSeen(t *testing.T) {
 		d.signUp(l, "bot9@example.com")
 		kit.OK(t, d.Lotteries.RemoveCluster(t.Context(), kit.Admin, l.ID, lottery.ClusterRemoval{Trait: "stem", Value: "bot…@example.com", Count: 3, Reason: "Bots"}))
 		kit.Equal(t, "who is left", d.current(l), []string{"a.na@gmail.com×1", "ana+2@gmail.com×1", "bot9@example.com×1", "ola@example.com×1"})
+		kit.OK(t, d.Lotteries.RemoveCluster(t.Context(), kit.Admin, l.ID, lottery.ClusterRemoval{Trait: "mailbox", Value: "ana@gmail.com", Count: 2, Reason: "Twice"}))
+		d.signUp(l, "ana+3@gmail.com")
+		kit.Equal(t, "who is left once a mailbox is removed", d.current(l), []string{"bot9@example.com×1", "ola@example.com×1"})
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"steward/internal/access"
 	"steward/internal/calendar"
+	"steward/internal/keyname"
 	"steward/internal/mail"
 	"steward/internal/message"
 	"steward/internal/problem"
@@ -74,7 +75,7 @@ func (s *Service) Mailing(ctx context.Context, l store.Lottery, places []store.P
 		link = base + ClaimPath(l, first)
 	}
 	first.Allowed = l.ClaimWithin
-	m := announcement(l, first, link)
+	m := announcement(l, first, link, s.languageOf(ctx, l, first))
 	return Mailing{len(winners), m.Recipient, m.Subject, m.Body, access.NewRevision(l.ID, FollowUpOf(l), positions)}, nil
 }
 
@@ -127,7 +128,7 @@ func (s *Service) mailWinners(tx store.Tx, l store.Lottery, winners []store.Plac
 	for i := range winners {
 		p := &winners[i]
 		p.Mail, p.MailError, p.Allowed = store.MailWaiting, "", l.ClaimWithin
-		mails[i] = announcement(l, *p, base+ClaimPath(l, *p))
+		mails[i] = announcement(l, *p, base+ClaimPath(l, *p), s.languageOf(tx, l, *p))
 	}
 	if err := s.Outbox.Add(tx, mails...); err != nil {
 		return err
@@ -135,9 +136,18 @@ func (s *Service) mailWinners(tx store.Tx, l store.Lottery, winners []store.Plac
 	return s.db.SavePlaces(tx, winners...)
 }
 
-func announcement(l store.Lottery, p store.Place, link string) store.Mail {
+// languageOf is the one that a winner signed up in, or else the lottery's for mail.
+func (s *Service) languageOf(ctx context.Context, l store.Lottery, p store.Place) *message.Language {
+	var entry store.SignUp
+	if l.Joined > 0 {
+		entry, _ = s.db.SignUp(ctx, l.ID, keyname.Name(addressOf(p))) // most have none
+	}
+	return message.Best(entry.Language, l.MailLanguage, l.Language)
+}
+
+func announcement(l store.Lottery, p store.Place, link string, language *message.Language) store.Mail {
 	const tries = 3 * day
-	say := message.Best(l.MailLanguage, l.Language).Say
+	say := language.Say
 	var deadline message.Message
 	if p.Allowed.Duration > 0 {
 		deadline = message.New("mail.within", message.Exactly(p.Allowed.Duration))
@@ -152,8 +162,8 @@ func announcement(l store.Lottery, p store.Place, link string) store.Mail {
 	}
 }
 
-func reminder(l store.Lottery, p store.Place, link string) store.Mail {
-	say := message.Best(l.MailLanguage, l.Language).Say
+func reminder(l store.Lottery, p store.Place, link string, language *message.Language) store.Mail {
+	say := language.Say
 	return store.Mail{
 		Owner: l.ID, Purpose: reminderMail, Ref: p.Position, Recipient: addressOf(p), ExpiresAt: p.DueAt,
 		Subject: say(message.New("mail.reminder_subject", l.Name)),

@@ -163,7 +163,7 @@ func FuzzCursor(f *testing.F) {
 	r := kit.StartRedis(f)
 	s := kit.New(f, r.URL)
 	r.Run("EVAL", `for i = 1, 3000 do redis.call('SADD', 'tag:a', 'p' .. i) end`, 0)
-	index := kit.Must(s.Indexes.Connect(f.Context(), kit.Must(s.Indexes.Save(f.Context(), kit.Admin, "", products))(f).ID))(f)
+	index := kit.Must(s.Indexes.Connect(f.Context(), kit.Must(s.Indexes.Save(f.Context(), kit.Admin, "", tagindex.Definition{Name: "x", Source: products}))(f).ID))(f)
 	f.Add(kit.Must(index.Search(f.Context(), tagindex.Query{All: []string{"a"}, Limit: 5}))(f).Next)
 	f.Fuzz(func(t *testing.T, cursor string) {
 		if _, err := index.Search(t.Context(), tagindex.Query{All: []string{"a"}, Limit: 5, Cursor: cursor}); err != nil {
