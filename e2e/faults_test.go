@@ -15,6 +15,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"steward/internal/app"
 	"steward/internal/fair"
 	"steward/internal/jobs/purge"
 	"steward/internal/runner"
@@ -43,10 +44,13 @@ type world struct {
 	targets      map[string]redis.UniversalClient
 
 	shop         *kit.Application
+	mail         *kit.MailServer
 	installation *kit.Installation
 	workers      [3]*kit.Process
 	admin        *kit.Client
 
+	campaign  api.Lottery
+	signedUp  int
 	rounds    int
 	purges    []runner.View
 	rebuilds  []runner.View
@@ -71,7 +75,9 @@ func newWorld(t *testing.T) *world {
 	}
 	w.proxy, w.spare = kit.StartProxy(t, w.plain.Addr), w.cluster.StartReplica(0)
 	w.targets = map[string]redis.UniversalClient{"plain": w.plain.Client, "sentinel": w.sentinel.Client, "cluster": w.cluster.Client}
-	w.installation = kit.Install(t, programs, "--db", w.postgres.URL, "--queue", w.queue.URL, "--lease", lease.String(), "--endpoint", "shop="+w.shop.URL,
+	var outside app.Settings
+	w.mail = kit.StartMail(t, &outside)
+	w.installation = kit.Install(t, programs, "--smtp", outside.SMTP, "--mail-from", outside.MailFrom, "--beacon", kit.StartBeacon(t).URL, "--db", w.postgres.URL, "--queue", w.queue.URL, "--lease", lease.String(), "--endpoint", "shop="+w.shop.URL,
 		"--target", "plain="+w.proxy.URL, "--target", "sentinel="+w.sentinel.URL, "--target", "cluster="+w.cluster.URL)
 	for i := range w.workers {
 		w.workers[i] = w.installation.Worker()
@@ -82,6 +88,7 @@ func newWorld(t *testing.T) *world {
 	w.insist("POST /jobs", `{"name": "forget", "kind": "purge", "params": {"target": "plain", "patterns": ["user:${id}:*"]}, "events": true}`)
 	w.insist("POST /inboxes", `{"name": "events", "target": "plain", "lists": ["queue:urgent", "queue:normal"], "batch": 5}`)
 	w.insist("POST /indexes", `{"name": "products", "target": "cluster", "hashes": "product:*", "field": "tags"}`)
+	w.startCampaign()
 	w.insist("POST /apply", `jobs:
 - {name: night, kind: workflow, params: {steps: [{job: clear}, {job: age}, {job: shorten}, {job: survey}, {job: warm}, {job: digest}]}}
 - {name: clear, kind: purge, params: {target: plain, patterns: ["page:${round}:*"], rate: 500}}
@@ -142,6 +149,7 @@ func (w *world) work() {
 	w.insist("POST /lotteries", fmt.Sprintf(`{"name": "draw%d", "prizes": [{"name": "Mug", "quantity": 3}], "target": "plain", "set": "lottery:%[1]d", "draw_at": %q}`,
 		round, drawAt.Format(time.RFC3339Nano)))
 	w.enter(round, drawAt)
+	w.signUp(round)
 	if round%2 == 0 { // by hand as well as by the clock
 		w.admin.Send(fmt.Sprintf("POST /api/v1/lotteries/draw%d/draw", round), nil)
 	}
@@ -241,6 +249,9 @@ func TestFaults(t *testing.T) {
 	faults := w.faults()
 	names := slices.Sorted(maps.Keys(faults))
 	for i := range *faultCount {
+		if i == *faultCount-min(*faultCount, 6) { // so that the last faults fall on its commitment, its beacon and its mail
+			w.insist("POST /lotteries/campaign/draw", nil)
+		}
 		if i%len(names) == 0 {
 			w.random.Shuffle(len(names), func(a, b int) { names[a], names[b] = names[b], names[a] })
 		}
@@ -250,8 +261,9 @@ func TestFaults(t *testing.T) {
 	}
 	w.insist("GET /jobs/ticker", nil)
 	kit.Must(w.postgres.Exec("UPDATE jobs SET next_at = 0"))(t)
+	w.finishCampaign()
 	kit.Eventually(t, "all is done", func() bool {
-		return len(kit.Keys(t, w.plain, "[qs][ut]e*")) == 0 && w.count("lotteries WHERE state = 'drawn'") == w.rounds && w.count("runs WHERE state IN ('queued', 'running')") == 0
+		return len(kit.Keys(t, w.plain, "[qs][ut]e*")) == 0 && w.count("lotteries WHERE state = 'drawn'") == w.rounds+1 && w.count("runs WHERE state IN ('queued', 'running')") == 0
 	})
 	exact := w.checkPurges()
 	w.checkDraws()

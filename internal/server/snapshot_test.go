@@ -22,5 +22,6 @@ func TestSnapshot(t *testing.T) {
 	kit.OK(t, s.Store.SaveNotification(ctx, store.Notification{ID: store.NewID(), Hook: "elsewhere", Body: `{"event": "test"}`}))
 	job := kit.Must(s.Store.Job(ctx, "Spring clean-up"))(t)
 	kit.Must(s.Store.ClaimTick(ctx, store.Tick{JobID: job.ID, DueAt: store.At(time.Now()), Skipped: "job.skipped_downtime"}, job.NextAt))(t)
+	kit.Must(s.Lotteries.SendMailing(ctx, kit.Admin, "Spring giveaway"))(t)
 	kit.OK(t, s.Store.Backup(ctx, os.Getenv("SNAPSHOT")))
 }

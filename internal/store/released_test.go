@@ -46,7 +46,8 @@ func TestDatabasesOfEarlierVersionsOpenWhole(t *testing.T) {
 		s := kit.Open(t, settings)
 		after := rowCounts(t, connect(t, settings))
 		for table, rows := range before {
-			kit.Equal(t, "the table "+table+" is filled and whole", rows > 0 && after[table] >= rows, true)
+			passing := table == "erasures" || table == "sent_forms" || table == "sign_in_attempts" // their rows last only a moment
+			kit.Equal(t, "the table "+table+" is filled and whole", (rows > 0 || passing) && after[table] >= rows, true)
 		}
 
 		kit.Must(s.Accounts.SignIn(ctx, "admin", "correct horse battery", "here"))(t)

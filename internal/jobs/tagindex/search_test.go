@@ -134,7 +134,7 @@ func TestTooMuchWorkIsRefused(t *testing.T) {
 	r, ctx := kit.StartRedis(t), t.Context()
 	s := kit.New(t, r.URL)
 	r.Run("CONFIG", "SET", "set-max-intset-entries", 20_000) // which keeps the copies small
-	r.Run("EVAL", `for i = 1, 11000 do redis.call('SADD', 'tag:all', i) end for f = 1, 1001 do redis.call('COPY', 'tag:all', 'tag:f' .. f % 2 .. f) end`, 0)
+	r.Run("EVAL", `for i = 1, 11000 do redis.call('SADD', 'tag:all', i) end for f = 1, 1001 do redis.call('COPY', 'tag:all', 'tag:f' .. f % 2 .. f) end return 0`, 0)
 	index := kit.Must(s.Indexes.Connect(ctx, save(t, s, products).ID))(t)
 	_, err := index.Search(ctx, tagindex.Query{All: []string{"all"}, Facets: []string{"f"}, Limit: 1})
 	kit.Says(t, err, "tagindex.too_many_facets")
@@ -162,7 +162,7 @@ func TestFiltersOfOneFamilyAreAlternatives(t *testing.T) {
 func FuzzCursor(f *testing.F) {
 	r := kit.StartRedis(f)
 	s := kit.New(f, r.URL)
-	r.Run("EVAL", `for i = 1, 3000 do redis.call('SADD', 'tag:a', 'p' .. i) end`, 0)
+	r.Run("EVAL", `for i = 1, 3000 do redis.call('SADD', 'tag:a', 'p' .. i) end return 0`, 0)
 	index := kit.Must(s.Indexes.Connect(f.Context(), kit.Must(s.Indexes.Save(f.Context(), kit.Admin, "", tagindex.Definition{Name: "x", Source: products}))(f).ID))(f)
 	f.Add(kit.Must(index.Search(f.Context(), tagindex.Query{All: []string{"a"}, Limit: 5}))(f).Next)
 	f.Fuzz(func(t *testing.T, cursor string) {
