@@ -7,7 +7,7 @@ import (
 	"encoding/hex"
 	"time"
 
-	"github.com/cloudflare/circl/sign/bls"
+	"github.com/cloudflare/circl/sign/bls" //nolint:staticcheck // deprecated for not being post-quantum, but it is how drand signs
 )
 
 // A Chain signs one round in each period, and says when.

@@ -93,7 +93,6 @@ func TestTheWorkedExample(t *testing.T) {
 	}, fair.NewBeacon(beacon.Quicknet, drawAt, drawAt.Add(time.Second)), signature)
 	record.Deal(drawAt.Add(17 * time.Second))
 	full, public := written(t, record)
-	os.WriteFile("testdata/version2.json", []byte(full), 0o644)
 	kit.Equal(t, "the auditor's record", full, example(t, "version2"))
 	kit.Equal(t, "the public record", public, example(t, "version2-public"))
 }

@@ -118,7 +118,7 @@ func (p entrantPages) public(r *request) error {
 	if page.Terms, err = p.Lotteries.Terms(r.ctx, l); err != nil {
 		return err
 	}
-	if kept := r.cookie(receiptCookie + l.PublicToken); strings.HasPrefix(kept, "/p/receipt/") && !(page.Open && strings.Contains(kept, l.ID)) {
+	if kept := r.cookie(receiptCookie + l.PublicToken); strings.HasPrefix(kept, "/p/receipt/") && (!page.Open || !strings.Contains(kept, l.ID)) {
 		page.Receipt = kept
 	}
 	previous, next, err := p.Lotteries.Neighbours(r.ctx, l)

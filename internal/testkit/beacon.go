@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cloudflare/circl/sign/bls"
+	"github.com/cloudflare/circl/sign/bls" //nolint:staticcheck // deprecated for not being post-quantum, but it is how drand signs
 
 	"steward/internal/beacon"
 )

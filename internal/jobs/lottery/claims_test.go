@@ -30,9 +30,9 @@ func (d desk) claims(l store.Lottery) string {
 	return fmt.Sprint(states)
 }
 
-// alter changes a stored place, to stand for time passing.
-func (d desk) alter(l store.Lottery, position int, change func(*store.Place)) {
-	p := d.places(l)[position-1]
+// alter changes the first place as it is stored, to stand for time passing.
+func (d desk) alter(l store.Lottery, change func(*store.Place)) {
+	p := d.places(l)[0]
 	change(&p)
 	kit.OK(d.t, d.Store.Tx(d.t.Context(), func(tx store.Tx) error { return d.Store.SavePlaces(tx, p) }))
 }
@@ -70,13 +70,13 @@ func TestAPrizePassesOnUntilItIsClaimed(t *testing.T) {
 		first := box.Await(address(1), 1)
 		kit.Contains(t, first.Text, "Well done", "within 7 days")
 
-		d.alter(l, 1, func(p *store.Place) { p.RemindAt = store.Now() })
+		d.alter(l, func(p *store.Place) { p.RemindAt = store.Now() })
 		d.attend()
 		d.attend()
 		kit.Equal(t, "letters after the reminder", len(box.To("")), 2)
 		kit.Equal(t, "the reminder's link", box.Await(address(1), 2).Token(), first.Token())
 
-		d.alter(l, 1, func(p *store.Place) { p.DueAt = store.Now() })
+		d.alter(l, func(p *store.Place) { p.DueAt = store.Now() })
 		d.attend()
 		kit.Equal(t, "after the deadline", d.claims(l), "[forfeited told reserve reserve]")
 		kit.Says(t, d.places(l)[0].Why(), "lottery.unclaimed")
@@ -125,12 +125,12 @@ func TestNobodyLosesAPrizeThatTheyCouldNotClaim(t *testing.T) {
 	kit.Contains(t, d.places(l)[0].MailError, "no such user")
 
 	kit.OK(t, d.Lotteries.MarkTold(ctx, kit.Admin, l.ID, []int{1}))
-	d.alter(l, 1, func(p *store.Place) { p.DueAt = store.At(time.Now().Add(-time.Hour)) })
+	d.alter(l, func(p *store.Place) { p.DueAt = store.At(time.Now().Add(-time.Hour)) })
 	d.attend()
 	kit.Equal(t, "when Steward was down at the deadline", fmt.Sprint(d.claims(l), d.places(l)[0].DueAt.After(time.Now())), "[told]true")
 
 	kit.OK(t, d.Store.SetMeta(ctx, "restored at", time.Now().Add(time.Second).Format(time.RFC3339Nano)))
-	d.alter(l, 1, func(p *store.Place) { p.DueAt = store.Now() })
+	d.alter(l, func(p *store.Place) { p.DueAt = store.Now() })
 	d.attend()
 	kit.Equal(t, "when the database was restored", fmt.Sprint(d.claims(l), lottery.Untold(d.reload(l), d.places(l)[0])), "[told]true")
 }
