@@ -160,7 +160,7 @@ func (p entrantPages) signUp(r *request) error {
 	key := cmp.Or(r.cookie(entrantCookie), f.Get("key"), rand.Text()) // the form's is for a double click, which comes before any cookie
 	receipt, err := p.Lotteries.SignUp(r.ctx, l, lottery.SignUpForm{
 		Email: f.Get("email"), Phone: f.Get("phone"), Name: f.Get("name"), Consent: agreed(f.Get("consent")),
-		Shown: f.Get("offer"), Key: key, Address: r.RealIP(), Language: r.language,
+		Shown: f.Get("offer"), Key: key, Address: r.RealIP(), Language: r.language.Tag,
 	})
 	if err != nil {
 		if f.on("offer") && f.Get("offer") != lottery.Offer(l) {

@@ -10,7 +10,6 @@ import (
 
 	"steward/internal/keyname"
 	"steward/internal/mail"
-	"steward/internal/message"
 	"steward/internal/problem"
 	"steward/internal/store"
 	"steward/internal/words"
@@ -26,7 +25,7 @@ type SignUpForm struct {
 	Key string
 
 	Address  string // on the network
-	Language *message.Language
+	Language string // its tag
 }
 
 // Offer stands for the round and the terms that a public page shows.
@@ -95,7 +94,7 @@ func (s *Service) SignUp(ctx context.Context, l store.Lottery, form SignUpForm) 
 
 // read checks a form, and returns what is kept of it.
 func (form SignUpForm) read(l store.Lottery) (store.SignUp, error) {
-	entry := store.SignUp{LotteryID: l.ID, Name: cleanName(form.Name), Network: networkOf(form.Address), Language: form.Language.Tag, TermsID: l.TermsID, ConsentedAt: store.Now()}
+	entry := store.SignUp{LotteryID: l.ID, Name: cleanName(form.Name), Network: networkOf(form.Address), Language: form.Language, TermsID: l.TermsID, ConsentedAt: store.Now()}
 	if err := words.Name(&entry.Name); err != nil {
 		return entry, problem.Field("name", "lottery.name_needed")
 	}

@@ -26,7 +26,7 @@ func (d desk) campaign(rules lottery.Rules, pasted string) store.Lottery {
 }
 
 func signUpForm(id string) lottery.SignUpForm {
-	form := lottery.SignUpForm{Name: "Ana", Consent: true, Address: "192.0.2.1", Language: message.English, Phone: id}
+	form := lottery.SignUpForm{Name: "Ana", Consent: true, Address: "192.0.2.1", Phone: id}
 	if strings.Contains(id, "@") {
 		form.Email, form.Phone = id, ""
 	}
