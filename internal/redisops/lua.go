@@ -22,6 +22,7 @@ var (
 	trimCountScript = script("trim_rule") + script("trim_count")
 	trimScript      = script("trim_rule") + script("trim")
 	retagScript     = script("retag")
+	scanAmongScript = script("scan_among")
 	claimScript     = script("claim")
 	giveBackScript  = script("give_back")
 )

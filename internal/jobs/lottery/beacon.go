@@ -116,6 +116,9 @@ func (w *waiter) promise(ctx context.Context, l store.Lottery) (store.Lottery, e
 	if err != nil {
 		return l, err
 	}
+	if err := d.keep(ctx); err != nil {
+		return l, err
+	}
 	if err := s.putJSON(ctx, notesOf(d.lottery), d.notes); err != nil {
 		return l, err
 	}
@@ -154,7 +157,11 @@ func (s *Service) fulfil(ctx context.Context, l store.Lottery, signature string,
 		return err
 	}
 	defer release()
-	d := frozenDraw{lottery: l, check: func(_ store.Tx, locked store.Lottery) error { return CheckUndrawn(locked) }}
+	d := frozenDraw{
+		lottery: l,
+		keep:    func(context.Context) error { return nil }, // that was done for the commitment
+		check:   func(_ store.Tx, locked store.Lottery) error { return CheckUndrawn(locked) },
+	}
 	if err := s.getJSON(ctx, headOf(l), &d.record); err != nil {
 		return fmt.Errorf("read the commitment: %w", err)
 	}

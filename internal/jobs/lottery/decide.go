@@ -1,10 +1,13 @@
 package lottery
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strconv"
+
+	"golang.org/x/sync/errgroup"
 
 	"steward/internal/fair"
 	"steward/internal/problem"
@@ -21,6 +24,8 @@ type frozenDraw struct {
 	lottery store.Lottery // with the edition of the list
 	record  fair.Record
 	notes   aftermath
+	// keep stores what receipts need. It must end before the list is adopted.
+	keep func(context.Context) error
 	// check is given the locked lottery, and fails if the list no longer holds.
 	check func(store.Tx, store.Lottery) error
 }
@@ -65,16 +70,18 @@ func (s *Service) freeze(ctx context.Context, l store.Lottery, save Commit) (d f
 		return d, err
 	}
 	l.Edition = store.NewID()
-	d = frozenDraw{lottery: l, record: record, notes: roll.notes(), check: func(tx store.Tx, locked store.Lottery) error {
-		return s.unchanged(tx, locked, len(lists), winners)
-	}}
-	if err := s.writeGroups(ctx, l, roll.Entrants, tree); err != nil {
-		return d, err
+	notes := roll.notes()
+	keep := func(ctx context.Context) error {
+		if err := s.writeGroups(ctx, l, roll.Entrants, tree); err != nil {
+			return err
+		}
+		if err := s.putJSON(ctx, spellingsBlob(l), notes.Spellings); err != nil {
+			return err
+		}
+		return s.disownShared(ctx, l, lists, notes.Spellings)
 	}
-	if err := s.putJSON(ctx, spellingsBlob(l), d.notes.Spellings); err != nil {
-		return d, err
-	}
-	return d, s.disownShared(ctx, l, lists, d.notes.Spellings)
+	check := func(tx store.Tx, locked store.Lottery) error { return s.unchanged(tx, locked, len(lists), winners) }
+	return frozenDraw{lottery: l, record: record, notes: notes, keep: keep, check: check}, nil
 }
 
 // adopt makes the frozen list that of a locked lottery, which the caller saves.
@@ -93,8 +100,10 @@ func (d frozenDraw) adopt(tx store.Tx, l *store.Lottery) error {
 func (s *Service) deal(ctx context.Context, d frozenDraw, commit Commit) error {
 	d.lottery.DrawnAt = store.Now()
 	d.record.Deal(d.lottery.DrawnAt.Time)
+	var keeping errgroup.Group
+	keeping.Go(func() error { return d.keep(ctx) })
 	recordHash, err := s.writeResult(ctx, d)
-	if err != nil {
+	if err := cmp.Or(keeping.Wait(), err); err != nil {
 		return fmt.Errorf("store the draw's record: %w", err)
 	}
 	places := make([]store.Place, len(d.record.Places))

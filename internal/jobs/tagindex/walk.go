@@ -23,7 +23,6 @@ type walk struct {
 	legs    []leg
 	at      place
 	peeking bool // the place will not be handed out
-	ahead   *readAhead
 }
 
 // A leg is one set to walk, and what its members must also satisfy.
@@ -55,7 +54,6 @@ func (w *walk) peek(ctx context.Context, n int) ([]string, error) {
 
 // take returns up to n more items.
 func (w *walk) take(ctx context.Context, n int) ([]string, error) {
-	defer func() { w.ahead.close() }()
 	var items []string
 	for count := min(n+8, largestPart); len(items) < n; {
 		need := n - len(items)
@@ -105,92 +103,29 @@ func (w *walk) read(ctx context.Context, count int) ([]string, redisops.Cursor, 
 	if l.size <= largestPart && w.at.cursor == "" {
 		count = redisops.SmallSet
 	}
-	p := w.ahead.next(w.at, count)
-	switch {
-	case p != nil:
-	case count == largestPart && w.at.cursor != "": // matches are rare or many are wanted, so the walk will be long
-		w.ahead = startReading(ctx, w.client, w.spent, l, w.at)
-		p = w.ahead.next(w.at, count)
-	default:
-		p = scanPart(ctx, w.client, w.spent, l, w.at.cursor, count)
-		p.filter(ctx, w.client, w.spent, l)
+	page, rest, err := w.scan(ctx, l, count)
+	if err != nil {
+		return nil, "", err
 	}
-	return p.Names, p.Next, p.err
+	matches, err := rest.filter(ctx, w.client, page.Names, w.spent)
+	return matches, page.Next, err
 }
 
-// A part is one page of a set, and then the matches in it.
-type part struct {
-	redisops.Page
-	err      error
-	filtered chan struct{}
-}
-
-func scanPart(ctx context.Context, client *redisops.Client, spent *budget, l leg, from redisops.Cursor, count int) *part {
-	p := &part{filtered: make(chan struct{})}
-	if p.Page, p.err = client.ScanSet(ctx, l.key, from, count); p.err == nil {
-		p.err = spent.add(len(p.Names))
+// scan returns a page of a leg, and what its members have yet to satisfy. On a long walk the server checks the next group itself.
+func (w *walk) scan(ctx context.Context, l leg, count int) (redisops.Page, condition, error) {
+	read := int(min(int64(count), l.size))
+	if err := w.spent.add(read); err != nil {
+		return redisops.Page{}, l.rest, err
 	}
-	return p
-}
-
-func (p *part) filter(ctx context.Context, client *redisops.Client, spent *budget, l leg) {
-	defer close(p.filtered)
-	if p.err == nil {
-		p.Names, p.err = l.rest.filter(ctx, client, p.Names, spent)
-	}
-}
-
-// A readAhead scans and filters a few parts at once, so that the server has a call while the others travel.
-type readAhead struct {
-	leg    int
-	cursor redisops.Cursor // where the next part begins
-	parts  chan *part
-	stop   context.CancelFunc
-}
-
-// startReading goes on until the set ends, it is stopped, or ctx ends.
-func startReading(ctx context.Context, client *redisops.Client, spent *budget, l leg, from place) *readAhead {
-	wanted, stop := context.WithCancel(ctx)
-	r := &readAhead{leg: from.leg, cursor: from.cursor, parts: make(chan *part, 1), stop: stop}
-	calls := context.WithoutCancel(ctx) // a call that is cut short costs its connection
-	go func() {
-		defer close(r.parts)
-		for cursor := from.cursor; !cursor.Done() && wanted.Err() == nil; {
-			p := scanPart(calls, client, spent, l, cursor, largestPart)
-			cursor = p.Next
-			go p.filter(calls, client, spent, l)
-			select {
-			case r.parts <- p:
-			case <-wanted.Done():
-			}
+	if count == largestPart && len(l.rest.groups) > 0 {
+		next := l.rest.groups[0]
+		page, done, err := w.client.ScanSetAmong(ctx, l.key, next.keys(), w.at.cursor, count)
+		if done || err != nil {
+			return page, condition{l.rest.groups[1:], l.rest.none}, cmp.Or(err, w.spent.add(read*len(next)))
 		}
-	}()
-	return r
-}
-
-// next returns the part at a place, or nil if that is not the one that has been read.
-func (r *readAhead) next(at place, count int) *part {
-	if r == nil {
-		return nil
 	}
-	if at.leg != r.leg || at.cursor != r.cursor || count != largestPart {
-		r.close()
-		return nil
-	}
-	p, open := <-r.parts
-	if !open {
-		return &part{err: context.Canceled}
-	}
-	<-p.filtered
-	r.cursor = p.Next
-	return p
-}
-
-func (r *readAhead) close() {
-	if r != nil {
-		r.stop()
-		r.leg = -1
-	}
+	page, err := w.client.ScanSet(ctx, l.key, w.at.cursor, count)
+	return page, l.rest, err
 }
 
 // A place is where a walk stands. It carries the matches that did not fit on the
