@@ -77,6 +77,7 @@ func (a *App) Serve(ctx context.Context, worker bool) error {
 			loop.Every(ctx, 500*time.Millisecond, "notify "+hook.Name, func(ctx context.Context) error { return a.Hooks.Deliver(ctx, hook.Name) })
 		})
 	}
+	background(func() { loop.Every(ctx, time.Minute, "mark resolved failures", a.Store.MarkResolved) })
 	background(func() { loop.Every(ctx, 10*time.Minute, "prune the history", a.Prune) })
 	return group.Wait()
 }

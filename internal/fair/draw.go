@@ -57,16 +57,21 @@ func (b Beacon) Postponed() bool { return b.Round != b.dueRound() }
 // RoundTime is when the round appears.
 func (b Beacon) RoundTime() time.Time { return b.Chain.TimeOf(b.Round) }
 
-// Freeze starts the record of a draw from a list with at least one entrant. It fixes everything but the
-// beacon, and returns the tree over the list's groups too. Commit and then Deal complete the record.
-func Freeze(ctx context.Context, pool TicketPool, lottery, seed string, key SaltKey, l List) (Record, Tree, error) {
-	r := Record{Format: format, Version: version, Lottery: lottery, Seed: seed, SeedHash: SeedHash(seed), SaltKey: key, List: l}
-	tree := groupTree(len(l.Entrants), r.leaf)
+// Freeze starts the record of a draw from a list with at least one entrant, and fixes the order
+// of the tickets. Seal, Commit and Deal complete it; a rehearsal needs only the last.
+func Freeze(ctx context.Context, pool TicketPool, lottery, seed string, l List) (r Record, err error) {
+	r = Record{Format: format, Version: version, Lottery: lottery, Seed: seed, SeedHash: SeedHash(seed), List: l}
+	r.Order, err = popOrder(ctx, pool, int(min(l.Tickets(), PoolSize)), r.places())
+	return r, err
+}
+
+// Seal hashes the list, and returns the tree over its groups.
+func (r *Record) Seal(key SaltKey) Tree {
+	r.SaltKey = key
+	tree := groupTree(len(r.Entrants), r.leaf)
 	r.ListHash = tree.Root().String()
 	r.NamesHash = r.namesHash()
-	var err error
-	r.Order, err = popOrder(ctx, pool, int(min(l.Tickets(), PoolSize)), r.places())
-	return r, tree, err
+	return tree
 }
 
 // popOrder takes more tickets than there are places, since one entrant may hold several of them.

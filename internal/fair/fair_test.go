@@ -63,8 +63,8 @@ var noon = time.Date(2027, 1, 2, 12, 0, 0, 0, time.UTC)
 
 // draw uses the beacon if there is one.
 func draw(t kit.Fataler, pool fair.TicketPool, seed string, l fair.List, b *fair.Beacon, signature string) (fair.Record, fair.Tree) {
-	record, tree, err := fair.Freeze(context.Background(), pool, "Example", seed, key, l)
-	kit.OK(t, err)
+	record := kit.Must(fair.Freeze(context.Background(), pool, "Example", seed, l))(t)
+	tree := record.Seal(key)
 	record.Commit(b)
 	if b != nil {
 		b.Signature = signature

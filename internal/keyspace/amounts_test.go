@@ -32,3 +32,17 @@ func TestSizes(t *testing.T) {
 		kit.Says(t, err, "keyspace.bad_size")
 	}
 }
+
+func FuzzAmounts(f *testing.F) {
+	f.Add("1h30m")
+	f.Add("7 天")
+	f.Add("512KiB")
+	f.Fuzz(func(t *testing.T, text string) {
+		if d, err := keyspace.Duration("f", text); err == nil && text != "" && d < time.Second {
+			t.Fatalf("%q is read as %s", text, d)
+		}
+		if size, err := keyspace.Size("f", text); err == nil && text != "" && size < 1 {
+			t.Fatalf("%q is read as %d bytes", text, size)
+		}
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"strconv"
 	"testing"
+	"unicode/utf8"
 
 	"pgregory.net/rapid"
 
@@ -22,4 +23,19 @@ func TestAValueNeverChangesTheShapeOfJSON(t *testing.T) {
 		kit.Equal(t, "the object", got, map[string]string{"in": `a "` + value + `\`, "bare": value})
 	})
 	kit.Equal(t, "numbers", placeholder.FillJSON(`[${a}, ${b}, "${a}"]`, map[string]string{"a": "42", "b": "007"}), `[42, "007", "42"]`)
+}
+
+func FuzzFillJSON(f *testing.F) {
+	f.Add(`", "b": "`)
+	f.Add("007")
+	f.Fuzz(func(t *testing.T, value string) {
+		var filled struct {
+			A string
+			B json.RawMessage
+		}
+		text := placeholder.FillJSON(`{"a": "${v}", "b": ${v}}`, map[string]string{"v": value})
+		if err := json.Unmarshal([]byte(text), &filled); err != nil || utf8.ValidString(value) && filled.A != value {
+			t.Fatalf("%q became %s", value, text)
+		}
+	})
 }

@@ -97,17 +97,20 @@ func (c *Client) ReadSets(ctx context.Context, keys []string, sizes []int64, vis
 	return group.Wait()
 }
 
-// Contain reports, for each set, which of the members it has.
+// Contain reports, for each set, which of the members it has. A key of another type has none.
 func (c *Client) Contain(ctx context.Context, keys, members []string) ([][]bool, error) {
 	has := make([][]bool, len(keys))
 	for some := range slices.Chunk(members, SmallSet) {
 		args, done := pointers(some), 0
 		for group := range slices.Chunk(keys, SmallSet/len(some)) {
-			cmds, err := each(ctx, c, group, func(p redis.Pipeliner, key string) *redis.BoolSliceCmd { return p.SMIsMember(ctx, key, args...) })
+			cmds, err := each(ctx, c, group, func(p redis.Pipeliner, key string) *redis.BoolSliceCmd { return p.SMIsMember(ctx, key, args...) }, "WRONGTYPE")
 			if err != nil {
 				return nil, err
 			}
 			for _, cmd := range cmds {
+				if cmd.Err() != nil {
+					cmd.SetVal(make([]bool, len(some)))
+				}
 				has[done] = append(has[done], cmd.Val()...)
 				done++
 			}

@@ -74,3 +74,12 @@ func (targets Targets) Client(ctx context.Context, b store.Binding) (*redisops.C
 	}
 	return t.Client(ctx)
 }
+
+// QuietClient is Client for work that looks at many keys, and should leave them as idle as they were.
+func (targets Targets) QuietClient(ctx context.Context, b store.Binding) (*redisops.Client, error) {
+	client, err := targets.Client(ctx, b)
+	if err != nil {
+		return nil, err
+	}
+	return client.Quiet(ctx)
+}

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -141,15 +142,32 @@ func (s *Store) Horizon(ctx context.Context, f RunFilter, page Page) (time.Time,
 	return timeOf(ids[0]), nil
 }
 
+const (
+	stoppedRun = "(state = 'failed' OR state = 'paused') AND NOT resolved" // the condition of an index
+	laterRun   = "SELECT 1 FROM runs AS later WHERE later.state = 'succeeded' AND later.id > runs.id AND "
+	// A run that could not even be planned has no goal, and is resolved by any run of its job.
+	workIsDone = "(goal <> '' AND EXISTS (" + laterRun + "later.goal = runs.goal AND later.goal <> '' AND later.address = runs.address)" +
+		" OR goal = '' AND attempt = 0 AND job_id <> '' AND EXISTS (" + laterRun + "later.job_id = runs.job_id))"
+)
+
 // UnresolvedRuns returns the latest runs whose work no later run has done.
-// A run that could not even be planned has no goal, and is resolved by any run of its job.
 func (s *Store) UnresolvedRuns(ctx context.Context, f RunFilter, most int) ([]Run, error) {
 	var a arguments
-	const later = "SELECT 1 FROM runs AS later WHERE later.state = 'succeeded' AND later.id > runs.id AND "
-	return all[Run](ctx, s, "SELECT "+runSummary+" FROM "+f.rows(&a)+" AND (state = 'failed' OR state = 'paused')"+
-		" AND NOT (goal <> '' AND EXISTS ("+later+"later.goal = runs.goal AND later.goal <> '' AND later.address = runs.address))"+
-		" AND NOT (goal = '' AND attempt = 0 AND job_id <> '' AND EXISTS ("+later+"later.job_id = runs.job_id))"+
+	return all[Run](ctx, s, "SELECT "+runSummary+" FROM "+f.rows(&a)+" AND "+stoppedRun+" AND NOT "+workIsDone+
 		" ORDER BY finished_at DESC, id DESC LIMIT "+strconv.Itoa(most), a...)
+}
+
+// MarkResolved spares UnresolvedRuns the recent failures whose work has been done. It changes no answer.
+func (s *Store) MarkResolved(ctx context.Context) error {
+	const recently = 3 * 24 * time.Hour
+	ids, err := all[string](ctx, s, "SELECT id FROM runs WHERE state = 'failed' AND finished_at >= $1 AND "+stoppedRun+" AND "+workIsDone, At(time.Now().Add(-recently)))
+	for some := range slices.Chunk(ids, 500) {
+		var a arguments
+		if err := s.exec(ctx, "UPDATE runs SET resolved = TRUE WHERE id IN "+list(&a, some), a...); err != nil {
+			return err
+		}
+	}
+	return err
 }
 
 // LastWithGoal returns the latest run before one that did the same work on the same Redis, and succeeded.

@@ -110,6 +110,9 @@ type Run struct {
 
 	// Sequel is what a later run has made of it, such as an undo. The runner fills it in.
 	Sequel Sequel `db:"-"`
+
+	// Resolved is set some time after a later run has done this one's work.
+	Resolved bool
 }
 
 // Approval is what decides whether a run or a job has a second admin's consent.

@@ -171,7 +171,7 @@ func (e Engine) Foresee(ctx context.Context, spec Spec) (Preview, error) {
 	if err != nil {
 		return Preview{}, err
 	}
-	client, err := e.Runs.Targets.Client(ctx, binding)
+	client, err := e.Runs.Targets.QuietClient(ctx, binding)
 	if err != nil {
 		return Preview{}, err
 	}

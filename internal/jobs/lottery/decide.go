@@ -65,10 +65,11 @@ func (s *Service) freeze(ctx context.Context, l store.Lottery, save Commit) (d f
 	if err := roll.Review.CheckNumbers(l); err != nil && l.OneOff {
 		return d, err
 	}
-	record, tree, err := s.freezeList(ctx, l, roll.List)
+	record, err := s.freezeList(ctx, l, roll.List)
 	if err != nil {
 		return d, err
 	}
+	tree := record.Seal(saltKey(l))
 	l.Edition = store.NewID()
 	notes := roll.notes()
 	keep := func(ctx context.Context) error {

@@ -124,14 +124,14 @@ func (s *Service) reopen(tx store.Tx, l *store.Lottery) error {
 	return err
 }
 
-func (s *Service) freezeList(ctx context.Context, l store.Lottery, list fair.List) (fair.Record, fair.Tree, error) {
+func (s *Service) freezeList(ctx context.Context, l store.Lottery, list fair.List) (fair.Record, error) {
 	pool := s.NewTicketPool(store.NewID())
 	defer pool.Empty(ctx)
-	record, tree, err := fair.Freeze(ctx, pool, l.Name, l.Seed, saltKey(l), list)
+	record, err := fair.Freeze(ctx, pool, l.Name, l.Seed, list)
 	if err != nil {
-		return record, nil, redisops.Explain(fmt.Errorf("draw the tickets from the queue's Redis: %w", err))
+		return record, redisops.Explain(fmt.Errorf("draw the tickets from the queue's Redis: %w", err))
 	}
-	return record, tree, nil
+	return record, nil
 }
 
 // Rehearsal is how a draw could come out. It holds neither the seed nor the list.
@@ -158,11 +158,10 @@ func (s *Service) Rehearse(ctx context.Context, l store.Lottery) (Rehearsal, err
 		return Rehearsal{}, ErrNoEntrants
 	}
 	l.Seed = fair.NewSeed()
-	record, _, err := s.freezeList(ctx, l, list.List)
+	record, err := s.freezeList(ctx, l, list.List)
 	if err != nil {
 		return Rehearsal{}, err
 	}
-	record.Commit(nil)
 	record.Deal(time.Now())
 	return Rehearsal{len(list.Entrants), record.Places}, nil
 }

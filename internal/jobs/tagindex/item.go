@@ -67,20 +67,15 @@ func (x *Index) refreshAmong(ctx context.Context, ids, known []string) (r Refres
 	if err := x.remember(ctx, wanted); err != nil {
 		return r, err
 	}
-	keys := x.keys(slices.Compact(slices.Sorted(slices.Values(append(wanted, known...)))))
-	sizes, err := x.client.SetSizes(ctx, keys...)
+	named, err := x.setsOf(ctx, slices.Compact(slices.Sorted(slices.Values(wanted))))
 	if err != nil {
 		return r, err
 	}
-	var sets []string
 	foreign := map[string]bool{}
-	for i, key := range keys {
-		if sizes[i] == redisops.NotASet {
-			foreign[key[len(x.prefix):]] = true
-		} else {
-			sets = append(sets, key)
-		}
+	for _, s := range named {
+		foreign[s.key[len(x.prefix):]] = s.size == redisops.NotASet
 	}
+	sets := x.keys(slices.Compact(slices.Sorted(slices.Values(append(wanted, known...)))))
 	holds, err := x.client.Contain(ctx, sets, ids)
 	if err != nil {
 		return r, err

@@ -181,11 +181,8 @@ func refusal(unreadable UnreadableSource, p Params) error {
 }
 
 func (k Rebuilder) compare(ctx context.Context, a *rebuildAttempt, p Params) (*Drift, error) {
-	client, err := a.Client(ctx)
+	client, err := k.Indexes.runs.Targets.QuietClient(ctx, a.Run.Binding)
 	if err != nil {
-		return nil, err
-	}
-	if client, err = client.Quiet(ctx); err != nil {
 		return nil, err
 	}
 	if err := k.unchanged(ctx, p); err != nil {

@@ -97,7 +97,7 @@ type work struct {
 // Work implements runner.Kind.
 func (k Kind) Work(ctx context.Context, a *runner.Attempt[checkpoint, Result], p Params) (err error) {
 	w := &work{Attempt: a, store: k.Store, params: p}
-	if w.client, err = a.Client(ctx); err != nil {
+	if w.client, err = k.Runs.Targets.QuietClient(ctx, a.Run.Binding); err != nil {
 		return err
 	}
 	if w.Selector, err = keyspace.NewSelector(ctx, w.client, p.Choice, "", keyspace.NewProtection(a.Protected(), k.Keepers)); err != nil {

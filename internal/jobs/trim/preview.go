@@ -20,7 +20,7 @@ func (k Kind) Preview(ctx context.Context, p Params) (sweep.Preview, error) {
 	if err != nil || preview.Count == 0 {
 		return preview, err
 	}
-	client, err := k.Runs.Targets.Client(ctx, store.Binding{Target: preview.Target, Address: preview.Address})
+	client, err := k.Runs.Targets.QuietClient(ctx, store.Binding{Target: preview.Target, Address: preview.Address})
 	if err != nil {
 		return preview, err
 	}
