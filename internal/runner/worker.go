@@ -213,7 +213,7 @@ func (w *Worker) conclude(tx store.Tx, l *Lease, run *store.Run, now time.Time, 
 	case waits || halted && woken(*run): // the step that it would stop for has changed
 		return w.park(tx, run, now, wait)
 	case errors.Is(failure, errTimedOut) && !run.Committed:
-		run.Error = message.New("runner.timed_out", run.Timeout.String())
+		run.Error = message.Sentences(message.New("runner.timed_out", run.Timeout.String()), run.Status, run.Error) // where it stood, and why it was last tried again
 		return w.move(tx, run, fail, message.Sentences("runner.failed", run.Error))
 	case halted:
 		return w.halt(tx, run, halt)

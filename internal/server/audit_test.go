@@ -61,9 +61,10 @@ func TestEveryChangingRouteLeavesAnEntry(t *testing.T) {
 	admin := s.client(access.Admin)
 	s.awaitFile()
 	idOf := func(page string) string { return path.Base(s.pages[page]) }
+	s.redis.Run("SET", "backed up", 1)
 	ids := map[string]string{
 		"PURGE": idOf("run-purge"), "OPEN": idOf("lottery-open"), "INBOX": idOf("inbox"), "DRAWN": idOf("lottery-drawn"), "CAMPAIGN": idOf("lottery-campaign"),
-		"BACKUP": s.Do(purge.Name, purge.Params{Patterns: []keyname.Name{"secret:session:7"}, Backup: true}).ID,
+		"BACKUP": s.Do(purge.Name, purge.Params{Patterns: []keyname.Name{"backed up"}, Backup: true}).ID,
 	}
 	var made []string
 	for _, c := range auditedCalls {

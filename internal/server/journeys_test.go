@@ -64,7 +64,7 @@ func TestAnAdminPurgesDrawsAndRepairsInABrowser(t *testing.T) {
 		})
 	}
 	b.see("from 5 entrants", "3 left")
-	winners := strings.Fields(b.eval(`[...document.querySelectorAll(".winner > div")].map((w) => w.innerText).join(" ")`))
+	winners := strings.Fields(b.eval(`[...document.querySelectorAll(".winner > div")].map((w) => w.firstChild.textContent).join(" ")`))
 	kit.Equal(t, "winners and those left", slices.Sorted(slices.Values(append(winners, kit.Sets(t, s.redis, "lottery:")["1"]...))), []string{"u1", "u2", "u3", "u4", "u5"})
 
 	s.redis.Run("HSET", "product:p1", "tags", "summer, sale")

@@ -29,7 +29,7 @@ func TestALotterysPagesFollowTheVisitorUnlessItHasALanguage(t *testing.T) {
 
 	s.Do(lottery.DrawKind, lottery.DrawParams{Lottery: l.ID})
 	kit.OK(t, s.Lotteries.Forfeit(ctx, kit.Admin, l.ID, lottery.Forfeiture{Position: 1, Reason: "no answer"}))
-	kit.Contains(t, visitor.Want(public, nil), "共 3 人参与", "已放弃“"+html.EscapeString(prize)+"”")
+	kit.Contains(t, visitor.Want(public, nil), "共 3 人参与", "不再获得“"+html.EscapeString(prize)+"”")
 	kit.Contains(t, host.Want(public, nil), "from 3 entrants")
 
 	host.Want("POST /lotteries/"+l.ID+"/language", url.Values{"language": {"zh-Hans"}})

@@ -55,7 +55,7 @@ func TestALotterysPagesFollowItWhileTheyAreInUse(t *testing.T) {
 	s.Do(lottery.DrawKind, lottery.DrawParams{Lottery: l.ID})
 	guest.see("from 5 entrants")
 	host.see("Reserves, next first", "was not sent", "half typed")
-	host.eval(`document.querySelectorAll(".winner details")[1].open = true; ""`)
+	host.eval(`document.querySelectorAll(".winner details:last-child")[1].open = true; ""`)
 	host.fill("[open] [name=reason]", "Moved away")
 	asked := host.eval(`document.querySelector(".winner:has([open]) div").innerText`)
 	kit.OK(t, s.Lotteries.Forfeit(ctx, kit.Admin, l.ID, lottery.Forfeiture{Position: 1, Reason: "Staff"}))

@@ -17,7 +17,9 @@ import (
 func TestSnapshot(t *testing.T) {
 	s, ctx := startShop(t, "Spring"), t.Context()
 	s.client(access.Admin)
-	kit.OK(t, s.Lotteries.Join(ctx, "Spring second round", kit.Must(lottery.NewJoin("joined", "Joined", nil))(t)))
+	for _, id := range []string{"joined", "joined too"} {
+		kit.OK(t, s.Lotteries.Join(ctx, "Spring second round", kit.Must(lottery.NewJoin(id, "Joined", nil))(t)))
+	}
 	kit.OK(t, s.Hooks.Choose(ctx, kit.Admin, store.HookChoice{Name: "ops", Notify: true}))
 	kit.OK(t, s.Store.SaveNotification(ctx, store.Notification{ID: store.NewID(), Hook: "elsewhere", Body: `{"event": "test"}`}))
 	job := kit.Must(s.Store.Job(ctx, "Spring clean-up"))(t)

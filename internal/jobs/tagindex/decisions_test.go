@@ -68,3 +68,16 @@ func TestAWriteThatIsMadeAgainCountsOnce(t *testing.T) {
 	kit.Equal(t, "in all", tagindex.Change{Added: result.Added, Removed: result.Removed}, tagindex.Change{Added: 3000, Removed: 50})
 	kit.Equal(t, "by tag", result.Changes, []tagindex.Change{{Tag: "red", Added: 3000}, {Tag: "stale", Removed: 50}})
 }
+
+func TestAStoppedOneOffCannotEmptyAnIndexThatWasSavedSince(t *testing.T) {
+	t.Parallel()
+	r := kit.StartRedis(t)
+	s := kit.New(t, r.URL)
+	r.Run("HSET", "product:p1", "tags", "red")
+	r.Run("SADD", "tag:red", "p1")
+	stopped := s.Try(tagindex.Kind, tagindex.Params{Hashes: "other:*", Field: "tags"})
+	kit.Equal(t, "what stopped it", stopped.Halt, store.ByGuard)
+	save(t, s, products)
+	kit.Says(t, s.Resume(stopped.ID, new(int64(100))).Error, "tagindex.overlapping_prefix")
+	kit.Equal(t, "the sets", kit.Sets(t, r.Client, "tag:"), sets{"red": {"p1"}})
+}

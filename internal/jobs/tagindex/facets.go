@@ -11,8 +11,9 @@ import (
 	"steward/internal/redisops"
 )
 
-// facetTags returns the tags that begin with any of some prefixes.
-func (x *Index) facetTags(ctx context.Context, prefixes []string) ([]string, error) {
+// facetTags returns the tags that begin with any of a query's prefixes: those that are known, and its own.
+func (x *Index) facetTags(ctx context.Context, q Query) ([]string, error) {
+	prefixes := q.Facets
 	if len(prefixes) == 0 {
 		return nil, nil
 	}
@@ -23,9 +24,11 @@ func (x *Index) facetTags(ctx context.Context, prefixes []string) ([]string, err
 	if err != nil {
 		return nil, err
 	}
+	own := x.clean(slices.Concat(q.All, slices.Concat(q.Any...)))
 	var tags []string
 	for _, prefix := range prefixes {
-		tags = append(tags, withPrefix(names, x.source.tag(prefix))...)
+		prefix = x.source.tag(prefix)
+		tags = slices.Concat(tags, withPrefix(names, prefix), withPrefix(own, prefix))
 	}
 	slices.Sort(tags)
 	if tags = slices.Compact(tags); len(tags) > MaxFacets {

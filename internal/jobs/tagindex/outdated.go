@@ -34,10 +34,11 @@ func (k Rebuilder) adoptDryRun(ctx context.Context, p *Params) error {
 	return nil
 }
 
-// unchanged refuses parameters whose saved index is no longer what they were made for.
+// unchanged refuses parameters whose saved index is no longer what they were made for, or whose prefix another index has taken since.
 func (k Rebuilder) unchanged(ctx context.Context, p Params) error {
 	if p.Index == "" {
-		return nil
+		_, err := k.Indexes.Check(ctx, "", &p.Layout)
+		return err
 	}
 	x, err := k.Indexes.db.Index(ctx, p.Index)
 	if err != nil {

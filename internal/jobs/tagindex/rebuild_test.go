@@ -132,7 +132,6 @@ func TestTheGuard(t *testing.T) {
 	stopped(run, "now remove 161 pairs, and 151 were approved")
 	kit.Equal(t, "approved", counts(t, s.Resume(run.ID, run.Needs)), [5]int64{1, 1, 1, 1, 161})
 	kit.Equal(t, "approved: sets", kit.Sets(t, r, "tag:"), sets{"a": {"p1"}})
-	kit.OK(t, s.Indexes.Delete(t.Context(), kit.Admin, x.ID))
 	stale(0, 100)
 	kit.Equal(t, "a hundred need no approval", counts(t, s.Do(tagindex.Kind, from(products)))[4], 100)
 }

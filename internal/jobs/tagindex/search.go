@@ -45,7 +45,7 @@ type Found struct {
 
 // Search returns a page of a query. Paging through an unchanged index gives every item once.
 func (x *Index) Search(ctx context.Context, q Query) (Found, error) {
-	facets, err := x.facetTags(ctx, q.Facets)
+	facets, err := x.facetTags(ctx, q)
 	if err != nil {
 		return Found{}, redisops.Explain(err)
 	}

@@ -119,6 +119,8 @@ func TestOnALargeKeyspaceARefreshAnswersAtOnceAndAScanFollows(t *testing.T) {
 	kit.Must(s.Indexes.RefreshItem(ctx, kit.Admin, saved.ID, "p2"))(t)
 	index := kit.Must(s.Indexes.Connect(ctx, saved.ID))(t)
 	kit.Equal(t, "the tags that are known", kit.Must(index.Tags(ctx, "", "", 10))(t), []tagindex.TagSize{{Tag: "new", Items: 1}, {Tag: "old", Items: 1}})
+	found := kit.Must(index.Search(ctx, tagindex.Query{All: []string{"unknown"}, Facets: []string{"un"}, Limit: 1}))(t)
+	kit.Equal(t, "the facet of an unknown tag that is asked for", found.Facets, map[string]string{"unknown": "3"})
 	kit.Equal(t, "scans so far", r.Stat("cmdstat_scan"), scans)
 
 	waiting := kit.Must(s.Store.Runs(ctx, store.RunFilter{Kinds: []string{tagindex.RefreshKind}}, store.Page{Limit: 10}))(t)

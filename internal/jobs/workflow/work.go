@@ -138,7 +138,17 @@ func (k Kind) update(ctx context.Context, outcome *Outcome) (run store.Run, err 
 // await parks the workflow while a step is under way, and holds it while one is paused.
 func (k Kind) await(ctx context.Context, a *attempt, i int, run store.Run) error {
 	steps := a.Result.Steps
-	a.Report((float64(i)+run.Fraction)/float64(len(steps)), "workflow.at_step", i+1, len(steps), steps[i].Job)
+	frozen, err := k.frozen(ctx, run)
+	if err != nil {
+		return err
+	}
+	status := message.New("workflow.at_step", i+1, len(steps), steps[i].Job)
+	if frozen {
+		status = message.Sentences(status, "workflow.step_frozen")
+	} else if run.Failures > 0 && run.State != store.Paused {
+		status = message.Sentences(status, "workflow.step_retrying")
+	}
+	a.Report((float64(i)+run.Fraction)/float64(len(steps)), status)
 	if err := save(ctx, a, nil); err != nil {
 		return err
 	}
@@ -149,8 +159,7 @@ func (k Kind) await(ctx context.Context, a *attempt, i int, run store.Run) error
 		}
 		return halt
 	}
-	frozen, err := k.frozen(ctx, run)
-	return cmp.Or(err, context.Cause(ctx), error(runner.Wait{For: lookAgain, Frozen: frozen}))
+	return cmp.Or(context.Cause(ctx), error(runner.Wait{For: lookAgain, Frozen: frozen}))
 }
 
 // frozen reports whether a freeze holds a step or, if that is a workflow, one of its steps.
