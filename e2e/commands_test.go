@@ -222,3 +222,14 @@ func TestSeveralMachinesShareOnlyTheDatabaseAndTheQueue(t *testing.T) {
 	kit.Contains(t, kit.NewClient(t, "http://"+monitor, "").Want("GET /readyz", nil), "ok")
 	kit.Equal(t, "a password in a log", strings.Contains(workers[0].Err.String()+workers[1].Err.String(), "queue-password"), false)
 }
+
+func TestVerifyNamesTheChainAndReadsEveryRecord(t *testing.T) {
+	t.Parallel()
+	in := kit.Install(t, programs)
+	verify := func(name string) string {
+		return in.Do(in.Scheduler, "verify", "../internal/fair/testdata/"+name+".json")
+	}
+	kit.Contains(t, verify("version1"), "Bicycle: b", "version 1", "no beacon")
+	kit.Contains(t, verify("version2"), "Bicycle: b", "round 10024141 of drand's quicknet")
+	kit.Contains(t, verify("version2-public"), "Bicycle: entry 2", "commitment")
+}

@@ -16,6 +16,7 @@ import (
 	goqr "github.com/piglig/go-qr"
 
 	"steward/internal/access"
+	"steward/internal/fair"
 	"steward/internal/jobs/lottery"
 	"steward/internal/server"
 	"steward/internal/server/api"
@@ -112,5 +113,8 @@ func TestThePublicListenerServesNothingElse(t *testing.T) {
 	lacks(t, guest.Want("GET "+l.PublicPath, nil).Body, receipts[0])
 	s.Do(lottery.DrawKind, lottery.DrawParams{Lottery: l.ID})
 	kit.Contains(t, guest.Want("GET "+l.PublicPath, nil), receipts[0])
+	record, _, err := fair.Verify(strings.NewReader(guest.Want("GET "+l.PublicPath+"/record.json", nil).Body))
+	kit.OK(t, err)
+	kit.Equal(t, "leaves in the public record", len(record.Leaves), 1)
 	kit.Equal(t, "the page for someone who has entered already", pages[1], pages[0])
 }

@@ -129,7 +129,7 @@ func (p entrantPages) record(r *request) error {
 	if err != nil {
 		return err
 	}
-	if err := lottery.CheckHasProof(l); err != nil {
+	if err := p.Lotteries.AdmitDownload(l); err != nil {
 		return err
 	}
 	r.attach("public-record", ".json")

@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"steward/internal/access"
 	"steward/internal/beacon"
 	"steward/internal/fair"
@@ -60,8 +62,14 @@ type Service struct {
 	signUps      batcher[store.SignUp]
 	applications batcher[store.SignUp]
 	networks     *networkLimit
+	records      *rate.Limiter
 	lastEntered  atomic.Pointer[reading]
 	tallies      sync.Map // of large lotteries
+}
+
+// NewService returns a service.
+func NewService(db *store.Store, runs *runner.Client, parts Parts) *Service {
+	return &Service{Parts: parts, db: db, runs: runs, startedAt: time.Now(), networks: newNetworkLimit(), records: newRecordLimit()}
 }
 
 func newToken() string { return strings.ToLower(rand.Text()) }
@@ -77,11 +85,6 @@ func (s *Service) create(tx store.Tx, by access.Actor, l *store.Lottery, rules R
 	unset := Rules{}.describeCampaign()
 	chosen := slices.DeleteFunc(rules.describeCampaign(), func(m message.Message) bool { return slices.Contains(unset, m) })
 	return s.db.Audit(tx, by, l.ID, "lottery.audit_create", l.Name, message.Join("common.clauses", append(rules.describe(), chosen...)...))
-}
-
-// NewService returns a service.
-func NewService(db *store.Store, runs *runner.Client, parts Parts) *Service {
-	return &Service{Parts: parts, db: db, runs: runs, startedAt: time.Now(), networks: newNetworkLimit()}
 }
 
 func excludedOf(l store.Lottery) store.Blob { return store.Blob{Owner: l.ID, Name: "excluded"} }

@@ -127,6 +127,7 @@ func TestTheGuard(t *testing.T) {
 	kit.Must(s.Indexes.Save(t.Context(), kit.Admin, x.ID, tagindex.Definition{Name: x.Name, Source: strict}))(t)
 	kit.Says(t, s.Resume(outdated.ID, outdated.Needs).Error, "tagindex.edited")
 
+	kit.OK(t, s.Indexes.Delete(t.Context(), kit.Admin, x.ID))
 	stale(150, 160)
 	run = s.Resume(run.ID, run.Needs)
 	stopped(run, "now remove 161 pairs, and 151 were approved")

@@ -6,6 +6,10 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/time/rate"
+
+	"steward/internal/fair"
+	"steward/internal/problem"
+	"steward/internal/store"
 )
 
 // One network address may send a lottery this many sign-ups at once, which is a full hall, and then one a second.
@@ -44,4 +48,20 @@ func (n *networkLimit) allow(lotteryID, network string) bool {
 		n.recent.Add(key, limiter)
 	}
 	return limiter.Allow()
+}
+
+// A public record is worked out for each download. Strangers get so many entrants' worth a second, after the largest there can be twice.
+const recordedPerSecond = 200_000
+
+func newRecordLimit() *rate.Limiter { return rate.NewLimiter(recordedPerSecond, 2*fair.MaxEntrants) }
+
+// AdmitDownload refuses a stranger a lottery's public record if it has none, or too many are being downloaded.
+func (s *Service) AdmitDownload(l store.Lottery) error {
+	if err := CheckHasProof(l); err != nil {
+		return err
+	}
+	if !s.records.AllowN(time.Now(), int(l.Entrants)) {
+		return problem.New(problem.TooOften, "lottery.too_many_downloads")
+	}
+	return nil
 }
