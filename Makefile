@@ -14,9 +14,6 @@ FAULTS  ?= 200
 # The packages whose tests depend on how a Redis behaves.
 REDIS_FACING := ./internal/glob ./internal/redisops ./internal/fair ./internal/runner ./internal/jobs/... ./internal/inbox
 
-# SQLite is C that has been translated to Go. Watching its memory for races finds nothing of ours, and takes most of the tests' time.
-UNWATCHED := -gcflags='modernc.org/...=-race=false -d=checkptr=0'
-
 .PHONY: run build test test-servers lint compose-check look soak bench package snapshot
 
 run: build ## Start the demo, or with TARGET=redis://… work on that Redis
@@ -28,7 +25,7 @@ build: ## Build both programs into bin/
 
 test: ## Run every test, with the race detector
 	@scripts/need redis chromium postgres pgbouncer pdftotext
-	go test -race $(UNWATCHED) -timeout 20m ./...
+	go test -race -timeout 30m ./...
 
 test-servers: $(REDIS8) $(VALKEY) ## Run the Redis-facing tests on Redis 8 and on Valkey
 	STEWARD_TEST_REDIS=$(REDIS8) go test -tags redis8 $(REDIS_FACING)
