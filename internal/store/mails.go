@@ -55,6 +55,11 @@ func (s *Store) WithdrawMails(tx Tx, owner, mailbox string, ref int) error {
 	return s.exec(tx, "DELETE FROM mails WHERE owner = $1 AND mailbox = $2 AND ref = $3 AND state = 'waiting'", owner, mailbox, ref)
 }
 
+// WithdrawMailsOf removes the unsent mail of one purpose.
+func (s *Store) WithdrawMailsOf(tx Tx, owner, purpose string) error {
+	return s.exec(tx, "DELETE FROM mails WHERE owner = $1 AND purpose = $2 AND state = 'waiting'", owner, purpose)
+}
+
 // RecentMails returns those of one purpose that were made since a time for some mailboxes, with only their addresses and times.
 func (s *Store) RecentMails(ctx context.Context, owner, purpose string, mailboxes []string, since time.Time) (recent []Mail, _ error) {
 	for some := range slices.Chunk(mailboxes, 100) {

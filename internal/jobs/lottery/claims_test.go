@@ -7,6 +7,7 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -176,4 +177,44 @@ func TestNoErasureTakesAWinnerWhoHasNotBeenTold(t *testing.T) {
 	kit.Equal(t, "lotteries that need attention", len(kit.Must(d.Lotteries.WithUntold(ctx))(t)), 1)
 	l = kit.Must(d.Lotteries.SetFollowUp(ctx, kit.Admin, l.ID, lottery.FollowUp{EraseAfter: "2s"}))(t)
 	kit.Equal(t, "a time that has passed leaves a day", time.Until(l.EraseAt.Time) > 23*time.Hour, true)
+}
+
+func TestAReminderGoesWithItsDeadline(t *testing.T) {
+	t.Parallel()
+	settings, ctx := kit.Settings(t), t.Context()
+	box := kit.StartMail(t, &settings)
+	d := desk{kit.Open(t, settings), t}
+	l := d.create(lottery.Rules{ClaimWithin: "7d", MailWinners: true}, "a@example.com")
+	d.draw(l)
+	d.attend()
+	d.alter(l, func(p *store.Place) { p.RemindAt = store.Now() })
+	kit.OK(t, d.Lotteries.Attend(ctx))
+	kit.Equal(t, "reminders that wait", len(kit.Must(d.Store.DueMails(ctx, 10))(t)), 1)
+
+	kit.Must(d.Lotteries.SetFollowUp(ctx, kit.Admin, l.ID, lottery.FollowUp{MailWinners: true}))(t)
+	d.attend()
+	kit.Equal(t, "letters in all", len(box.To("")), 1)
+}
+
+func TestAnErasureThatIsCalledOffWhileItWaitsDoesNotHappen(t *testing.T) {
+	d, ctx := desk{kit.New(t), t}, t.Context() // not in parallel, since the room is the whole process's
+	const enoughToQueue = 50_001
+	var ids strings.Builder
+	for i := range enoughToQueue {
+		fmt.Fprintf(&ids, "user%d ", i)
+	}
+	l := d.create(lottery.Rules{EraseAfter: "1s"}, ids.String())
+	d.draw(l)
+	due := d.reload(l).EraseAt
+	kit.Eventually(t, "its time has come", func() bool { return time.Now().After(due.Time) })
+
+	release := sync.OnceFunc(kit.Must(d.Lotteries.ReservePage(ctx, l, 100<<20))(t))
+	defer release()
+	attended := make(chan error, 1)
+	go func() { attended <- d.Lotteries.Attend(ctx) }()
+	kit.Eventually(t, "the erasure is decided on", func() bool { return d.reload(l).EraseAt != due })
+	kit.Must(d.Lotteries.SetFollowUp(ctx, kit.Admin, l.ID, lottery.FollowUp{}))(t)
+	release()
+	kit.OK(t, <-attended)
+	kit.Equal(t, "erased", !d.reload(l).ErasedAt.IsZero(), false)
 }

@@ -2,6 +2,7 @@ package lottery
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -19,6 +20,11 @@ import (
 // Erase removes a drawn lottery's entrant data wherever it is held, and keeps its counts and hashes. It reports
 // whether that is complete. If a long reader of the database keeps a trace of it, FinishErasures completes it later.
 func (s *Service) Erase(ctx context.Context, by access.Actor, ref string) (complete bool, err error) {
+	return s.erase(ctx, by, ref, s.beginErasure)
+}
+
+// erase has begin work on the locked lottery, which may be after a wait for memory.
+func (s *Service) erase(ctx context.Context, by access.Actor, ref string, begin func(store.Tx, access.Actor, *store.Lottery) error) (complete bool, err error) {
 	const patience = 2 * time.Second
 	if err := by.Need(access.Manage); err != nil {
 		return false, err
@@ -33,7 +39,7 @@ func (s *Service) Erase(ctx context.Context, by access.Actor, ref string) (compl
 	if err := s.eraseLetters(ctx, l); err != nil { // first, since it takes the entrants' ids
 		return false, err
 	}
-	if _, err := s.edit(ctx, l.ID, func(tx store.Tx, l *store.Lottery) error { return s.beginErasure(tx, by, l) }); err != nil {
+	if _, err := s.edit(ctx, l.ID, func(tx store.Tx, l *store.Lottery) error { return begin(tx, by, l) }); err != nil {
 		return false, err
 	}
 	var deadline time.Time
@@ -212,6 +218,24 @@ func (s *Service) eraseIfDue(ctx context.Context, due store.Lottery) error {
 	if err != nil || !free {
 		return err
 	}
-	_, err = s.Erase(ctx, steward, due.ID)
+	_, err = s.erase(ctx, steward, due.ID, func(tx store.Tx, by access.Actor, l *store.Lottery) error {
+		places, err := s.db.Places(tx, l.ID)
+		if err != nil {
+			return err
+		}
+		hold, err := s.ErasureHold(tx, *l, places)
+		if err != nil {
+			return err
+		}
+		if hold != "" || l.EraseAfter != due.EraseAfter {
+			return errCalledOff
+		}
+		return s.beginErasure(tx, by, l)
+	})
+	if errors.Is(err, errCalledOff) {
+		return nil
+	}
 	return err
 }
+
+var errCalledOff = errors.New("the lottery changed while its erasure waited")

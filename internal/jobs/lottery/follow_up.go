@@ -85,6 +85,9 @@ func (s *Service) SetFollowUp(ctx context.Context, by access.Actor, ref string, 
 			if err := s.db.StopClocks(tx, l.ID); err != nil {
 				return err
 			}
+			if err := s.db.WithdrawMailsOf(tx, l.ID, reminderMail); err != nil {
+				return err
+			}
 		}
 		changes := message.Join("common.clauses", differences(old.describe(), f.describe())...)
 		return s.save(tx, by, *l, "lottery.audit_update", l.Name, cmp.Or(changes, "lottery.same_rules"))

@@ -15,10 +15,17 @@ import (
 
 // Succession is who would get the next prize that is forfeited.
 type Succession struct {
-	Next     *store.Place  // nil if no reserve is left who may win
-	eligible []store.Place // Next, and those after them
+	eligible []store.Place // the reserves who may win, in order
 	// PassedOver says, by position, why a reserve may no longer win.
 	PassedOver map[int]message.Message
+}
+
+// Next is nil if no reserve is left who may win.
+func (s Succession) Next() *store.Place {
+	if len(s.eligible) == 0 {
+		return nil
+	}
+	return &s.eligible[0]
 }
 
 // Position is that of the next reserve, or 0.
@@ -58,9 +65,6 @@ func (s *Service) Succession(ctx context.Context, l store.Lottery, places []stor
 		} else {
 			succession.eligible = append(succession.eligible, reserve)
 		}
-	}
-	if len(succession.eligible) > 0 {
-		succession.Next = &succession.eligible[0]
 	}
 	return succession, nil
 }
