@@ -20,6 +20,7 @@ import (
 	"steward/internal/jobs/lottery"
 	"steward/internal/server"
 	"steward/internal/server/api"
+	"steward/internal/store"
 )
 
 func TestACampaignFromSignUpToAClaimedPrizeInChineseOnAPhone(t *testing.T) {
@@ -117,4 +118,50 @@ func TestThePublicListenerServesNothingElse(t *testing.T) {
 	kit.OK(t, err)
 	kit.Equal(t, "leaves in the public record", len(record.Leaves), 1)
 	kit.Equal(t, "the page for someone who has entered already", pages[1], pages[0])
+}
+
+func TestAnEntrantCanClickTwiceGoBackAndKeepASecondTab(t *testing.T) {
+	t.Parallel()
+	s, ctx := startSite(t), t.Context()
+	admin := s.client(access.Admin)
+	admin.Want("POST /api/v1/lotteries", `{"name": "l", "prizes": [{"name": "Mug", "quantity": 1}], "sign_up": true}`)
+	public := kit.Call[api.Lottery](admin, "POST /lotteries/l/publish", `{"public": true}`).PublicPath
+	b := openBrowser(t, s)
+	clickTwice := func() {
+		b.leave(func() {
+			b.eval(`{ const button = document.querySelector("form .primary"); setTimeout(() => button.click()); setTimeout(() => button.click(), 5) } ""`)
+		})
+	}
+
+	b.open(public)
+	b.fill("#name", "Ana", "#email", "ana@example.com")
+	b.eval(`document.getElementById("consent").click(); ""`)
+	clickTwice()
+	b.see("Your entry is in")
+	receipt := b.path()
+	b.back()
+	b.see("Enter the draw")
+	b.fill("#name", "Ana", "#email", "ana@example.com")
+	b.eval(`document.getElementById("consent").checked = true; ""`)
+	b.follow("Enter")
+	kit.Equal(t, "the receipt after Back", b.path(), receipt)
+	kit.Equal(t, "entries", kit.Must(s.Lotteries.Get(ctx, "l"))(t).Joined, 1)
+
+	s.Do(lottery.DrawKind, lottery.DrawParams{Lottery: "l"})
+	l := kit.Must(s.Lotteries.Get(ctx, "l"))(t)
+	winner := func() store.Place { return kit.Must(s.Lotteries.Places(ctx, l))(t)[0] }
+	other := openBrowser(t, s)
+	other.open(lottery.ClaimPath(l, winner()))
+	b.open(lottery.ClaimPath(l, winner()))
+	b.fill("#deliver_address", "1 Mill Lane")
+	clickTwice()
+	b.see("You claimed it")
+	lacks(t, b.text(), "other details")
+
+	other.fill("#deliver_phone", "555 0143")
+	other.follow("Claim my prize")
+	other.see("other details")
+	kit.Equal(t, "the details after a stale form", winner().Delivery, store.Delivery{DeliverTo: "Ana", DeliverAddress: "1 Mill Lane"})
+	other.follow("Save the details")
+	kit.Equal(t, "the details once checked", winner().Delivery, store.Delivery{DeliverTo: "Ana", DeliverPhone: "555 0143", DeliverAddress: "1 Mill Lane"})
 }

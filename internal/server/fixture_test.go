@@ -155,7 +155,7 @@ func (s *shop) addLotteries(title string) {
 	s.pages["lottery-drawn"], s.pages["reveal"], s.pages["certificate"], s.pages["public-drawn"] = path, path+"/reveal", path+"/certificate", lottery.PublicPath(drawn)
 	winner := kit.Must(s.Lotteries.Places(ctx, drawn))(t)[0]
 	s.pages["mailing"], s.pages["public-claim"] = path+"/mail", lottery.ClaimPath(drawn, winner)
-	kit.OK(t, s.Lotteries.Accept(ctx, strings.TrimPrefix(s.pages["public-claim"], "/p/claim/"), store.Delivery{DeliverTo: title, DeliverAddress: title}))
+	kit.OK(t, s.Lotteries.Accept(ctx, strings.TrimPrefix(s.pages["public-claim"], "/p/claim/"), store.Delivery{DeliverTo: title, DeliverAddress: title}, ""))
 	s.pages["private-receipt"] = lottery.ReceiptPath(drawn, winner.Entrant)
 	s.pages["receipt"] = path + "/lists/" + kit.Result[lottery.ImportResult](t, imported).List
 

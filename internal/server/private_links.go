@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/http"
 
+	"steward/internal/access"
 	"steward/internal/jobs/lottery"
 	"steward/internal/message"
 	"steward/internal/store"
@@ -61,10 +62,11 @@ func (p entrantPages) claim(r *request) error {
 	if !c.HoldsPrize() {
 		r.form.Fault = nil // the page says so itself
 	}
-	if r.Request().Method == http.MethodGet {
-		r.form.Set("deliver_to", cmp.Or(c.DeliverTo, c.Name))
-		r.form.Set("deliver_phone", c.DeliverPhone)
-		r.form.Set("deliver_address", c.DeliverAddress)
+	saved := map[string]string{"deliver_to": cmp.Or(c.DeliverTo, c.Name), "deliver_phone": c.DeliverPhone, "deliver_address": c.DeliverAddress}
+	for field, value := range saved {
+		if r.Request().Method == http.MethodGet || r.form.Get(field) == "" {
+			r.form.Set(field, value)
+		}
 	}
 	return r.showCampaign("claim", c.Lottery, claimPage{c, "/p/claim/" + r.ref()})
 }
@@ -76,7 +78,7 @@ type claimPage struct {
 
 func (p entrantPages) accept(r *request) error {
 	to := store.Delivery{DeliverTo: r.form.Get("deliver_to"), DeliverPhone: r.form.Get("deliver_phone"), DeliverAddress: r.form.Get("deliver_address")}
-	return p.toClaim(r, p.Lotteries.Accept(r.ctx, r.ref(), to))
+	return p.toClaim(r, p.Lotteries.Accept(r.ctx, r.ref(), to, access.Revision(r.form.Get("shown"))))
 }
 
 func (p entrantPages) decline(r *request) error {

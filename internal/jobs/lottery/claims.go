@@ -65,6 +65,9 @@ func (c Claim) Prize() string { return c.Lottery.Prizes[c.Tier-1].Name }
 // Declined reports whether the winner gave the prize up.
 func (c Claim) Declined() bool { return c.Lapse == "lottery.declined" }
 
+// Revision changes with the delivery details.
+func (c Claim) Revision() access.Revision { return access.NewRevision(c.LotteryID, c.Delivery) }
+
 // Claim reads a link and changes nothing, since scanners open links.
 func (s *Service) Claim(ctx context.Context, token string) (Claim, error) {
 	l, values, err := s.follow(ctx, claimLink, token)
@@ -83,7 +86,8 @@ func (s *Service) Claim(ctx context.Context, token string) (Claim, error) {
 var byLink = runner.System(access.Web)
 
 // Accept claims a prize, or changes the details of one that has been claimed.
-func (s *Service) Accept(ctx context.Context, token string, to store.Delivery) error {
+// Given the revision that a page showed, it keeps any details that have been saved since.
+func (s *Service) Accept(ctx context.Context, token string, to store.Delivery, shown access.Revision) error {
 	const longestAddress = 1000
 	c, err := s.Claim(ctx, token)
 	if err != nil {
@@ -102,6 +106,8 @@ func (s *Service) Accept(ctx context.Context, token string, to store.Delivery) e
 			return errBadLink
 		case !p.HoldsPrize():
 			return problem.New(problem.Conflict, "lottery.prize_gone")
+		case shown != "" && shown != (Claim{Place: p}).Revision() && to != p.Delivery:
+			return problem.New(problem.Conflict, "public.details_changed")
 		}
 		p.Delivery = to
 		if !p.ClaimedAt.IsZero() {

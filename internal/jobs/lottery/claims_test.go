@@ -81,13 +81,13 @@ func TestAPrizePassesOnUntilItIsClaimed(t *testing.T) {
 		d.attend()
 		kit.Equal(t, "after the deadline", d.claims(l), "[forfeited told reserve reserve]")
 		kit.Says(t, d.places(l)[0].Why(), "lottery.unclaimed")
-		kit.Says(t, d.Lotteries.Accept(ctx, first.Token(), store.Delivery{}), "lottery.prize_gone")
+		kit.Says(t, d.Lotteries.Accept(ctx, first.Token(), store.Delivery{}, ""), "lottery.prize_gone")
 
 		for range 2 {
 			kit.OK(t, d.Lotteries.Decline(ctx, box.Await(address(2), 1).Token()))
 		}
 		d.attend()
-		kit.OK(t, d.Lotteries.Accept(ctx, box.Await(address(3), 1).Token(), store.Delivery{DeliverAddress: "1 Mill Lane\r\nLeeds"}))
+		kit.OK(t, d.Lotteries.Accept(ctx, box.Await(address(3), 1).Token(), store.Delivery{DeliverAddress: "1 Mill Lane\r\nLeeds"}, ""))
 		kit.Equal(t, "in the end", d.claims(l), "[forfeited forfeited claimed reserve]")
 		kit.Equal(t, "the address", d.places(l)[2].DeliverAddress, "1 Mill Lane\nLeeds")
 		kit.Says(t, d.Lotteries.Forfeit(ctx, kit.Admin, l.ID, lottery.Forfeiture{Position: 3, Reason: "Silent", Unclaimed: true}), "lottery.claimed_meanwhile")
@@ -153,14 +153,14 @@ func TestALotteryErasesItselfOnceNobodyCanStillClaim(t *testing.T) {
 		return d.reload(l).EraseAt != first
 	})
 	claim := box.Await("person", 2).Token()
-	kit.OK(t, d.Lotteries.Accept(ctx, claim, store.Delivery{DeliverTo: "private.name", DeliverAddress: "private.street"}))
+	kit.OK(t, d.Lotteries.Accept(ctx, claim, store.Delivery{DeliverTo: "private.name", DeliverAddress: "private.street"}, ""))
 	kit.Eventually(t, "it is erased", func() bool {
 		d.attend()
 		return !d.reload(l).ErasedAt.IsZero()
 	})
 	_, err := d.Lotteries.EntrantReceipt(ctx, path.Base(receipt))
 	kit.Equal(t, "the receipt is gone", problem.Is(err, problem.NotFound), true)
-	kit.Says(t, d.Lotteries.Accept(ctx, claim, store.Delivery{}), "lottery.bad_link")
+	kit.Says(t, d.Lotteries.Accept(ctx, claim, store.Delivery{}, ""), "lottery.bad_link")
 	kit.OK(t, d.Lotteries.FinishErasures(ctx))
 	for _, file := range kit.Must(filepath.Glob(filepath.Join(settings.Data, "steward.db*")))(t) {
 		content := string(kit.Must(os.ReadFile(file))(t))
