@@ -117,7 +117,7 @@ func processName() string {
 
 // Uses returns everything that Steward does on a target.
 func (a *App) Uses() []redisops.Use {
-	return slices.Concat(a.Runs.Kinds.Uses(), a.Features.Uses(), inbox.Uses)
+	return slices.Concat(a.Runs.Kinds.Uses(), a.Features.Uses(), inbox.Uses, []redisops.Use{redisops.QuietUse})
 }
 
 // Close releases everything.

@@ -22,7 +22,7 @@ type Permission struct {
 
 // probeArguments make a call of each command well-formed. K stands for a key; a command that is not listed takes just that.
 var probeArguments = map[string]string{
-	"SCAN": "0", "INFO": "", "DBSIZE": "", "EVAL": "return 0", "EVALSHA": "x 0", "RESTORE": "K 0 x",
+	"SCAN": "0", "INFO": "", "DBSIZE": "", "EVAL": "return 0", "EVALSHA": "x 0", "RESTORE": "K 0 x", "CLIENT NO-TOUCH": "ON",
 	"SSCAN": "K 0", "SADD": "K x", "SREM": "K x", "SISMEMBER": "K x", "SMISMEMBER": "K x",
 	"HSCAN": "K 0", "HGET": "K x", "HMGET": "K x", "HSET": "K x x", "HDEL": "K x", "HEXISTS": "K x",
 	"ZSCAN": "K 0", "ZREM": "K x", "ZSCORE": "K x",

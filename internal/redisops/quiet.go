@@ -6,6 +6,9 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
+// QuietUse is what Quiet sends. Where it is denied the work still goes on, and resets idle times.
+var QuietUse = Use{For: "sweep.use_quiet", Commands: []string{"CLIENT NO-TOUCH"}}
+
 // Quiet returns a client whose reads leave keys as idle as they were, so that looking at every
 // key misleads neither eviction nor a purge by idle time. Redis before 7.2 has no way to do that.
 func (c *Client) Quiet(ctx context.Context) (*Client, error) {

@@ -101,8 +101,12 @@ func TestEveryCommandThatIsSentIsDeclared(t *testing.T) {
 	t.Parallel()
 	r := kit.StartRedis(t)
 	s := kit.New(t, "redis://steward:pw@"+r.Addr)
+	uses := s.Uses()
+	if strings.Contains(r.Run("INFO", "server"), "redis_version:7.0.") { // its ACLs cannot name a command that came in 7.2
+		uses = slices.DeleteFunc(uses, func(use redisops.Use) bool { return use.For == redisops.QuietUse.For })
+	}
 	rules := []any{"ACL", "SETUSER", "steward", "on", ">pw", "~*", "-@all", "+multi", "+discard"}
-	for _, use := range s.Uses() {
+	for _, use := range uses {
 		for _, command := range use.Commands {
 			rules = append(rules, "+"+strings.ReplaceAll(command, " ", "|"))
 		}
@@ -120,7 +124,8 @@ func TestEveryCommandThatIsSentIsDeclared(t *testing.T) {
 	kit.Equal(t, "commands refused", r.Run("ACL", "LOG"), "[]")
 
 	client := kit.Must(s.Runs.Targets[0].Client(t.Context()))(t)
-	for _, use := range s.Uses() {
+	kit.Equal(t, "missing when all is allowed", len(kit.Must(client.Describe(t.Context(), s.Uses()...))(t).Missing), 0)
+	for _, use := range uses {
 		for _, command := range use.Commands {
 			rule := strings.ReplaceAll(command, " ", "|")
 			r.Run("ACL", "SETUSER", "steward", "-"+rule)
